@@ -1,0 +1,1 @@
+//! Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
