@@ -1,1 +1,51 @@
 //! Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
+//!
+//! Open a [`Device`], load a [`Model`], and run it in a [`Session`]:
+//!
+//! ```
+//! use fragconv::{Device, Model, Session, Tensor};
+//!
+//! let device = Device::open()?;
+//! let model = Model::upscaler(); // or Model::load("network.onnx")?
+//! let mut session = Session::new(&device, &model)?;
+//! let outputs = session.run(&[Tensor::zeros([1, 1, 24, 32])?])?;
+//! assert_eq!(outputs[0].shape(), [1, 1, 48, 64]);
+//! # Ok::<(), fragconv::Error>(())
+//! ```
+
+#![deny(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations)]
+
+mod cache;
+mod caps;
+mod cpu;
+mod device;
+mod error;
+mod exec;
+#[allow(unsafe_code)]
+mod gl;
+mod glsl;
+mod graph;
+mod host;
+mod layer;
+mod model;
+mod onnx;
+mod op;
+mod options;
+mod picture;
+mod plan;
+mod reference;
+mod runner;
+mod session;
+mod tensor;
+mod verify;
+
+pub use device::{Device, DeviceInfo, DeviceOptions};
+pub use error::{Error, ErrorKind, Result};
+pub use layer::{Activation, Conv};
+pub use model::{Model, Port};
+pub use options::{Engine, Optimize, Options, Precision, Profile};
+pub use picture::{Picture, Samples};
+pub use runner::Estimate;
+pub use session::Session;
+pub use tensor::Tensor;

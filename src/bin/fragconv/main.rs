@@ -1,1 +1,90 @@
-fn main() {}
+//! The `fragconv` command. Results go to stdout or files, and all else to stderr.
+
+mod conv;
+mod engine;
+mod info;
+mod npy;
+mod output;
+mod run;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use log::{Level, LevelFilter};
+
+/// Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Say more: timings, and with -vv the generated shaders
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+
+    /// Print nothing but errors
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Conv(conv::Args),
+    Run(run::Args),
+    Info(info::Args),
+}
+
+/// A wrong call, as opposed to a run that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// An error that makes the command exit with 2.
+fn usage(message: impl Into<String>) -> anyhow::Error {
+    Usage(message.into()).into()
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_log(&cli);
+    let result = match cli.command {
+        Command::Conv(args) => conv::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Info(args) => info::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads our output has seen enough.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|cause: &std::io::Error| cause.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            log::error!("{error:#}");
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+fn start_log(cli: &Cli) {
+    let level = match (cli.quiet, cli.verbose) {
+        (true, _) => LevelFilter::Error,
+        (_, 0) => LevelFilter::Info,
+        (_, 1) => LevelFilter::Debug,
+        _ => LevelFilter::Trace,
+    };
+    env_logger::Builder::new()
+        .filter_module("fragconv", level)
+        .format(|out, record| match record.level() {
+            Level::Error => writeln!(out, "error: {}", record.args()),
+            Level::Warn => writeln!(out, "warning: {}", record.args()),
+            Level::Info => writeln!(out, "note: {}", record.args()),
+            Level::Debug | Level::Trace => writeln!(out, "{}", record.args()),
+        })
+        .init();
+}

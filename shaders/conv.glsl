@@ -1,0 +1,87 @@
+{% include "prelude.glsl" %}
+
+{% include "layout.glsl" %}
+
+{% include "target.glsl" %}
+
+{% if finishes %}
+{% include "formula.glsl" %}
+
+{% endif %}
+// One pass of a tuned convolution. An invocation keeps {{ block[1] }}x{{ block[0] }} pixels of {{ groups }} output group(s) in registers, so that
+// each texel that it fetches and each weight that it loads is used many times.
+uniform sampler2DArray source;
+uniform Layout source_layout;
+uniform ivec4 span;  // x: the first input group; y: how many; z: the first weight; w: weights from group to group
+uniform ivec2 origin;  // the input pixel under the first tap of the first output pixel
+{% if adds_partial %}
+uniform sampler2DArray partial;  // what earlier passes summed
+{% endif %}
+{% if weights == "block" %}
+layout(std140) uniform Weights { vec4 weights[{{ capacity }}]; };
+{% elif weights == "texture" %}
+uniform sampler2DArray weights;
+{% endif %}
+{% macro weight(index) -%}
+{% if weights == "literal" %}{{ literals[index] }}{% elif weights == "block" %}weights[first + {{ index }}]{% else %}entry(weights, first + {{ index }}){% endif %}
+{%- endmacro %}
+
+// Outside the picture counts as zero.
+vec4 fetch(int n, ivec2 pixel, ivec3 group) {
+    ivec2 nearest = clamp(pixel, ivec2(0), source_layout.size.wz - 1);
+    vec4 texel = texelFetch(source, pixel_address(source_layout, n, nearest) + group, 0);
+    return nearest == pixel ? texel : vec4(0.0);
+}
+
+void main() {
+{% if stage.image %}
+    if (!has_work()) return;
+{% endif %}
+    ivec4 at = cell_at(TEXEL);
+    ivec2 corner = origin + at.wz * ivec2({{ stride[1] }}, {{ stride[0] }});
+    int first = {{ "span.z + span.w * (at.y - part.z)" if weights == "texture" else "0" }};
+
+    // A pass's weights start with the bias, which is zero in all passes but the first.
+{% for sum in sums %}
+    vec4 sum{{ loop.index0 }} = {{ weight(sum.group) }};
+{% endfor %}
+
+{% for turn in range(unrolled or 1) %}
+{% set skipped = groups + turn * turn_weights %}
+{% if unrolled %}
+    {
+        ivec3 group = group_address(source_layout, {{ "at.y" if depthwise else "span.x + " ~ turn }});
+{% else %}
+    for (int i = 0; i < span.y; i++, first += {{ turn_weights }}) {
+        ivec3 group = group_address(source_layout, span.x + i);
+{% endif %}
+{% for tap in taps %}
+{% for y, x in tap.fetches %}
+        vec4 in_{{ y }}_{{ x }} = fetch(at.x, corner + ivec2({{ x }}, {{ y }}), group);
+{% endfor %}
+{% set tap_index = loop.index0 %}
+{% for group in range(groups) %}
+        {
+{% for lane in lanes %}
+            vec4 w{{ loop.index0 }} = {{ weight(skipped + (tap_index * groups + group) * (lanes | length) + loop.index0) }};
+{% endfor %}
+{% for y, x in tap.reads %}
+            sum{{ group * (tap.reads | length) + loop.index0 }} += {% for lane in lanes %}{{ " + " if not loop.first else "" }}w{{ loop.index0 }} * in_{{ y }}_{{ x }}.{{ lane }}{% endfor %};
+{% endfor %}
+        }
+{% endfor %}
+{% endfor %}
+    }
+{% endfor %}
+
+{% for sum in sums %}
+{% if adds_partial %}
+    sum{{ loop.index0 }} += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.x, {{ loop.index0 }}), 0);
+{% endif %}
+{% if finishes %}
+    STORE({{ loop.index0 }}, finish(sum{{ loop.index0 }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }})));
+{% else %}
+    STORE({{ loop.index0 }}, sum{{ loop.index0 }});
+{% endif %}
+{% endfor %}
+}

@@ -1,0 +1,118 @@
+//! The flags that choose a device and an engine, which most commands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fragconv::{Device, DeviceOptions, Engine, ErrorKind, Model, Optimize, Options, Precision, Profile, Session};
+
+/// A parser for one of the library's named choices, which lists them in the help.
+pub fn choice<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
+where
+    T: Copy + Send + Sync + std::str::FromStr<Err = fragconv::Error> + 'static,
+{
+    PossibleValuesParser::new(all.iter().map(|&choice| name(choice))).try_map(|name| name.parse())
+}
+
+/// Everything but the engine, which `bench` takes several of.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceArgs {
+    /// Use this GPU; `fragconv info` lists them [default: the first that is real hardware]
+    #[arg(long, value_name = "N")]
+    device: Option<usize>,
+
+    /// Act as the weakest driver of this level
+    #[arg(long, value_parser = choice(Profile::ALL, Profile::name))]
+    profile: Option<Profile>,
+
+    /// Start early, or tune for this driver first [default: chosen from the amount of work]
+    #[arg(long, value_name = "GOAL", value_parser = choice(Optimize::ALL, Optimize::name))]
+    optimize: Option<Optimize>,
+
+    /// How tensors are stored between layers; sums are always f32 [default: f32]
+    #[arg(long, value_parser = choice(Precision::ALL, Precision::name))]
+    precision: Option<Precision>,
+
+    /// Work in tiles of at most N input pixels a side [default: from the driver's limits]
+    #[arg(long, value_name = "N")]
+    tile: Option<NonZeroUsize>,
+
+    /// Compare every layer with the CPU, and name the first that differs
+    #[arg(long)]
+    verify: bool,
+
+    /// Write the generated GLSL to this folder
+    #[arg(long, value_name = "DIR")]
+    dump_shaders: Option<PathBuf>,
+}
+
+impl DeviceArgs {
+    pub fn device_options(&self) -> DeviceOptions {
+        let options = self.device.into_iter().fold(DeviceOptions::new(), DeviceOptions::index);
+        self.profile.into_iter().fold(options, DeviceOptions::profile)
+    }
+
+    pub fn open(&self) -> fragconv::Result<Device> {
+        let device = Device::open_with(&self.device_options())?;
+        let info = device.info();
+        if info.software && self.device.is_none() {
+            log::info!("no GPU was found, so shaders run in software, on {}", info.renderer);
+        }
+        log::debug!("{}, {}, through {}", info.renderer, info.level, info.context);
+        Ok(device)
+    }
+
+    pub fn options(&self, engine: Engine) -> Options {
+        let options = Options::new().engine(engine).verify(self.verify);
+        let options = options.optimize(self.optimize.unwrap_or_default()).precision(self.precision.unwrap_or_default());
+        let options = self.tile.map(NonZeroUsize::get).into_iter().fold(options, Options::tile);
+        self.dump_shaders.iter().fold(options, Options::dump_shaders)
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Device")]
+pub struct EngineArgs {
+    /// How convolutions run [default: fragment]
+    #[arg(long, value_parser = choice(Engine::ALL, Engine::name))]
+    engine: Option<Engine>,
+
+    #[command(flatten)]
+    pub device: DeviceArgs,
+}
+
+/// An engine that is ready for models. Its sessions share one context.
+pub struct Backend {
+    /// `None` for the `cpu` engine.
+    pub device: Option<Device>,
+    pub engine: Engine,
+    options: Options,
+}
+
+impl EngineArgs {
+    /// Falls back to the CPU only if there is no driver and nothing about one was asked for.
+    pub fn open(&self) -> Result<Backend> {
+        let asked = self.engine.is_some() || self.device.device.is_some() || self.device.profile.is_some();
+        let device = match (self.engine != Some(Engine::Cpu)).then(|| self.device.open()).transpose() {
+            Err(error) if error.kind() == ErrorKind::NoDriver && !asked => {
+                log::warn!("{error}\nRunning on the cpu engine instead, which is slow");
+                None
+            }
+            opened => opened?,
+        };
+        let engine = if device.is_some() { self.engine.unwrap_or_default() } else { Engine::Cpu };
+        device.iter().try_for_each(|device| device.supports(engine))?;
+        Ok(Backend { device, engine, options: self.device.options(engine) })
+    }
+}
+
+impl Backend {
+    pub fn session(&self, model: &Model) -> fragconv::Result<Session> {
+        match &self.device {
+            Some(device) => Session::with_options(device, model, &self.options),
+            None => Ok(Session::on_cpu(model)),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Turns the templates in `shaders/` into GLSL for one dialect. Only numbers and fixed words go into them.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock};
+
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+use serde::Serialize;
+
+use crate::caps::Caps;
+use crate::error::{Result, error};
+use crate::op::{Binary, Formula, Term, Unary};
+
+macro_rules! templates {
+    ($($name:literal),* $(,)?) => {
+        [$(($name, include_str!(concat!("../shaders/", $name)))),*]
+    };
+}
+
+static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
+    let sources = templates![
+        "channel.glsl",
+        "classic.glsl",
+        "concat.glsl",
+        "conv.glsl",
+        "formula.glsl",
+        "functions.glsl",
+        "layout.glsl",
+        "map.glsl",
+        "matmul.glsl",
+        "naive.glsl",
+        "operator.glsl",
+        "overflow.glsl",
+        "pack.glsl",
+        "prelude.glsl",
+        "quad.vert",
+        "remap.glsl",
+        "resample.glsl",
+        "target.glsl",
+        "unpack.glsl",
+    ];
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_trim_blocks(true);
+    environment.set_keep_trailing_newline(true);
+    for (name, source) in sources {
+        environment.add_template(name, source).expect("the built-in templates are well-formed");
+    }
+    environment
+});
+
+/// The source of one program.
+#[derive(Debug)]
+pub struct Shader {
+    /// A hash of the text.
+    pub id: u128,
+    /// The template's name, without its extension.
+    pub name: &'static str,
+    /// A fragment shader, or a compute shader if there is no vertex shader.
+    pub text: String,
+    pub vertex: Option<Arc<str>>,
+}
+
+/// Renders templates for one driver, each set of parameters once.
+pub struct Shaders {
+    dialect: Value,
+    vertex: Arc<str>,
+    rendered: HashMap<u64, Arc<Shader>>,
+}
+
+impl Shaders {
+    pub fn new(caps: &Caps) -> Result<Self> {
+        let dialect = context! {
+            version => caps.level.glsl(),
+            es => caps.level.es,
+            output_locations => caps.level.has((3, 3), (3, 0)),
+            rectangles => caps.rectangle_textures,
+        };
+        Ok(Self { vertex: render("quad.vert", dialect.clone())?.into(), dialect, rendered: HashMap::new() })
+    }
+
+    pub fn get(
+        &mut self,
+        name: &'static str,
+        compute: bool,
+        parameters: &(impl Serialize + Hash),
+    ) -> Result<Arc<Shader>> {
+        let key = hash_of(&(name, parameters));
+        if let Some(shader) = self.rendered.get(&key) {
+            return Ok(shader.clone());
+        }
+        let text =
+            render(&format!("{name}.glsl"), context! { ..Value::from_serialize(parameters), ..self.dialect.clone() })?;
+        let id = xxhash_rust::xxh3::xxh3_128(text.as_bytes());
+        let shader = Arc::new(Shader { id, name, text, vertex: (!compute).then(|| self.vertex.clone()) });
+        self.rendered.insert(key, shader.clone());
+        Ok(shader)
+    }
+}
+
+/// A hash that is the same in every process.
+pub fn hash_of(value: &impl Hash) -> u64 {
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn render(name: &str, context: Value) -> Result<String> {
+    (TEMPLATES.get_template(name).and_then(|template| template.render(context)))
+        .map_err(|cause| error!(Compile, "the shader template {name} failed: {cause}"))
+}
+
+/// A finite float as GLSL, with enough digits to read back exactly.
+pub fn literal(value: f32) -> String {
+    format!("{value:?}")
+}
+
+/// A formula as statements that update `result`, and the names of the helper functions that they call.
+pub fn statements(formula: &Formula) -> (Vec<String>, Vec<&'static str>) {
+    let (mut lines, mut functions, mut names) = (Vec::new(), Vec::new(), Vec::<String>::new());
+    for (index, &term) in formula.0.iter().enumerate() {
+        let mut call = |function: &'static str, arguments: &[usize]| {
+            functions.push(function);
+            format!("{function}({})", arguments.iter().map(|&at| names[at].as_str()).collect::<Vec<_>>().join(", "))
+        };
+        let expression = match term {
+            Term::Result => "result".to_owned(),
+            Term::Operand(operand) => format!("x{operand}"),
+            Term::Scalar(value) => format!("vec4({})", literal(value)),
+            Term::Unary(op, a) => match op {
+                Unary::Neg => format!("-{}", names[a]),
+                Unary::NonZero => format!("vec4(notEqual({}, vec4(0.0)))", names[a]),
+                Unary::Abs => call("abs", &[a]),
+                Unary::Exp => call("exp", &[a]),
+                Unary::Log => call("log", &[a]),
+                Unary::Sqrt => call("sqrt", &[a]),
+                Unary::Floor => call("floor", &[a]),
+                Unary::Ceil => call("ceil", &[a]),
+                Unary::Trunc => call("trunc", &[a]),
+                Unary::Relu => call("relu", &[a]),
+                Unary::Sigmoid => call("sigmoid", &[a]),
+                Unary::Tanh => call("safe_tanh", &[a]),
+                Unary::Softplus => call("softplus", &[a]),
+                Unary::Erf => call("erf", &[a]),
+            },
+            Term::Binary(op, a, b) => match op {
+                Binary::Add => format!("{} + {}", names[a], names[b]),
+                Binary::Sub => format!("{} - {}", names[a], names[b]),
+                Binary::Mul => format!("{} * {}", names[a], names[b]),
+                Binary::Div => format!("{} / {}", names[a], names[b]),
+                Binary::Pow if formula.0[b] == Term::Scalar(2.0) => format!("{0} * {0}", names[a]),
+                Binary::Pow => call("safe_pow", &[a, b]),
+                Binary::Min => call("min", &[a, b]),
+                Binary::Max => call("max", &[a, b]),
+                Binary::Leaky => call("leaky", &[a, b]),
+            },
+        };
+        if index + 1 == formula.0.len() && term != Term::Result {
+            lines.push(format!("result = {expression};"));
+        } else if matches!(term, Term::Unary(..) | Term::Binary(..)) {
+            lines.push(format!("vec4 t{} = {expression};", lines.len()));
+            names.push(format!("t{}", lines.len() - 1));
+        } else {
+            names.push(expression);
+        }
+    }
+    (lines, functions)
+}

@@ -1,0 +1,305 @@
+//! Values of any rank, and how they become four-axis nodes.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::view::View;
+use super::{Edge, Graph, Node, Output, fuse};
+use crate::error::{Result, bail, ensure};
+use crate::op::{Blob, Dims, Formula, Op, Term, dims_of, strides_of};
+use crate::reference::{self, Element, Operand};
+use crate::tensor::element_count;
+
+/// How many values constant folding may produce for one graph.
+const MAX_FOLDED_VALUES: usize = 1 << 28;
+/// How many entries the index tables of one graph may have.
+const MAX_TABLE_ENTRIES: usize = 1 << 26;
+
+/// Values that the host knows.
+#[derive(Debug, Clone)]
+pub enum Constant {
+    Floats(Arc<Vec<f32>>),
+    /// Exact up to 2^53. Larger ones only ever mean "to the end", and still do.
+    Integers(Arc<Vec<f64>>),
+}
+
+impl Constant {
+    fn floats(&self) -> Arc<Vec<f32>> {
+        match self {
+            Self::Floats(values) => values.clone(),
+            Self::Integers(values) => Arc::new(values.iter().map(|&value| value as f32).collect()),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Source {
+    Constant(Constant),
+    /// A node's values in their own order, though perhaps under another shape.
+    Node(usize),
+    /// A rearrangement that becomes a node only if something reads it, so that a chain of them is one pass.
+    View(Rc<View>),
+}
+
+/// A tensor while a graph is being built.
+#[derive(Debug, Clone)]
+pub struct Value {
+    pub(super) shape: Vec<usize>,
+    /// Division truncates.
+    pub(super) integer: bool,
+    pub(super) source: Source,
+}
+
+impl Value {
+    /// `values` must have the length that `shape` calls for.
+    pub fn constant(shape: &[usize], values: Constant) -> Self {
+        Self {
+            shape: shape.to_vec(),
+            integer: matches!(values, Constant::Integers(_)),
+            source: Source::Constant(values),
+        }
+    }
+
+    pub fn from_floats(shape: &[usize], values: Vec<f32>) -> Self {
+        Self::constant(shape, Constant::Floats(Arc::new(values)))
+    }
+
+    pub fn scalar(value: f32) -> Self {
+        Self::from_floats(&[], vec![value])
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn is_constant(&self) -> bool {
+        matches!(self.source, Source::Constant(_))
+    }
+
+    /// The values, which must be known to the host; `what` names them if they are not.
+    pub fn floats(&self, what: &str) -> Result<Arc<Vec<f32>>> {
+        match &self.source {
+            Source::Constant(values) => Ok(values.floats()),
+            _ => bail!(Unsupported, "{what} must not depend on the values of the picture"),
+        }
+    }
+
+    pub fn integers(&self, what: &str) -> Result<Vec<i64>> {
+        match &self.source {
+            Source::Constant(Constant::Integers(values)) => Ok(values.iter().map(|&value| value as i64).collect()),
+            _ => Ok(self.floats(what)?.iter().map(|&value| value as i64).collect()),
+        }
+    }
+
+    /// The same values, counted as integers or as floats from here on.
+    pub fn with_integer(&self, integer: bool) -> Self {
+        let source = match (&self.source, integer) {
+            (Source::Constant(Constant::Floats(values)), true) => {
+                Source::Constant(Constant::Integers(Arc::new(values.iter().map(|&value| value.into()).collect())))
+            }
+            (Source::Constant(values), false) => Source::Constant(Constant::Floats(values.floats())),
+            (source, _) => source.clone(),
+        };
+        Self { shape: self.shape.clone(), integer, source }
+    }
+}
+
+/// Builds a [`Graph`]. The operators are in this module's siblings, one family to a file.
+#[derive(Default)]
+pub struct Builder {
+    pub(super) nodes: Vec<Node>,
+    /// What the nodes made from now on are called.
+    name: Arc<str>,
+    /// The nodes that hold another node's values under other dims.
+    reshaped: HashMap<(usize, Dims), usize>,
+    folded_values: usize,
+    table_entries: usize,
+}
+
+impl Builder {
+    pub fn set_name(&mut self, name: &str) {
+        self.name = name.into();
+    }
+
+    /// With `channels_last`, the caller's memory holds axis 1 innermost.
+    pub fn input(&mut self, index: usize, shape: &[usize], channels_last: bool) -> Result<Value> {
+        element_count(shape)?;
+        self.emit(Op::Input { index, strides: strides_of(dims_of(shape), channels_last) }, &[], shape)
+    }
+
+    /// The index of the input that `node` is, if that is stored row-major. Uploading can reshape such an input, or
+    /// move its channels first, at no cost.
+    pub(super) fn plain_input(&self, node: usize) -> Option<usize> {
+        match self.nodes[node] {
+            Node { op: Op::Input { index, strides }, dims, .. } if strides == strides_of(dims, false) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// The same value, held by a node of exactly its shape.
+    pub fn stored(&mut self, value: &Value) -> Result<Value> {
+        Ok(Value { source: Source::Node(self.edge(value)?.node), ..value.clone() })
+    }
+
+    /// Ends the graph, keeping only what `outputs` need.
+    pub fn finish(mut self, outputs: &[Value], fusion: fuse::Fusion) -> Result<Graph> {
+        let outputs = outputs.iter().map(|value| self.output(value)).collect::<Result<_>>()?;
+        let mut graph = Graph { nodes: self.nodes, outputs };
+        graph.prune();
+        fuse::fuse(&mut graph, fusion);
+        graph.prune();
+        Ok(graph)
+    }
+
+    fn output(&mut self, value: &Value) -> Result<Output> {
+        let shape = value.shape.clone();
+        if value.count() == 0 {
+            return Ok(Output { shape, edge: None, whole: [0; 4], channels_last: false });
+        }
+        // Reading back can reshape, and move the channels last, at no cost.
+        let (mut edge, channels_last) = match &value.source {
+            Source::Node(node) => (self.edge_to(*node), false),
+            Source::View(view) if view.moves_channels_last(self.nodes[view.node].dims) => {
+                (self.edge_to(view.node), true)
+            }
+            _ => (self.edge(value)?, false),
+        };
+        if matches!(self.nodes[edge.node].op, Op::Input { .. } | Op::Constant(_)) {
+            // Only a texture that was drawn to is sure to be readable.
+            let copy = self.push(Op::Map, vec![], Formula(vec![Term::Operand(0)]), vec![edge], edge.dims);
+            edge = self.edge_to(copy);
+        }
+        Ok(Output { shape, edge: Some(edge), whole: edge.dims, channels_last })
+    }
+
+    /// Call before making index tables, so that a model cannot claim memory without bound.
+    pub(super) fn reserve_table(&mut self, entries: usize) -> Result<()> {
+        self.table_entries = self.table_entries.saturating_add(entries);
+        ensure!(
+            self.table_entries <= MAX_TABLE_ENTRIES,
+            TooLarge,
+            "the model's index tables pass the limit of {MAX_TABLE_ENTRIES} entries"
+        );
+        Ok(())
+    }
+
+    /// Call before computing a constant, for the same reason.
+    pub(super) fn reserve_constant(&mut self, values: usize) -> Result<()> {
+        self.folded_values = self.folded_values.saturating_add(values);
+        ensure!(
+            self.folded_values <= MAX_FOLDED_VALUES,
+            TooLarge,
+            "the model's computed constants pass the limit of {MAX_FOLDED_VALUES} values"
+        );
+        Ok(())
+    }
+
+    pub(super) fn emit(&mut self, op: Op, inputs: &[&Value], shape: &[usize]) -> Result<Value> {
+        self.emit_with(op, inputs, Formula::default(), &[], shape)
+    }
+
+    /// Adds a node, or computes it now if all that it reads is constant.
+    pub(super) fn emit_with(
+        &mut self,
+        op: Op,
+        inputs: &[&Value],
+        formula: Formula,
+        operands: &[&Value],
+        shape: &[usize],
+    ) -> Result<Value> {
+        let count = element_count(shape)?;
+        let read = || inputs.iter().chain(operands);
+        let integer = read().next().is_some() && read().all(|value| value.integer);
+        if count == 0 {
+            return Ok(Value::from_floats(shape, vec![]).with_integer(integer));
+        }
+        if !matches!(op, Op::Input { .. }) && read().all(|value| value.is_constant()) {
+            self.reserve_constant(count)?;
+            let constants = read().filter_map(|value| match &value.source {
+                Source::Constant(constant) => Some((constant, dims_of(&value.shape))),
+                _ => None,
+            });
+            let (split, dims) = (inputs.len(), dims_of(shape));
+            let folded = if integer {
+                let integers = constants.filter_map(|(constant, dims)| match constant {
+                    Constant::Integers(values) => Some((values.clone(), dims)),
+                    Constant::Floats(_) => None,
+                });
+                Constant::Integers(fold(&op, &formula, integers.collect(), split, dims))
+            } else {
+                let floats = constants.map(|(constant, dims)| (constant.floats(), dims));
+                Constant::Floats(fold(&op, &formula, floats.collect(), split, dims))
+            };
+            return Ok(Value::constant(shape, folded));
+        }
+        let inputs = inputs.iter().map(|value| self.edge(value)).collect::<Result<_>>()?;
+        let operands = operands.iter().map(|value| self.edge(value)).collect::<Result<_>>()?;
+        let node = self.push(op, inputs, formula, operands, dims_of(shape));
+        Ok(Value { shape: shape.to_vec(), integer, source: Source::Node(node) })
+    }
+
+    fn push(&mut self, op: Op, inputs: Vec<Edge>, formula: Formula, operands: Vec<Edge>, dims: Dims) -> usize {
+        self.nodes.push(Node { name: self.name.clone(), op, inputs, formula, operands, dims, origin: [0, 0] });
+        self.nodes.len() - 1
+    }
+
+    fn edge_to(&self, node: usize) -> Edge {
+        Edge { node, origin: [0, 0], dims: self.nodes[node].dims }
+    }
+
+    /// A node that holds `value` under its own dims.
+    pub(super) fn edge(&mut self, value: &Value) -> Result<Edge> {
+        let dims = dims_of(&value.shape);
+        let node = match &value.source {
+            Source::Constant(values) => {
+                self.push(Op::Constant(Blob::new(values.floats())), vec![], Formula::default(), vec![], dims)
+            }
+            Source::Node(node) if self.nodes[*node].dims == dims => *node,
+            Source::Node(node) => match self.reshaped.get(&(*node, dims)) {
+                Some(&reshaped) => reshaped,
+                None => {
+                    self.reserve_table(dims.iter().sum())?;
+                    let reshaped = self.store(&View::in_order(*node, &dims), dims)?;
+                    self.reshaped.insert((*node, dims), reshaped);
+                    reshaped
+                }
+            },
+            Source::View(view) => match view.stored.get() {
+                Some(&node) => node,
+                None => {
+                    let node = self.store(view, dims)?;
+                    *view.stored.get_or_init(|| node)
+                }
+            },
+        };
+        Ok(self.edge_to(node))
+    }
+
+    fn store(&mut self, view: &View, dims: Dims) -> Result<usize> {
+        let source = self.edge_to(view.node);
+        self.reserve_table(dims[2])?;
+        let remap = view.to_remap(source.dims)?;
+        Ok(self.push(Op::Remap(remap), vec![source], Formula::default(), vec![], dims))
+    }
+}
+
+/// Computes a node whose inputs, and after `split` of them its operands, are all constant.
+fn fold<T: Element>(
+    op: &Op,
+    formula: &Formula,
+    read: Vec<(Arc<Vec<T>>, Dims)>,
+    split: usize,
+    dims: Dims,
+) -> Arc<Vec<T>> {
+    let read: Vec<_> = read.iter().map(|(values, dims)| Operand::whole(values, *dims)).collect();
+    Arc::new(reference::evaluate(op, &read[..split], formula, &read[split..], dims))
+}

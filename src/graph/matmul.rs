@@ -1,0 +1,69 @@
+//! Matrix products.
+
+use super::builder::{Builder, Value};
+use super::convolve::{Padding, Sliding};
+use super::rearrange::broadcast_shape;
+use crate::error::{Result, ensure};
+use crate::op::{Binary, Op};
+
+/// The longest sum in one shader's loop.
+const MAX_TERMS: usize = 2048;
+
+impl Builder {
+    /// NumPy's `matmul`.
+    pub fn matmul(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        ensure!(
+            a.rank() > 0 && b.rank() > 0,
+            Invalid,
+            "{:?} and {:?} cannot be multiplied as matrices",
+            a.shape,
+            b.shape
+        );
+        let left = self.with_rank(a, 2)?;
+        let right = if b.rank() == 1 { self.reshape(b, &[b.count(), 1])? } else { b.clone() };
+        let (left_batch, right_batch) = (&left.shape[..left.rank() - 2], &right.shape[..right.rank() - 2]);
+        let (rows, inner, columns) =
+            (left.shape[left.rank() - 2], left.shape[left.rank() - 1], right.shape[right.rank() - 1]);
+        let given = right.shape[right.rank() - 2];
+        ensure!(inner == given, Invalid, "{:?} has {inner} columns, but {:?} has {given} rows", a.shape, b.shape);
+        let batch = broadcast_shape(left_batch, right_batch)?;
+        let mut shape = batch.clone();
+        shape.extend((a.rank() > 1).then_some(rows));
+        shape.extend((b.rank() > 1).then_some(columns));
+
+        if left.count() == 0 || right.count() == 0 {
+            return self.expand(&Value::scalar(0.0), &shape);
+        }
+        let product = if right.is_constant() && right_batch.is_empty() {
+            self.fully_connected(&left, &right)?
+        } else {
+            let mut stack = |x: &Value, matrix: [usize; 2]| {
+                let repeated = self.expand(x, &[&batch[..], &matrix].concat())?;
+                self.reshape(&repeated, &[1, batch.iter().product(), matrix[0], matrix[1]])
+            };
+            let (left, right) = (stack(&left, [rows, inner])?, stack(&right, [inner, columns])?);
+            self.stacked_products(&left, &right, 0..inner)?
+        };
+        self.reshape(&product, &shape)
+    }
+
+    /// A product with known weights is a 1x1 convolution of one pixel a row.
+    fn fully_connected(&mut self, x: &Value, weights: &Value) -> Result<Value> {
+        let (inner, columns) = (weights.shape[0], weights.shape[1]);
+        let pixels = self.reshape(x, &[x.count() / inner, inner, 1, 1])?;
+        let weights = self.transpose(weights, &[1, 0])?;
+        let weights = self.reshape(&weights, &[columns, inner, 1, 1])?;
+        self.conv(&pixels, &weights, None, 1, &Sliding::padded(Padding::Explicit(vec![])))
+    }
+
+    fn stacked_products(&mut self, left: &Value, right: &Value, terms: std::ops::Range<usize>) -> Result<Value> {
+        if terms.len() > MAX_TERMS {
+            let middle = terms.start + terms.len() / 2;
+            let first = self.stacked_products(left, right, terms.start..middle)?;
+            let second = self.stacked_products(left, right, middle..terms.end)?;
+            return self.binary(Binary::Add, &first, &second);
+        }
+        let (left, right) = (self.slice(left, 3, terms.clone())?, self.slice(right, 2, terms)?);
+        self.emit(Op::MatMul, &[&left, &right], &[1, left.shape[1], left.shape[2], right.shape[3]])
+    }
+}

@@ -1,0 +1,133 @@
+//! A network for one set of input shapes: a list of four-axis nodes, each reading only earlier ones.
+//!
+//! [`Builder`] makes one from operators of any rank, folding constants as it goes. `fuse` then merges nodes, and
+//! `tile` cuts out the part that one rectangle of the output needs.
+
+mod builder;
+mod convolve;
+mod elementwise;
+mod fuse;
+mod matmul;
+mod rearrange;
+mod reduce;
+mod resize;
+mod tile;
+mod view;
+
+use std::sync::Arc;
+
+pub use builder::{Builder, Constant, Value};
+pub use convolve::{Padding, Sliding};
+pub use fuse::Fusion;
+pub use rearrange::PadMode;
+pub use reduce::{Pool, Reduction};
+pub use resize::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding};
+pub use tile::{TileLimits, Tiling};
+
+use crate::op::{Dims, Formula, Op, Window};
+
+/// The rectangle of a node's result that another node reads: all of it, except in a tile.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Edge {
+    pub node: usize,
+    pub origin: [usize; 2],
+    pub dims: Dims,
+}
+
+impl Edge {
+    /// The edge that reads only `window` of what this one does.
+    pub fn narrowed(&self, window: &Window) -> Self {
+        let origin = [0, 1].map(|axis| self.origin[axis] + window[axis].start);
+        Self { node: self.node, origin, dims: [self.dims[0], self.dims[1], window[0].len(), window[1].len()] }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    /// The user's text. It goes into messages and reports, never into GLSL.
+    pub name: Arc<str>,
+    pub op: Op,
+    pub inputs: Vec<Edge>,
+    pub formula: Formula,
+    pub operands: Vec<Edge>,
+    pub dims: Dims,
+    /// Where this result lies in the untiled one.
+    pub origin: [usize; 2],
+}
+
+impl Node {
+    pub fn edges(&self) -> impl Iterator<Item = &Edge> {
+        self.inputs.iter().chain(&self.operands)
+    }
+
+    fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
+        self.inputs.iter_mut().chain(&mut self.operands)
+    }
+
+    pub fn multiply_adds(&self) -> u64 {
+        let per_value = match &self.op {
+            Op::Conv(conv) => conv.inputs_per_group() * conv.taps(),
+            Op::MatMul => self.inputs[0].dims[3],
+            _ => 0,
+        };
+        self.dims.iter().fold(per_value as u64, |count, &axis| count.saturating_mul(axis as u64))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Output {
+    pub shape: Vec<usize>,
+    /// `None` if the output is empty, or a tile has no part in it.
+    pub edge: Option<Edge>,
+    /// The untiled size of the node that `edge` reads.
+    pub whole: Dims,
+    /// The caller's tensor holds that node's values with the channel as the innermost axis.
+    pub channels_last: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub outputs: Vec<Output>,
+}
+
+impl Graph {
+    pub fn multiply_adds(&self) -> u64 {
+        self.nodes.iter().map(Node::multiply_adds).fold(0, u64::saturating_add)
+    }
+
+    pub fn output_edges(&self) -> impl Iterator<Item = &Edge> {
+        self.outputs.iter().filter_map(|output| output.edge.as_ref())
+    }
+
+    /// For each node, the nodes whose results are needed no more once it has run.
+    pub fn releases(&self) -> Vec<Vec<usize>> {
+        let mut last_reader: Vec<usize> = (0..self.nodes.len()).collect();
+        for (index, node) in self.nodes.iter().enumerate() {
+            node.edges().for_each(|edge| last_reader[edge.node] = index);
+        }
+        let mut releases = vec![Vec::new(); self.nodes.len()];
+        last_reader.into_iter().enumerate().for_each(|(node, reader)| releases[reader].push(node));
+        releases
+    }
+
+    /// Drops the nodes that no output depends on.
+    fn prune(&mut self) {
+        let mut live = vec![false; self.nodes.len()];
+        self.output_edges().for_each(|edge| live[edge.node] = true);
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            if live[index] {
+                node.edges().for_each(|edge| live[edge.node] = true);
+            }
+        }
+        let mut moved_to = vec![0; live.len()];
+        for (index, mut node) in std::mem::take(&mut self.nodes).into_iter().enumerate().filter(|&(at, _)| live[at]) {
+            node.edges_mut().for_each(|edge| edge.node = moved_to[edge.node]);
+            moved_to[index] = self.nodes.len();
+            self.nodes.push(node);
+        }
+        for edge in self.outputs.iter_mut().filter_map(|output| output.edge.as_mut()) {
+            edge.node = moved_to[edge.node];
+        }
+    }
+}

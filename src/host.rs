@@ -1,0 +1,157 @@
+//! Moves values between the caller's memory, where channels are planes or interleaved, and texels.
+
+use std::ops::Range;
+
+use crate::error::{Result, ensure};
+use crate::op::Dims;
+use crate::picture::Samples;
+
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    F32(&'a [f32]),
+    U8(&'a [u8]),
+    U16(&'a [u16]),
+}
+
+pub enum Sink<'a> {
+    F32(&'a mut [f32]),
+    U8(&'a mut [u8]),
+    U16(&'a mut [u16]),
+}
+
+/// A rectangle of a tensor in the caller's memory.
+#[derive(Debug, Clone, Copy)]
+pub struct Region {
+    pub strides: Dims,
+    pub origin: [usize; 2],
+    pub dims: Dims,
+}
+
+impl Region {
+    fn row_start(&self, n: usize, channel: usize, y: usize) -> usize {
+        [n, channel, self.origin[0] + y, self.origin[1]].iter().zip(self.strides).map(|(at, stride)| at * stride).sum()
+    }
+}
+
+/// Some channels of one batch entry as texels that were read back: one plane for each pixel of a cell.
+pub struct Texels<'a> {
+    pub values: &'a [f32],
+    pub lanes: usize,
+    /// A cell's height and width.
+    pub block: [usize; 2],
+    /// Texels from one plane to the next, and from one line of cells to the next.
+    pub plane: usize,
+    pub line: usize,
+    /// The pixel at which the region starts.
+    pub origin: [usize; 2],
+}
+
+impl<'a> From<&'a Samples> for Source<'a> {
+    fn from(samples: &'a Samples) -> Self {
+        match samples {
+            Samples::U8(values) => Self::U8(values),
+            Samples::U16(values) => Self::U16(values),
+            Samples::F32(values) => Self::F32(values),
+        }
+    }
+}
+
+impl<'a> From<&'a mut Samples> for Sink<'a> {
+    fn from(samples: &'a mut Samples) -> Self {
+        match samples {
+            Samples::U8(values) => Self::U8(values),
+            Samples::U16(values) => Self::U16(values),
+            Samples::F32(values) => Self::F32(values),
+        }
+    }
+}
+
+impl Source<'_> {
+    /// Writes `channels` of batch entry `n` as rows of texels of `LANES` floats. Spare lanes become zero.
+    pub fn gather<const LANES: usize>(&self, region: &Region, n: usize, channels: Range<usize>, texels: &mut [f32]) {
+        match self {
+            Self::F32(values) => gather::<_, _, LANES>(values, region, n, channels, texels, |value| value),
+            Self::U8(values) => {
+                gather::<_, _, LANES>(values, region, n, channels, texels, |value| f32::from(value) / 255.0)
+            }
+            Self::U16(values) => {
+                gather::<_, _, LANES>(values, region, n, channels, texels, |value| f32::from(value) / 65535.0)
+            }
+        }
+    }
+}
+
+pub fn gather<T: Copy, U: Copy + Default, const LANES: usize>(
+    values: &[T],
+    region: &Region,
+    n: usize,
+    channels: Range<usize>,
+    texels: &mut [U],
+    convert: impl Fn(T) -> U,
+) {
+    let ([.., height, width], step) = (region.dims, region.strides[3]);
+    for (y, row) in texels.as_chunks_mut::<LANES>().0.chunks_exact_mut(width).take(height).enumerate() {
+        let source = |lane: usize| &values[region.row_start(n, channels.start + lane, y)..];
+        if step == 1 && channels.len() == LANES {
+            // With every length known, the compiler turns this into vector shuffles.
+            let planes: [&[T]; LANES] = std::array::from_fn(|lane| &source(lane)[..width]);
+            (0..width).for_each(|x| row[x] = std::array::from_fn(|lane| convert(planes[lane][x])));
+            continue;
+        }
+        row.fill([U::default(); LANES]);
+        for lane in 0..channels.len() {
+            row.iter_mut()
+                .zip(source(lane).iter().step_by(step))
+                .for_each(|(texel, &value)| texel[lane] = convert(value));
+        }
+    }
+}
+
+impl Sink<'_> {
+    /// Stores `channels` of batch entry `n`.
+    pub fn scatter(&mut self, region: &Region, n: usize, channels: Range<usize>, texels: &Texels) -> Result<()> {
+        let mut finite = true;
+        // The cast saturates, which clips values outside 0 to 1.
+        let mut scaled = |value: f32, full: f32| {
+            finite &= value.is_finite();
+            value * full + 0.5
+        };
+        match self {
+            Self::F32(values) => scatter(values, region, n, channels, texels, |value| value),
+            Self::U8(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 255.0) as u8),
+            Self::U16(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 65535.0) as u16),
+        }
+        ensure!(
+            finite,
+            Numeric,
+            "the result has values that are infinite or not a number, which a picture cannot hold"
+        );
+        Ok(())
+    }
+}
+
+fn scatter<T>(
+    values: &mut [T],
+    region: &Region,
+    n: usize,
+    channels: Range<usize>,
+    texels: &Texels,
+    mut convert: impl FnMut(f32) -> T,
+) {
+    let ([.., height, width], [block_h, block_w]) = (region.dims, texels.block);
+    for y in 0..height {
+        let source_y = texels.origin[0] + y;
+        for first_x in 0..block_w.min(width) {
+            let source_x = texels.origin[1] + first_x;
+            let plane = source_y % block_h * block_w + source_x % block_w;
+            let row = &texels.values
+                [(plane * texels.plane + source_y / block_h * texels.line + source_x / block_w) * texels.lanes..];
+            let row = row.chunks_exact(texels.lanes).take((width - first_x).div_ceil(block_w));
+            for (lane, channel) in channels.clone().enumerate() {
+                let start = region.row_start(n, channel, y) + first_x * region.strides[3];
+                let targets = values[start..].iter_mut().step_by(block_w * region.strides[3]);
+                targets.zip(row.clone()).for_each(|(target, texel)| *target = convert(texel[lane]));
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A node's attributes. Reading one takes it, so that any left over can be refused by name.
+
+use std::path::Path;
+
+use super::proto;
+use super::tensor::Stored;
+use crate::error::{Result, bail, ensure, error};
+
+pub struct Attributes<'a> {
+    pub opset: i64,
+    /// How many outputs the node names.
+    pub outputs: usize,
+    unread: Vec<&'a proto::Attribute>,
+    folder: Option<&'a Path>,
+}
+
+impl<'a> Attributes<'a> {
+    pub fn new(node: &'a proto::Node, opset: i64, folder: Option<&'a Path>) -> Self {
+        Self { opset, outputs: node.output.len(), unread: node.attribute.iter().collect(), folder }
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let names: Vec<_> = self.unread.iter().map(|attribute| format!("{:?}", attribute.name)).collect();
+        ensure!(
+            names.is_empty(),
+            Unsupported,
+            "the attribute {} is not supported at opset {}",
+            names.join(", "),
+            self.opset
+        );
+        Ok(())
+    }
+
+    /// `code` is ONNX's number for the expected type, which the oldest files leave out.
+    fn take(&mut self, name: &str, code: i32, expected: &str) -> Result<Option<&'a proto::Attribute>> {
+        let Some(index) = self.unread.iter().position(|attribute| attribute.name == name) else { return Ok(None) };
+        let attribute = self.unread.remove(index);
+        ensure!([0, code].contains(&attribute.r#type), Invalid, "the attribute {name:?} must be {expected}");
+        Ok(Some(attribute))
+    }
+
+    /// For attributes that have no effect on inference.
+    pub fn ignore(&mut self, names: &[&str]) {
+        self.unread.retain(|attribute| !names.contains(&attribute.name.as_str()));
+    }
+
+    pub fn float(&mut self, name: &str) -> Result<Option<f32>> {
+        Ok(self.take(name, 1, "a float")?.map(|attribute| attribute.f))
+    }
+
+    pub fn float_or(&mut self, name: &str, default: f32) -> Result<f32> {
+        Ok(self.float(name)?.unwrap_or(default))
+    }
+
+    pub fn int(&mut self, name: &str) -> Result<Option<i64>> {
+        Ok(self.take(name, 2, "an integer")?.map(|attribute| attribute.i))
+    }
+
+    pub fn flag(&mut self, name: &str, default: bool) -> Result<bool> {
+        Ok(self.int(name)?.map_or(default, |value| value != 0))
+    }
+
+    pub fn size(&mut self, name: &str) -> Result<Option<usize>> {
+        self.int(name)?.map(|value| size(value, name)).transpose()
+    }
+
+    pub fn floats(&mut self, name: &str) -> Result<Option<Vec<f32>>> {
+        Ok(self.take(name, 6, "a list of floats")?.map(|attribute| attribute.floats.clone()))
+    }
+
+    pub fn ints(&mut self, name: &str) -> Result<Option<Vec<i64>>> {
+        Ok(self.take(name, 7, "a list of integers")?.map(|attribute| attribute.ints.clone()))
+    }
+
+    /// Empty if the attribute is absent.
+    pub fn sizes(&mut self, name: &str) -> Result<Vec<usize>> {
+        sizes(&self.ints(name)?.unwrap_or_default(), name)
+    }
+
+    pub fn tensor(&mut self, name: &str) -> Result<Option<Stored>> {
+        let tensor = self.take(name, 4, "a tensor")?.and_then(|attribute| attribute.t.as_ref());
+        tensor.map(|tensor| Stored::read(tensor, self.folder)).transpose()
+    }
+
+    /// The meaning of a string attribute. The first choice is the default.
+    pub fn choice<T: Clone>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<T> {
+        let Some(attribute) = self.take(name, 3, "a string")?.filter(|attribute| !attribute.s.is_empty()) else {
+            return Ok(choices[0].1.clone());
+        };
+        match choices.iter().find(|(text, _)| text.as_bytes() == attribute.s) {
+            Some((_, meaning)) => Ok(meaning.clone()),
+            None => bail!(Unsupported, "the {name} {:?} is not supported", String::from_utf8_lossy(&attribute.s)),
+        }
+    }
+}
+
+pub fn required<T>(value: Option<T>, name: &str) -> Result<T> {
+    value.ok_or_else(|| error!(Invalid, "{name:?} is missing"))
+}
+
+fn size(value: i64, name: &str) -> Result<usize> {
+    value.try_into().map_err(|_| error!(Invalid, "{name:?} must not be negative, but is {value}"))
+}
+
+pub fn sizes(values: &[i64], name: &str) -> Result<Vec<usize>> {
+    values.iter().map(|&value| size(value, name)).collect()
+}

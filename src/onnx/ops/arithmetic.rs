@@ -1,0 +1,158 @@
+//! Element-wise operators.
+
+use super::{ANY, Lower, Operator, axis_in, from_axis, lower, operator};
+use crate::error::{Result, ensure};
+use crate::graph::{Builder, Value};
+use crate::onnx::attributes::{Attributes, required};
+use crate::onnx::tensor::DataType;
+use crate::op::{Binary, Unary};
+
+pub const OPERATORS: &[Operator] = &[
+    operator("Abs", 1, |_| unary(Unary::Abs)),
+    operator("Add", 2, |attributes| binary(attributes, Binary::Add)),
+    operator("Cast", 1, cast),
+    operator("Ceil", 1, |_| unary(Unary::Ceil)),
+    operator("Clip", ANY, clip),
+    operator("Div", 2, |attributes| binary(attributes, Binary::Div)),
+    operator("Elu", 1, |attributes| selu(attributes.float_or("alpha", 1.0)?, 1.0)),
+    operator("Erf", 1, |_| unary(Unary::Erf)),
+    operator("Exp", 1, |_| unary(Unary::Exp)),
+    operator("Floor", 1, |_| unary(Unary::Floor)),
+    operator("Gelu", 1, gelu),
+    operator("HardSigmoid", 1, |attributes| {
+        let (alpha, beta) = (attributes.float_or("alpha", 0.2)?, attributes.float_or("beta", 0.5)?);
+        lower(move |b, inputs| hard_sigmoid(b, inputs.get(0)?, alpha, beta))
+    }),
+    operator("HardSwish", 1, |_| {
+        lower(|b, inputs| {
+            let gate = hard_sigmoid(b, inputs.get(0)?, 1.0 / 6.0, 0.5)?;
+            b.binary(Binary::Mul, inputs.get(0)?, &gate)
+        })
+    }),
+    operator("LeakyRelu", 1, |attributes| {
+        let alpha = attributes.float_or("alpha", 0.01)?;
+        lower(move |b, inputs| b.scalar(Binary::Leaky, inputs.get(0)?, alpha))
+    }),
+    operator("Log", 1, |_| unary(Unary::Log)),
+    operator("Max", ANY, |_| variadic(Binary::Max)),
+    operator("Min", ANY, |_| variadic(Binary::Min)),
+    operator("Mul", 2, |attributes| binary(attributes, Binary::Mul)),
+    operator("Neg", 1, |_| unary(Unary::Neg)),
+    operator("PRelu", 2, prelu),
+    operator("Pow", 2, |attributes| binary(attributes, Binary::Pow)),
+    operator("Reciprocal", 1, |_| lower(|b, inputs| b.binary(Binary::Div, &Value::scalar(1.0), inputs.get(0)?))),
+    operator("Relu", 1, |_| unary(Unary::Relu)),
+    operator("Selu", 1, |attributes| {
+        selu(attributes.float_or("alpha", 1.673_263_2)?, attributes.float_or("gamma", 1.050_701)?)
+    }),
+    operator("Sigmoid", 1, |_| unary(Unary::Sigmoid)),
+    operator("Softplus", 1, |_| unary(Unary::Softplus)),
+    operator("Sqrt", 1, |_| unary(Unary::Sqrt)),
+    operator("Sub", 2, |attributes| binary(attributes, Binary::Sub)),
+    operator("Sum", ANY, |_| variadic(Binary::Add)),
+    operator("Tanh", 1, |_| unary(Unary::Tanh)),
+];
+
+fn unary(op: Unary) -> Result<Lower> {
+    lower(move |b, inputs| b.unary(op, inputs.get(0)?))
+}
+
+fn binary(attributes: &mut Attributes, op: Binary) -> Result<Lower> {
+    // Before opset 7, broadcasting was asked for, and could start at any axis.
+    let axis = if attributes.opset < 7 { attributes.int("axis")? } else { None };
+    let broadcast = attributes.opset < 7 && attributes.flag("broadcast", false)?;
+    lower(move |b, inputs| {
+        let (left, mut right) = (inputs.get(0)?, inputs.get(1)?.clone());
+        if let Some(axis) = axis.filter(|_| broadcast) {
+            right = from_axis(b, &right, axis_in(axis, left.rank())?, left.rank())?;
+        }
+        b.binary(op, left, &right)
+    })
+}
+
+fn variadic(op: Binary) -> Result<Lower> {
+    lower(move |b, inputs| {
+        let all = inputs.all()?;
+        all[1..].iter().try_fold(all[0].clone(), |result, next| b.binary(op, &result, next))
+    })
+}
+
+fn prelu(attributes: &mut Attributes) -> Result<Lower> {
+    let per_channel = attributes.opset < 7;
+    lower(move |b, inputs| {
+        let (x, mut slope) = (inputs.get(0)?, inputs.get(1)?.clone());
+        if per_channel && slope.rank() == 1 {
+            slope = from_axis(b, &slope, 1, x.rank())?;
+        }
+        let result = b.binary(Binary::Leaky, x, &slope)?;
+        ensure!(
+            result.count() == x.count(),
+            Invalid,
+            "the slope {:?} does not fit the input {:?}",
+            slope.shape(),
+            x.shape()
+        );
+        b.reshape(&result, x.shape())
+    })
+}
+
+fn clip(attributes: &mut Attributes) -> Result<Lower> {
+    let bounds =
+        if attributes.opset < 11 { [attributes.float("min")?, attributes.float("max")?] } else { [None, None] };
+    lower(move |b, inputs| {
+        let mut result = inputs.get(0)?.clone();
+        for (slot, op, attribute) in [(1, Binary::Max, bounds[0]), (2, Binary::Min, bounds[1])] {
+            if let Some(bound) = inputs.optional(slot).cloned().or(attribute.map(Value::scalar)) {
+                let bound = b.reshape(&bound, &[])?;
+                result = b.binary(op, &result, &bound)?;
+            }
+        }
+        Ok(result)
+    })
+}
+
+fn hard_sigmoid(b: &mut Builder, x: &Value, alpha: f32, beta: f32) -> Result<Value> {
+    let line = b.affine(x, alpha, beta)?;
+    b.clamp(&line, 0.0, 1.0)
+}
+
+fn selu(alpha: f32, gamma: f32) -> Result<Lower> {
+    lower(move |b, inputs| {
+        let (above, below) = (b.unary(Unary::Relu, inputs.get(0)?)?, b.scalar(Binary::Min, inputs.get(0)?, 0.0)?);
+        let power = b.unary(Unary::Exp, &below)?;
+        let lowered = b.scalar(Binary::Sub, &power, 1.0)?;
+        let curve = b.scalar(Binary::Mul, &lowered, alpha)?;
+        let sum = b.binary(Binary::Add, &above, &curve)?;
+        b.scalar(Binary::Mul, &sum, gamma)
+    })
+}
+
+fn gelu(attributes: &mut Attributes) -> Result<Lower> {
+    let by_tanh = attributes.choice("approximate", &[("none", false), ("tanh", true)])?;
+    lower(move |b, inputs| {
+        let x = inputs.get(0)?;
+        let curve = if by_tanh {
+            let factor = std::f32::consts::FRAC_2_PI.sqrt();
+            let square = b.binary(Binary::Mul, x, x)?;
+            let slope = b.affine(&square, 0.044_715 * factor, factor)?;
+            let cubic = b.binary(Binary::Mul, x, &slope)?;
+            b.unary(Unary::Tanh, &cubic)?
+        } else {
+            let scaled = b.scalar(Binary::Mul, x, std::f32::consts::FRAC_1_SQRT_2)?;
+            b.unary(Unary::Erf, &scaled)?
+        };
+        let gate = b.affine(&curve, 0.5, 0.5)?;
+        b.binary(Binary::Mul, x, &gate)
+    })
+}
+
+/// All floats are computed alike, so a cast between them changes nothing.
+fn cast(attributes: &mut Attributes) -> Result<Lower> {
+    attributes.ignore(&["saturate", "round_mode"]); // They concern 8-bit floats, which are refused.
+    let to = DataType::from_code(required(attributes.int("to")?, "to")?)?;
+    lower(move |b, inputs| match (to, inputs.get(0)?) {
+        (DataType::Bool, x) => Ok(b.unary(Unary::NonZero, x)?.with_integer(true)),
+        (DataType::Integer { .. }, x) => b.truncate(x),
+        (_, x) => Ok(x.with_integer(false)),
+    })
+}

@@ -1,0 +1,144 @@
+//! Operators that move values.
+
+use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator};
+use crate::error::{Result, bail, ensure};
+use crate::graph::{PadMode, Value};
+use crate::onnx::attributes::{Attributes, required, sizes};
+
+pub const OPERATORS: &[Operator] = &[
+    operator("Concat", ANY, |attributes| {
+        let axis = required(attributes.int("axis")?, "axis")?;
+        lower(move |b, inputs| b.concat(&inputs.all()?, axis_in(axis, inputs.get(0)?.rank())?))
+    }),
+    operator("DepthToSpace", 1, |attributes| {
+        let (block, channel_first) = blocks(attributes)?;
+        lower(move |b, inputs| b.depth_to_space(inputs.get(0)?, [block; 2], channel_first))
+    }),
+    operator("Expand", 1, |_| {
+        lower(|b, inputs| b.expand(inputs.get(0)?, &sizes(&inputs.get(1)?.integers("the shape")?, "shape")?))
+    }),
+    operator("Gather", 1, gather),
+    operator("Pad", 1, pad),
+    operator("Slice", 1, slice),
+    operator("SpaceToDepth", 1, |attributes| {
+        let (block, channel_first) = blocks(attributes)?;
+        lower(move |b, inputs| b.space_to_depth(inputs.get(0)?, block, channel_first))
+    }),
+    Operator { outputs: ANY, ..operator("Split", 1, split) },
+    operator("Transpose", 1, |attributes| {
+        let order = attributes.sizes("perm")?;
+        lower(move |b, inputs| {
+            let reversed: Vec<_> = (0..inputs.get(0)?.rank()).rev().collect();
+            b.transpose(inputs.get(0)?, if order.is_empty() { &reversed } else { &order })
+        })
+    }),
+];
+
+fn blocks(attributes: &mut Attributes) -> Result<(usize, bool)> {
+    Ok((
+        required(attributes.size("blocksize")?, "blocksize")?,
+        attributes.choice("mode", &[("DCR", false), ("CRD", true)])?,
+    ))
+}
+
+fn gather(attributes: &mut Attributes) -> Result<Lower> {
+    let axis = attributes.int("axis")?.unwrap_or(0);
+    lower(move |b, inputs| {
+        let (x, indices) = (inputs.get(0)?, inputs.get(1)?);
+        let axis = axis_in(axis, x.rank())?;
+        let (picks, size) = (indices.integers("the indices")?, x.shape()[axis] as i64);
+        if let Some(index) = picks.iter().find(|index| !(-size..size).contains(index)) {
+            bail!(Invalid, "the index {index} is outside an axis of length {size}");
+        }
+        let gathered = b.select(x, axis, picks.len(), 0.0, |at| Some(picks[at].rem_euclid(size) as usize))?;
+        b.reshape(&gathered, &[&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat())
+    })
+}
+
+fn pad(attributes: &mut Attributes) -> Result<Lower> {
+    let modes = [
+        ("constant", None),
+        ("reflect", Some(PadMode::Reflect)),
+        ("edge", Some(PadMode::Edge)),
+        ("wrap", Some(PadMode::Wrap)),
+    ];
+    let (mode, listed, fill) =
+        (attributes.choice("mode", &modes)?, attributes.ints("pads")?, attributes.float_or("value", 0.0)?);
+    lower(move |b, inputs| {
+        let mut result = inputs.get(0)?.clone();
+        let pads = required(inputs.integers(1, &listed, "the pads")?, "pads")?;
+        let given_fill = inputs.optional(2).map(|value| value.floats("the padding value")).transpose()?;
+        let mode =
+            mode.unwrap_or(PadMode::Constant(given_fill.and_then(|values| values.first().copied()).unwrap_or(fill)));
+        let axes = axes_in(inputs.integers(3, &None, "the axes")?, result.rank())?;
+        ensure!(
+            pads.len() == 2 * axes.len(),
+            Invalid,
+            "{} axes need {} pads, not {}",
+            axes.len(),
+            2 * axes.len(),
+            pads.len()
+        );
+        for (index, &axis) in axes.iter().enumerate() {
+            result = b.pad(&result, axis, [pads[index], pads[axes.len() + index]], mode)?;
+        }
+        Ok(result)
+    })
+}
+
+fn slice(attributes: &mut Attributes) -> Result<Lower> {
+    let listed = [attributes.ints("starts")?, attributes.ints("ends")?, attributes.ints("axes")?];
+    lower(move |b, inputs| {
+        let mut result = inputs.get(0)?.clone();
+        let starts = required(inputs.integers(1, &listed[0], "the starts")?, "starts")?;
+        let ends = required(inputs.integers(2, &listed[1], "the ends")?, "ends")?;
+        let axes = inputs.integers(3, &listed[2], "the axes")?.unwrap_or_else(|| (0..starts.len() as i64).collect());
+        let axes = axes_in(Some(axes), result.rank())?;
+        let steps = inputs.integers(4, &None, "the steps")?.unwrap_or_else(|| vec![1; starts.len()]);
+        let lengths = [starts.len(), ends.len(), axes.len(), steps.len()];
+        ensure!(
+            lengths == [starts.len(); 4],
+            Invalid,
+            "the starts, ends, axes and steps differ in number: {lengths:?}"
+        );
+        for (index, &axis) in axes.iter().enumerate() {
+            let (size, step) = (result.shape()[axis] as i64, steps[index]);
+            ensure!(step != 0, Invalid, "a step must not be zero");
+            let bound = |at: i64, least: i64, most: i64| (if at < 0 { at + size } else { at }).max(least).min(most);
+            let (start, span) = match (starts[index], ends[index]) {
+                (start, end) if step > 0 => (bound(start, 0, size), bound(end, 0, size) - bound(start, 0, size)),
+                (start, end) => (bound(start, 0, size - 1), bound(start, 0, size - 1) - bound(end, -1, size - 1)),
+            };
+            let length = (span.max(0) as u64).div_ceil(step.unsigned_abs()) as usize;
+            result = b.select(&result, axis, length, 0.0, |at| Some((start + at as i64 * step) as usize))?;
+        }
+        Ok(result)
+    })
+}
+
+fn split(attributes: &mut Attributes) -> Result<Lower> {
+    let (axis, listed, parts) = (attributes.int("axis")?.unwrap_or(0), attributes.ints("split")?, attributes.outputs);
+    let declared = attributes.size("num_outputs")?.unwrap_or(parts);
+    ensure!(declared == parts, Invalid, "num_outputs is {declared}, but the node has {parts} outputs");
+    Ok(Box::new(move |b, inputs| {
+        let x = inputs.get(0)?;
+        let axis = axis_in(axis, x.rank())?;
+        let (size, even) = (x.shape()[axis], x.shape()[axis].div_ceil(parts));
+        let lengths = match inputs.integers(1, &listed, "the split")?.filter(|lengths| !lengths.is_empty()) {
+            Some(lengths) => sizes(&lengths, "split")?,
+            None => (0..parts).map(|part| size.saturating_sub(part * even).min(even)).collect(),
+        };
+        let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
+        ensure!(
+            lengths.len() == parts && total == size,
+            Invalid,
+            "{lengths:?} does not split {size} entries into {parts} outputs"
+        );
+        let mut end = 0;
+        let part = |&length: &usize| -> Result<Value> {
+            end += length;
+            b.slice(x, axis, end - length..end)
+        };
+        lengths.iter().map(part).collect()
+    }))
+}

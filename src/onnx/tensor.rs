@@ -1,0 +1,162 @@
+//! Stored tensors, in all the ways that ONNX spells them.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Arc;
+
+use half::{bf16, f16};
+use prost::bytes::Bytes;
+
+use super::proto;
+use crate::error::{Result, bail, ensure, error};
+use crate::graph::{Constant, Value};
+use crate::tensor::host_element_count;
+
+/// ONNX's element types, as far as they are numbers that can be computed with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DataType {
+    F32,
+    F64,
+    F16,
+    BF16,
+    Bool,
+    Integer { bytes: usize, signed: bool },
+}
+
+impl DataType {
+    pub fn from_code(code: i64) -> Result<Self> {
+        let integer = |bytes, signed| Self::Integer { bytes, signed };
+        Ok(match code {
+            1 => Self::F32,
+            2 => integer(1, false),
+            3 => integer(1, true),
+            4 => integer(2, false),
+            5 => integer(2, true),
+            6 => integer(4, true),
+            7 => integer(8, true),
+            9 => Self::Bool,
+            10 => Self::F16,
+            11 => Self::F64,
+            12 => integer(4, false),
+            13 => integer(8, false),
+            16 => Self::BF16,
+            8 => bail!(Unsupported, "tensors of strings are not supported"),
+            _ => {
+                bail!(Unsupported, "the element type {code} is not supported; floats of 16 to 64 bits and integers are")
+            }
+        })
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Integer { .. } | Self::Bool)
+    }
+
+    fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F64 => 8,
+            Self::F16 | Self::BF16 => 2,
+            Self::Bool => 1,
+            Self::Integer { bytes, .. } => bytes,
+        }
+    }
+
+    /// The value whose little-endian bits are `bits`.
+    fn value(self, bits: u64) -> f64 {
+        match self {
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
+            Self::F16 => f16::from_bits(bits as u16).into(),
+            Self::BF16 => bf16::from_bits(bits as u16).into(),
+            Self::Integer { bytes, signed: true } => ((bits << (64 - 8 * bytes)) as i64 >> (64 - 8 * bytes)) as f64,
+            Self::Integer { .. } | Self::Bool => bits as f64,
+        }
+    }
+}
+
+/// A constant that can be shared between threads, as a [`Value`] cannot.
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub shape: Vec<usize>,
+    pub values: Constant,
+}
+
+impl Stored {
+    pub fn value(&self) -> Value {
+        Value::constant(&self.shape, self.values.clone())
+    }
+
+    /// `folder` is where external data may lie.
+    pub fn read(tensor: &proto::Tensor, folder: Option<&Path>) -> Result<Self> {
+        let kind = DataType::from_code(tensor.data_type.into())?;
+        let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
+        let shape = shape.map_err(|_| error!(Invalid, "the shape {:?} has a negative length", tensor.dims))?;
+        let count = host_element_count(&shape)?;
+        let raw = if tensor.data_location == 1 {
+            external(tensor, folder, count * kind.bytes())?
+        } else {
+            tensor.raw_data.clone()
+        };
+
+        let lists = [
+            &tensor.float_data.len(),
+            &tensor.double_data.len(),
+            &tensor.int32_data.len(),
+            &tensor.int64_data.len(),
+            &tensor.uint64_data.len(),
+        ];
+        let bytes = raw.len() + lists.into_iter().sum::<usize>() * kind.bytes();
+        ensure!(
+            bytes == count * kind.bytes(),
+            Invalid,
+            "the shape {shape:?} calls for {count} values, but {} are stored",
+            bytes / kind.bytes()
+        );
+        if kind == DataType::F32 && !raw.is_empty() && raw.len() == bytes {
+            // Nearly all weights come this way.
+            let values = raw.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+            return Ok(Self { shape, values: Constant::Floats(Arc::new(values)) });
+        }
+        let raw_bits =
+            raw.chunks(kind.bytes()).map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let values = (raw_bits.chain(tensor.int32_data.iter().map(|&bits| bits as u64)).map(|bits| kind.value(bits)))
+            .chain(tensor.float_data.iter().map(|&value| value.into()))
+            .chain(tensor.double_data.iter().copied())
+            .chain(tensor.int64_data.iter().map(|&value| value as f64))
+            .chain(tensor.uint64_data.iter().map(|&value| value as f64));
+        let values = match kind.is_integer() {
+            true => Constant::Integers(Arc::new(values.collect())),
+            false => Constant::Floats(Arc::new(values.map(|value| value as f32).collect())),
+        };
+        Ok(Self { shape, values })
+    }
+}
+
+fn external(tensor: &proto::Tensor, folder: Option<&Path>, length: usize) -> Result<Bytes> {
+    let entry =
+        |key: &str| tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
+    let number = |key: &str| {
+        entry(key)
+            .map(|text| text.parse::<u64>().map_err(|_| error!(Invalid, "the {key} {text:?} is not a number")))
+            .transpose()
+    };
+    let Some(location) = entry("location") else { bail!(Invalid, "its data is external, but no file is named") };
+    let Some(folder) = folder else {
+        bail!(Unsupported, "its data is in the file {location:?}, so the model must be loaded from a path")
+    };
+    let failed = |cause| error!(Io, "cannot read its data from {location:?}: {cause}");
+    // Both with links resolved, so that a model cannot read other files through one.
+    let path = folder.join(location).canonicalize().map_err(failed)?;
+    let inside = path.starts_with(folder.canonicalize().map_err(failed)?) && path.is_file();
+    ensure!(inside, Invalid, "its data must be a file inside the model's folder, and {location:?} is not");
+
+    let mut file = File::open(&path).map_err(failed)?;
+    let offset = number("offset")?.unwrap_or(0);
+    let available =
+        file.metadata().map_err(failed)?.len().saturating_sub(offset).min(number("length")?.unwrap_or(u64::MAX));
+    ensure!(available >= length as u64, Invalid, "it needs {length} bytes, but {location:?} has {available} for it");
+    let mut bytes = crate::tensor::zeroed(length)?;
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).map_err(failed)?;
+    Ok(bytes.into())
+}

@@ -1,0 +1,153 @@
+//! Where a tensor's values lie in an array texture. `shaders/layout.glsl` is the other half of this file.
+//!
+//! Four channels share a texel, as a *group*. A block of neighbouring pixels is a *cell*. Each group has one *plane*
+//! for each pixel of a cell, so that an invocation can write a whole cell to successive layers. A plane lists its
+//! cells line by line, folded into rows. Planes fill the layers and then *stack* downwards; a plane too large for
+//! one layer goes on in further layers, as *pages*.
+
+use std::ops::Range;
+
+use super::{Area, Format, Name, TextureKind, TextureSpec, Uniform};
+use crate::caps::Caps;
+use crate::error::{Result, bail};
+use crate::op::Dims;
+
+/// Narrower pictures are folded, since GPUs shade blocks of texels.
+const NARROWEST: usize = 8;
+/// Keeps one row of the costliest pass within the bound on a draw's work.
+const WIDEST: usize = 2048;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub dims: Dims,
+    /// A cell's height and width: powers of two.
+    pub block: [usize; 2],
+    /// A picture's height and width in cells.
+    pub cells: [usize; 2],
+    /// The texels of a texture row that are in use.
+    pub width: usize,
+    /// Whether lines follow each other without a gap. If not, each has its own row.
+    folded: bool,
+    /// The rows of one plane, and of one page of it.
+    pub rows: usize,
+    page_rows: usize,
+    /// How many layers fill before planes stack: a power of two.
+    layers: usize,
+}
+
+/// The texels that one pass writes.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub layers: Range<usize>,
+    pub area: Area,
+    /// The row of the plane at the top of the area.
+    pub first_row: usize,
+    pub group: usize,
+}
+
+impl Part {
+    pub fn uniform(&self) -> (Name, Uniform) {
+        ("part".into(), Uniform::ivec4([self.area.y, self.first_row, self.group, 0]))
+    }
+}
+
+impl Layout {
+    /// `stacked` prefers few layers, so that one draw covers many groups.
+    pub fn new(dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
+        let side = 1 << caps.texture_size.min(16384).ilog2();
+        let most_layers: usize = 1 << caps.array_layers.ilog2();
+        let cells = [dims[2].div_ceil(block[0]), dims[3].div_ceil(block[1])];
+        let (lines, phases) = (dims[0] * cells[0], block[0] * block[1]);
+        let (count, planes) = (lines * cells[1], dims[1].div_ceil(4) * phases);
+        let arranged = |width: usize, folded: bool| {
+            let rows = if folded { count.div_ceil(width) } else { lines };
+            let fewest = planes.div_ceil((side / rows).max(1)).next_power_of_two().max(phases);
+            let layers = if stacked { fewest } else { planes.next_power_of_two().min(most_layers).max(fewest) };
+            let layout = Self { dims, block, cells, width, folded, rows, page_rows: side, layers };
+            (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
+        };
+        // A GPU's texture cache likes neighbours to be near both ways. A software renderer shares out 64x64 squares
+        // among its threads, and a wide, low shape makes more of those.
+        let natural = !caps.software && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
+        let preferred = if caps.software { count / 8 } else { count.isqrt() }.max(count.min(4)).next_power_of_two();
+        let preferred =
+            preferred.min(if caps.software { 256 } else { WIDEST }).max(count.div_ceil(side).next_power_of_two());
+        let layout = (natural.then(|| arranged(cells[1], false)).flatten())
+            .or_else(|| arranged(preferred.min(side), true))
+            .or_else(|| arranged(side.min(count.next_power_of_two()), true))
+            .filter(|_| count < 1 << 30);
+        let Some(layout) = layout else {
+            let message = format!("a tensor of {dims:?} does not fit {most_layers} layers of {side}x{side} texels");
+            bail!(TooLarge, "{message}, and the model cannot be run in tiles. Use a smaller input");
+        };
+        Ok(layout)
+    }
+
+    pub fn groups(&self) -> usize {
+        self.dims[1].div_ceil(4)
+    }
+
+    pub fn phases(&self) -> usize {
+        self.block[0] * self.block[1]
+    }
+
+    fn planes(&self) -> usize {
+        self.groups() * self.phases()
+    }
+
+    pub fn texture(&self, format: Format) -> TextureSpec {
+        let height = self.rows.min(self.page_rows) * self.planes().div_ceil(self.layers);
+        let layers = self.planes().min(self.layers) * self.rows.div_ceil(self.page_rows);
+        TextureSpec { kind: TextureKind::Array, format, width: self.width, height, layers }
+    }
+
+    /// The texels of some neighbouring groups, one part a page.
+    pub fn parts_of(&self, groups: Range<usize>) -> impl Iterator<Item = Part> + use<> {
+        let (layout, plane) = (*self, groups.start * self.phases());
+        (0..layout.rows).step_by(layout.page_rows).enumerate().map(move |(page, first_row)| {
+            let layer = page * layout.planes() + plane % layout.layers;
+            let height = layout.page_rows.min(layout.rows - first_row);
+            let area = Area { x: 0, y: plane / layout.layers * layout.rows, width: layout.width, height };
+            Part { layers: layer..layer + groups.len() * layout.phases(), area, first_row, group: groups.start }
+        })
+    }
+
+    /// All texels, in parts that each reach down through a stack of groups.
+    pub fn stacked_parts(&self) -> impl Iterator<Item = Part> + use<> {
+        let (layout, side_by_side) = (*self, self.layers / self.phases());
+        (0..layout.groups().min(side_by_side)).flat_map(move |group| {
+            let stacks = (layout.groups() - group).div_ceil(side_by_side);
+            layout
+                .parts_of(group..group + 1)
+                .map(move |part| Part { area: Area { height: part.area.height * stacks, ..part.area }, ..part })
+        })
+    }
+
+    /// The rows of `part` from the first to the last that hold a pixel of `window` in batch entry `n`.
+    pub fn narrowed(&self, part: Part, n: usize, window: Area) -> Option<Part> {
+        let row_of = |y: usize, x: usize| ((n * self.cells[0] + y) * self.cells[1] + x) / self.width;
+        let rows = (window.y..window.y + window.height)
+            .flat_map(|y| row_of(y, window.x)..=row_of(y, window.x + window.width - 1));
+        let mut rows = rows.filter(|row| (part.first_row..part.first_row + part.area.height).contains(row));
+        let first_row = rows.next()?;
+        let area = Area {
+            y: part.area.y + first_row - part.first_row,
+            height: rows.next_back().unwrap_or(first_row) + 1 - first_row,
+            ..part.area
+        };
+        Some(Part { area, first_row, ..part })
+    }
+
+    /// GLSL's `Layout` under this name, for reading `dims` from the pixel `origin` on.
+    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 4] {
+        let log2 = |value: usize| value.next_power_of_two().ilog2() as usize;
+        let pitch = if self.folded { self.cells[1] } else { self.width.next_power_of_two() };
+        [
+            ("size", dims),
+            ("window", [origin[1], origin[0], log2(self.block[1]), log2(self.block[0])]),
+            ("cells", [pitch, self.cells[0], log2(self.width), 0]),
+            ("planes", [log2(self.layers), self.rows, log2(self.page_rows), self.planes()]),
+        ]
+        .map(|(field, values)| (format!("{name}.{field}").into(), Uniform::ivec4(values)))
+    }
+}

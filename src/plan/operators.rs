@@ -1,0 +1,99 @@
+//! The operators other than convolution, which all GL engines share. An invocation computes one texel.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::planner::{FormulaText, Stage};
+use super::*;
+use crate::error::Result;
+use crate::graph::Node;
+use crate::op::{Combine, Op, Remap};
+
+#[derive(Serialize, Hash)]
+struct Parameters {
+    stage: Stage,
+    formula: FormulaText,
+    sources: usize,
+    /// The channels of a texel come from different texels, so each is computed by itself.
+    by_lane: bool,
+    lanes: usize,
+    axis: usize,
+    carries: bool,
+    fills: bool,
+    largest: bool,
+}
+
+impl Planner<'_> {
+    pub(super) fn operator(&mut self, node: &Node, format: Format) -> Result<Piece> {
+        let mut parameters = Parameters {
+            stage: self.stage(format, 1, true),
+            formula: self.formula_text(node, format),
+            sources: node.inputs.len(),
+            by_lane: false,
+            lanes: node.dims[1].min(4),
+            axis: 0,
+            carries: false,
+            fills: false,
+            largest: false,
+        };
+        let (mut lists, mut uniforms) = (Vec::new(), Vec::new());
+        let fetches = match &node.op {
+            Op::Remap(remap) => {
+                parameters.by_lane = !remap.keeps_texels();
+                parameters.carries = remap.carries;
+                parameters.fills = remap.shares.iter().flatten().any(Option::is_none);
+                let (list, starts) = list_of_shares(remap);
+                lists.push(("shares".into(), Binding::List(list)));
+                uniforms.push(("starts".into(), Uniform::ivec4(starts)));
+                5
+            }
+            Op::Resample(resample) => {
+                (parameters.axis, parameters.by_lane) = (resample.axis, resample.axis == 1);
+                parameters.largest = resample.combine == Combine::Max;
+                let list: Vec<_> =
+                    resample.taps.iter().flat_map(|tap| [tap.index as f32, tap.weight, 0.0, 0.0]).collect();
+                lists.push(("taps".into(), Binding::List(Blob::new(list))));
+                uniforms.push(("width".into(), Uniform::Int(resample.width as i32)));
+                2 * resample.width
+            }
+            &Op::Concat { axis } => {
+                parameters.axis = axis;
+                parameters.by_lane = axis == 1 && node.inputs.iter().rev().skip(1).any(|edge| edge.dims[1] % 4 != 0);
+                node.inputs.len()
+            }
+            Op::MatMul => 2 * node.inputs[0].dims[3],
+            _ => 0,
+        };
+        let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + node.operands.len();
+
+        let layout = self.layout(node.dims, [1, 1], true)?;
+        let shader = self.memo.shaders.get(node.op.name(), parameters.stage.image.is_some(), &parameters)?;
+        let mut setup = Setup::writing(shader, &layout);
+        setup.samplers.extend(lists);
+        setup.uniforms.extend(uniforms);
+        for (index, edge) in node.inputs.iter().enumerate() {
+            self.bind(&mut setup, &format!("source{index}"), edge)?;
+        }
+        self.bind_operands(&mut setup, node)?;
+        let (setup, result) = (Arc::new(setup), self.packed_result(layout, format));
+        for part in layout.stacked_parts() {
+            let cost = Cost { multiply_adds: 4 * node.formula.0.len(), fetches };
+            self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.stage.mode(), cost))?;
+        }
+        Ok(result)
+    }
+}
+
+/// The fill value, then each axis's shares; and where each axis starts.
+fn list_of_shares(remap: &Remap) -> (Blob, [usize; 4]) {
+    let mut list = vec![remap.fill; 4];
+    let starts = [0, 1, 2, 3].map(|axis| {
+        let start = list.len() / 4;
+        list.extend(
+            remap.shares[axis].iter().flat_map(|share| share.map_or([-1.0; 4], |share| share.map(|at| at as f32))),
+        );
+        start
+    });
+    (Blob::new(list), starts)
+}

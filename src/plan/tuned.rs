@@ -1,0 +1,214 @@
+//! Convolutions on packed tensors: the fragment and compute engines, and the naive compute shader beside them.
+//!
+//! Most layers are one pass for each block of output groups. Where a sum is too long for that, the earlier passes
+//! leave it in a scratch texture, and the last adds that, applies the formula and writes the result.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::layout::Part;
+use super::planner::{FormulaText, Stage};
+use super::variant::Weights;
+use super::weights::{PackedWeights, Slice, lanes};
+use super::*;
+use crate::error::Result;
+use crate::glsl;
+use crate::graph::Node;
+use crate::op::Conv;
+use crate::options::Engine;
+
+/// The parameters of `conv.glsl` and `naive.glsl`.
+#[derive(Serialize, Hash)]
+struct Parameters {
+    stage: Stage,
+    formula: FormulaText,
+    adds_partial: bool,
+    finishes: bool,
+    block: [usize; 2],
+    groups: usize,
+    stride: [usize; 2],
+    dilation: [usize; 2],
+    patch: [usize; 2],
+    depthwise: bool,
+    lanes: &'static [&'static str],
+    unrolled: usize,
+    turn_weights: usize,
+    sums: Vec<Sum>,
+    taps: Vec<TapReads>,
+    weights: Weights,
+    capacity: usize,
+    literals: Literals,
+    source_image: String,
+}
+
+/// One register of an invocation: a pixel of its cell, for one output group.
+#[derive(Serialize, Hash)]
+struct Sum {
+    group: usize,
+    y: usize,
+    x: usize,
+}
+
+/// The input pixel that each pixel of the cell reads under one tap, and those of them not yet fetched.
+#[derive(Serialize, Hash)]
+struct TapReads {
+    reads: Vec<[usize; 2]>,
+    fetches: Vec<[usize; 2]>,
+}
+
+/// Weights that become text only when a shader is rendered.
+#[derive(Hash)]
+struct Literals(Option<(Blob, Range<usize>)>);
+
+impl Serialize for Literals {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let vectors = self.0.iter().flat_map(|(values, range)| &values.as_chunks::<4>().0[range.clone()]);
+        serializer.collect_seq(vectors.map(|vector| format!("vec4({})", vector.map(glsl::literal).join(", "))))
+    }
+}
+
+/// What all passes of a layer have in common.
+struct Job<'a> {
+    node: &'a Node,
+    conv: &'a Conv,
+    variant: Variant,
+    weights: Arc<PackedWeights>,
+    layout: Layout,
+    /// One draw covers a stack of groups, each of which finds its own weights.
+    stacked: bool,
+}
+
+impl Planner<'_> {
+    pub(super) fn tuned(&mut self, node: &Node, conv: &Conv, format: Format) -> Result<Piece> {
+        let (key, caps) = (Variant::key(conv), &self.settings.caps);
+        let variant = self.settings.choices[&key];
+        let pack = || Arc::new(PackedWeights::new(conv, &variant, caps));
+        let weights = self.memo.weights.entry((key, variant)).or_insert_with(pack).clone();
+        let stacked =
+            variant.weights == Weights::Texture && variant.groups == 1 && (conv.groups == 1 || conv.is_depthwise());
+        let layout = self.layout(node.dims, variant.block, stacked)?;
+        let job = Job { node, conv, variant, weights, layout, stacked };
+
+        let result = self.packed_result(layout, format);
+        let parts: Vec<Part> = match stacked {
+            true => layout.stacked_parts().collect(),
+            false => job.weights.blocks.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect(),
+        };
+        parts.iter().try_for_each(|part| self.sum_part(&job, part, result.texture()))?;
+        Ok(result)
+    }
+
+    /// All passes for the texels of one part.
+    fn sum_part(&mut self, job: &Job, part: &Part, result: usize) -> Result<()> {
+        let slices = &job.weights.blocks[part.group / job.variant.groups].1;
+        let scratch_part = Part { layers: 0..part.layers.len(), area: Area { y: 0, ..part.area }, ..*part };
+        let scratch_spec = TextureSpec {
+            kind: TextureKind::Array,
+            format: self.settings.exact_format(job.conv.outputs),
+            width: part.area.width,
+            height: part.area.height,
+            layers: job.variant.groups.min(job.layout.groups()) * job.layout.phases(),
+        };
+        let mut partial = None;
+        for (index, slice) in slices.iter().enumerate() {
+            let finishes = index + 1 == slices.len();
+            let blended = partial.filter(|_| job.variant.blend && !finishes);
+            let target = if finishes { result } else { blended.unwrap_or_else(|| self.texture(scratch_spec)) };
+            let added = partial.filter(|_| blended.is_none());
+            let pass =
+                self.conv_pass(job, slice, (target, if finishes { part } else { &scratch_part }), added, finishes)?;
+            self.push_pass(if blended.is_some() { Pass { mode: Mode::Blend, ..pass } } else { pass })?;
+            added.into_iter().for_each(|texture| self.release(texture));
+            partial = Some(target);
+        }
+        Ok(())
+    }
+
+    fn conv_pass(
+        &mut self,
+        job: &Job,
+        slice: &Slice,
+        (target, part): (usize, &Part),
+        partial: Option<usize>,
+        finishes: bool,
+    ) -> Result<Pass> {
+        let Job { node, conv, variant, weights, layout, .. } = job;
+        let naive = self.settings.engine == Engine::ComputeNaive;
+        let source = self.held[node.inputs[0].node].packed.as_ref().and_then(|(binding, _)| match binding {
+            &Binding::Texture(texture) if naive => Some(texture),
+            _ => None,
+        });
+        let (format, groups) = (self.plan.textures[target].format, part.layers.len() / layout.phases());
+        let (patch, turns) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
+        let stage = self.stage(format, part.layers.len(), job.stacked);
+        let pixels = || (0..variant.block[0]).flat_map(|y| (0..variant.block[1]).map(move |x| [y, x]));
+        let unrolled = variant.unrolled > 0 || conv.is_depthwise() || conv.inputs <= 4;
+        let parameters = Parameters {
+            stage: if naive { Stage { local_size: [1, 1], ..stage } } else { stage },
+            formula: if finishes { self.formula_text(node, format) } else { FormulaText::default() },
+            adds_partial: partial.is_some(),
+            finishes,
+            block: variant.block,
+            groups,
+            stride: conv.stride,
+            dilation: conv.dilation,
+            patch,
+            depthwise: conv.is_depthwise(),
+            lanes: lanes(conv),
+            unrolled: if unrolled { turns } else { 0 },
+            turn_weights: (slice.vectors.len() - groups) / turns,
+            sums: (0..groups).flat_map(|group| pixels().map(move |[y, x]| Sum { group, y, x })).collect(),
+            taps: tap_reads(conv, patch, &pixels().collect::<Vec<_>>()),
+            weights: variant.weights,
+            capacity: if unrolled { slice.vectors.len() } else { weights.capacity },
+            literals: Literals(
+                (variant.weights == Weights::Literal).then(|| (weights.values.clone(), slice.vectors.clone())),
+            ),
+            source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
+        };
+
+        let shader = self.memo.shaders.get(
+            if naive { "naive" } else { "conv" },
+            parameters.stage.image.is_some(),
+            &parameters,
+        )?;
+        let mut setup = Setup { image: source, ..Setup::writing(shader, layout) };
+        self.bind(&mut setup, "source", &node.inputs[0])?;
+        setup.samplers.retain(|_| !naive);
+        setup.samplers.extend(partial.map(|texture| ("partial".into(), Binding::Texture(texture))));
+        if variant.weights == Weights::Texture {
+            setup.samplers.push(("weights".into(), Binding::List(weights.values.clone())));
+        }
+        if finishes {
+            self.bind_operands(&mut setup, node)?;
+        }
+        let group_stride = weights.values.len() / 4 / weights.blocks.len();
+        setup.uniforms.extend([
+            ("span".into(), Uniform::ivec4([slice.input_groups.start, turns, slice.vectors.start, group_stride])),
+            ("origin".into(), Uniform::Ivec2([1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32))),
+        ]);
+
+        let fetched_weights = if variant.weights == Weights::Texture { slice.vectors.len() } else { 0 };
+        let fetches = turns * parameters.taps.iter().map(|tap| tap.fetches.len()).sum::<usize>() + fetched_weights;
+        let cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), fetches };
+        let floats = 4 * slice.vectors.start
+            ..4 * slice.vectors.start.saturating_add(parameters.capacity).min(weights.values.len() / 4);
+        let block = (variant.weights == Weights::Block).then(|| (weights.values.clone(), floats));
+        Ok(Pass { block, ..Pass::over(&Arc::new(setup), target, part, parameters.stage.mode(), cost) })
+    }
+}
+
+/// Neighbouring pixels of a cell read many of the same input pixels, and each of those is fetched once.
+fn tap_reads(conv: &Conv, patch: [usize; 2], pixels: &[[usize; 2]]) -> Vec<TapReads> {
+    let mut fetched = HashSet::new();
+    let reads_of = |tap: [usize; 2]| {
+        let read =
+            |pixel: &[usize; 2]| [0, 1].map(|axis| pixel[axis] * conv.stride[axis] + tap[axis] * conv.dilation[axis]);
+        let reads: Vec<_> = pixels.iter().map(read).collect();
+        TapReads { fetches: reads.iter().copied().filter(|&read| fetched.insert(read)).collect(), reads }
+    };
+    (0..patch[0]).flat_map(|y| (0..patch[1]).map(move |x| [y, x])).map(reads_of).collect()
+}

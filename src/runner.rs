@@ -1,0 +1,193 @@
+//! Runs a graph on a GL engine: tiles it, plans each tile and executes the plans.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use crate::cache::Cache;
+use crate::error::{ErrorKind, Result};
+use crate::exec::{Executor, Programs, Watcher};
+use crate::gl::Gl;
+use crate::graph::{Graph, TileLimits, Tiling};
+use crate::host::{Sink, Source};
+use crate::options::{Options, Precision};
+use crate::plan::{Action, Binding, Choices, Memo, Mode, Plan, Planner, Settings, Variant};
+use crate::verify::Verifier;
+
+/// How much the tensors of one tile may take at once, until the GPU turns out to have less.
+pub const TILE_BYTES: u64 = 128 << 20;
+/// Plans are kept for the next run if there are no more tiles than this.
+const MAX_KEPT_PLANS: usize = 256;
+
+/// What one run asks of the driver.
+#[derive(Debug, Clone, Default, serde::Serialize)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The shape of each output.
+    pub output_shapes: Vec<Vec<usize>>,
+    /// The multiply-adds of the model's convolutions and matrix products, counted the direct way.
+    pub multiply_adds: u64,
+    /// The layers that are left after folding and fusing.
+    pub layers: usize,
+    /// How many tiles the work is split into.
+    pub tiles: usize,
+    /// Draw calls.
+    pub draws: usize,
+    /// Compute dispatches.
+    pub dispatches: usize,
+    /// Calls of `glCopyTexSubImage2D`.
+    pub copies: usize,
+    /// Distinct shader programs.
+    pub programs: usize,
+    /// The textures and buffers that are held at once, in bytes.
+    pub gpu_bytes: u64,
+}
+
+impl Estimate {
+    pub(crate) fn of(graph: &Graph) -> Self {
+        Self {
+            output_shapes: graph.outputs.iter().map(|output| output.shape.clone()).collect(),
+            multiply_adds: graph.multiply_adds(),
+            layers: graph.nodes.iter().filter(|node| node.edges().next().is_some()).count(),
+            tiles: 1,
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Runner {
+    pub executor: Executor,
+    options: Options,
+    settings: Settings,
+    memo: Memo,
+    tile_bytes: u64,
+    tiling: Tiling,
+    /// The plans of the first tiles, or of none.
+    plans: Vec<Rc<Plan>>,
+}
+
+impl Runner {
+    pub fn new(gl: &Rc<Gl>, options: &Options) -> Result<Self> {
+        let _entered = gl.enter()?;
+        let caps = gl.caps.clone();
+        let precision = if caps.float_targets { options.precision } else { Precision::F16 };
+        if !caps.float_targets {
+            log::warn!("this driver cannot draw to 32-bit floats, so results and partial sums are stored in f16");
+        }
+        let cache = if options.no_cache { Cache::default() } else { Cache::open(&(&caps, &gl.version, &gl.vendor)) };
+        Ok(Self {
+            executor: Executor::new(gl, Programs::new(gl, &cache, options.dump_shaders.clone()))?,
+            options: options.clone(),
+            memo: Memo::new(&caps)?,
+            settings: Settings { caps, engine: options.engine, precision, byte_input: false, choices: Choices::new() },
+            tile_bytes: TILE_BYTES,
+            tiling: Tiling::WHOLE,
+            plans: Vec::new(),
+        })
+    }
+
+    /// Must precede the other methods, which must be given the same graph.
+    pub fn set_graph(&mut self, graph: &Graph, byte_input: bool) {
+        self.settings.byte_input = byte_input;
+        self.settings.choices = Variant::defaults(graph, self.settings.engine, &self.settings.caps);
+        self.memo.keep_only(&self.settings.choices);
+        self.retile(graph);
+    }
+
+    fn retile(&mut self, graph: &Graph) {
+        let limits = TileLimits { side: self.settings.caps.texture_size, bytes: self.tile_bytes };
+        self.tiling = Tiling::choose(graph, self.options.tile, limits);
+        self.plans.clear();
+    }
+
+    fn plan(&mut self, graph: &Graph, tile: usize) -> Result<Rc<Plan>> {
+        if let Some(plan) = self.plans.get(tile) {
+            return Ok(plan.clone());
+        }
+        let plan = Rc::new(Planner::plan(&self.tiling.tile(graph, tile), &self.settings, &mut self.memo)?);
+        if self.plans.len() == tile && self.tiling.count() <= MAX_KEPT_PLANS {
+            self.plans.push(plan.clone());
+        }
+        Ok(plan)
+    }
+
+    pub fn run(&mut self, graph: &Graph, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+        let _entered = self.executor.gl.enter()?;
+        let start = Instant::now();
+        while let Err(error) = self.run_tiles(graph, sources, sinks, watcher) {
+            if error.kind() != ErrorKind::OutOfMemory || !self.shrink_tiles(graph) {
+                return Err(error);
+            }
+            log::warn!("{error}; trying again in {} tiles", self.tiling.count());
+        }
+        self.executor.trim();
+        let Options { engine, optimize, .. } = self.options;
+        log::debug!("ran {} tile(s) on {engine} ({optimize}) in {:.1?}", self.tiling.count(), start.elapsed());
+        Ok(())
+    }
+
+    fn run_tiles(
+        &mut self,
+        graph: &Graph,
+        sources: &[Source],
+        sinks: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<()> {
+        for tile in 0..self.tiling.count() {
+            let plan = self.plan(graph, tile)?;
+            self.executor.prepare(&plan)?;
+            let verifier = self
+                .options
+                .verify
+                .then(|| Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision));
+            let verifier = verifier.transpose()?;
+            self.executor.run(&plan, sources, sinks, &mut |executor, plan, step| {
+                verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
+                watcher(executor, plan, step)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.
+    fn shrink_tiles(&mut self, graph: &Graph) -> bool {
+        self.executor.release_memory();
+        let (before, tiling) = (self.tile_bytes, self.tiling);
+        while self.tile_bytes > 1 << 16 {
+            self.tile_bytes /= 4;
+            self.retile(graph);
+            if self.tiling.count() > tiling.count() {
+                return true;
+            }
+        }
+        self.tile_bytes = before;
+        self.retile(graph);
+        false
+    }
+
+    pub fn estimate(&mut self, graph: &Graph) -> Result<Estimate> {
+        let mut estimate = Estimate { tiles: self.tiling.count(), ..Estimate::of(graph) };
+        let mut programs = std::collections::HashSet::new();
+        for tile in 0..self.tiling.count() {
+            let plan = self.plan(graph, tile)?;
+            let mut constants = std::collections::HashMap::new();
+            for pass in plan.passes() {
+                *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } +=
+                    1;
+                programs.insert(pass.setup.shader.id);
+                let sampled = pass.setup.samplers.iter().filter_map(|(_, binding)| match binding {
+                    Binding::Constant(values, _) | Binding::List(values) => Some(values),
+                    Binding::Texture(_) => None,
+                });
+                constants.extend(
+                    sampled
+                        .chain(pass.block.iter().map(|(values, _)| values))
+                        .map(|values| (values.id(), 4 * values.len() as u64)),
+                );
+            }
+            estimate.copies += plan.steps.iter().filter(|step| matches!(step.action, Action::Copy { .. })).count();
+            let bytes = plan.textures.iter().map(|spec| spec.bytes()).chain(constants.into_values()).sum();
+            estimate.gpu_bytes = estimate.gpu_bytes.max(bytes);
+        }
+        Ok(Estimate { programs: programs.len(), ..estimate })
+    }
+}

@@ -1,0 +1,1 @@
+//! The integration tests, as one binary with a module for each topic.
