@@ -1,5 +1,6 @@
 //! The `fragconv` command. Results go to stdout or files, and all else to stderr.
 
+mod bench;
 mod conv;
 mod engine;
 mod info;
@@ -33,6 +34,7 @@ struct Cli {
 enum Command {
     Conv(conv::Args),
     Run(run::Args),
+    Bench(bench::Args),
     Info(info::Args),
 }
 
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
     let result = match cli.command {
         Command::Conv(args) => conv::run(args),
         Command::Run(args) => run::run(args),
+        Command::Bench(args) => bench::run(args),
         Command::Info(args) => info::run(args),
     };
     match result {
