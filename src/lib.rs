@@ -27,6 +27,7 @@ mod gl;
 mod glsl;
 mod graph;
 mod host;
+pub mod imaging;
 mod layer;
 mod model;
 mod onnx;

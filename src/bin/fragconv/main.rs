@@ -1,17 +1,26 @@
 //! The `fragconv` command. Results go to stdout or files, and all else to stderr.
 
+mod batch;
 mod bench;
+mod completions;
 mod conv;
 mod engine;
+mod filter;
 mod info;
+mod kernel_file;
 mod npy;
 mod output;
+mod overlap;
+mod picture;
+mod progress;
 mod run;
+mod upscale;
+mod video;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use log::{Level, LevelFilter};
 
 /// Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
@@ -32,10 +41,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Upscale(upscale::Args),
+    Filter(filter::Args),
     Conv(conv::Args),
     Run(run::Args),
     Bench(bench::Args),
     Info(info::Args),
+    Completions(completions::Args),
 }
 
 /// A wrong call, as opposed to a run that failed.
@@ -52,21 +64,18 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     start_log(&cli);
     let result = match cli.command {
+        Command::Upscale(args) => upscale::run(args),
+        Command::Filter(args) => filter::run(args),
         Command::Conv(args) => conv::run(args),
         Command::Run(args) => run::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Info(args) => info::run(args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads our output has seen enough.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|cause: &std::io::Error| cause.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             log::error!("{error:#}");
             ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
@@ -82,6 +91,7 @@ fn start_log(cli: &Cli) {
         _ => LevelFilter::Trace,
     };
     env_logger::Builder::new()
+        .target(env_logger::Target::Pipe(Box::new(progress::AboveBars)))
         .filter_module("fragconv", level)
         .format(|out, record| match record.level() {
             Level::Error => writeln!(out, "error: {}", record.args()),

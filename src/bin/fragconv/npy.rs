@@ -9,12 +9,15 @@ use npyz::{DType, NpyFile, Order, TypeChar, WriterBuilder};
 
 use crate::output::write_whole;
 
+/// What every `.npy` file starts with.
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
 /// Reads floats, integers or booleans, in either byte order and either axis order.
 pub fn load(path: &Path) -> Result<Tensor> {
     std::fs::read(path).map_err(Into::into).and_then(|bytes| decode(&bytes)).with_context(|| path.display().to_string())
 }
 
-fn decode(bytes: &[u8]) -> Result<Tensor> {
+pub fn decode(bytes: &[u8]) -> Result<Tensor> {
     ensure!(!bytes.starts_with(b"PK"), "this is an .npz archive; save one array with numpy.save");
     let mut rest = bytes;
     let header =

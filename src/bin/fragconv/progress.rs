@@ -1,0 +1,42 @@
+//! Progress bars on stderr. They are drawn only on a terminal, and not under `-q`.
+
+use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// A bar that counts `unit`s and clears itself when dropped. It shows the time left where the total is known.
+pub fn bar(total: Option<u64>, unit: &'static str) -> ProgressBar {
+    if !log::log_enabled!(log::Level::Warn) {
+        return ProgressBar::hidden();
+    }
+    let template = match total {
+        Some(..=1) => "{spinner} {elapsed} {wide_msg}",
+        Some(_) => "[{bar:24}] {pos}/{len} {prefix}, {eta} left  {wide_msg}",
+        None => "{spinner} {pos} {prefix}, {per_sec:1}  {wide_msg}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
+    let bar = BARS.add(ProgressBar::hidden().with_style(style).with_finish(ProgressFinish::AndClear));
+    bar.set_prefix(unit);
+    if let Some(total) = total {
+        bar.set_length(total);
+    }
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
+}
+
+/// Stderr for messages, which appear above the bars instead of inside them.
+pub struct AboveBars;
+
+impl Write for AboveBars {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        BARS.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! Transparency. The colour under a transparent pixel is arbitrary, and often black: let into a sum, it shows as a
+//! dark fringe. These recipes keep it out. They do not premultiply, so that a result's colours stay exact.
+
+use super::kernels::Filter;
+use super::planes::{self, Edge};
+use crate::error::Result;
+use crate::graph::{Builder, Value};
+use crate::op::Binary::{Add, Div, Max, Mul, Sub};
+
+/// What a transparent pixel weighs: too little to see, but enough to divide by, even in half floats.
+const LEAST_WEIGHT: f32 = 1.0 / 16_384.0;
+/// How far visible colours are spread under the transparent pixels beside them.
+const SPREAD_RADIUS: usize = 5;
+
+/// Runs `enlarge_colour` on the colour channels, and resamples alpha to match.
+pub(super) fn enlarge(
+    graph: &mut Builder,
+    picture: &Value,
+    scale: usize,
+    enlarge_colour: impl FnOnce(&mut Builder, &Value) -> Result<Value>,
+) -> Result<Value> {
+    let Some((colour, alpha)) = split(graph, picture)? else { return enlarge_colour(graph, picture) };
+    let nearest_counts_most = Filter::blur(SPREAD_RADIUS, |distance| (-distance).exp());
+    let spread = weighted_mean(graph, &colour, &alpha, &nearest_counts_most, Edge::Clamp)?;
+    let visible = visibility(graph, &alpha)?;
+    let own = graph.binary(Sub, &colour, &spread)?;
+    let own = graph.binary(Mul, &own, &visible)?;
+    let colour = graph.binary(Add, &spread, &own)?;
+    let colour = enlarge_colour(graph, &colour)?;
+
+    let alpha = planes::enlarge(graph, &alpha, scale)?;
+    let alpha = graph.clamp(&alpha, 0.0, 1.0)?;
+    graph.concat(&[colour, alpha], 1)
+}
+
+pub(super) fn filter(graph: &mut Builder, picture: &Value, filter: &Filter, edge: Edge) -> Result<Value> {
+    let Some((colour, alpha)) = split(graph, picture)? else { return planes::convolve(graph, picture, filter, edge) };
+    if filter.is_blur() {
+        let mean = filter.normalised();
+        let colour = weighted_mean(graph, &colour, &alpha, &mean, edge)?;
+        let colour = planes::rescale(graph, &colour, filter.sum(), 0.0)?;
+        let alpha = planes::convolve(graph, &alpha, &mean, edge)?;
+        return graph.concat(&[colour, alpha], 1);
+    }
+    // An edge finder would make an opaque picture transparent, so alpha stays. Each hidden neighbour counts as the
+    // pixel's own colour: filter(colour * visible) + colour * filter(hidden).
+    let visible = visibility(graph, &alpha)?;
+    let shown = graph.binary(Mul, &colour, &visible)?;
+    let shown = planes::convolve(graph, &shown, filter, edge)?;
+    let hidden = planes::rescale(graph, &visible, -1.0, 1.0)?;
+    let hidden = planes::convolve(graph, &hidden, filter, edge)?;
+    let stand_in = graph.binary(Mul, &colour, &hidden)?;
+    let colour = graph.binary(Add, &shown, &stand_in)?;
+    graph.concat(&[colour, alpha], 1)
+}
+
+/// The colour and the alpha of a picture that has both.
+fn split(graph: &mut Builder, picture: &Value) -> Result<Option<(Value, Value)>> {
+    let channels @ (2 | 4) = picture.shape()[1] else { return Ok(None) };
+    let colour = graph.slice(picture, 1, 0..channels - 1)?;
+    Ok(Some((colour, graph.slice(picture, 1, channels - 1..channels)?)))
+}
+
+/// 1 wherever a pixel shows at all, and so has a colour that was meant.
+fn visibility(graph: &mut Builder, alpha: &Value) -> Result<Value> {
+    let levels = planes::rescale(graph, alpha, 255.0, 0.0)?;
+    graph.clamp(&levels, 0.0, 1.0)
+}
+
+/// blur(colour * alpha) / blur(alpha), for a `blur` whose weights sum to 1.
+fn weighted_mean(graph: &mut Builder, colour: &Value, alpha: &Value, blur: &Filter, edge: Edge) -> Result<Value> {
+    let weight = graph.scalar(Max, alpha, LEAST_WEIGHT)?;
+    let weighted = graph.binary(Mul, colour, &weight)?;
+    let sum = planes::convolve(graph, &weighted, blur, edge)?;
+    let total = planes::convolve(graph, &weight, blur, edge)?;
+    let total = graph.scalar(Max, &total, LEAST_WEIGHT)?;
+    graph.binary(Div, &sum, &total)
+}

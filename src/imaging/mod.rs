@@ -1,0 +1,127 @@
+//! Networks and filters for whole pictures and video frames.
+//!
+//! A network wants one layout, one range and often one size, and knows nothing of alpha or chroma. An [`Effect`] wraps
+//! it in the steps that make it fit any [`Picture`]. Those steps are part of the model, so they run on the same
+//! engine as the network and are tiled with it.
+//!
+//! ```
+//! use fragconv::imaging::{Edge, Effect};
+//! use fragconv::{Device, Picture, Samples, Session};
+//!
+//! let effect = Effect::upscaler().then(&Effect::filter(&"unsharp".parse()?, Edge::Clamp));
+//! let mut session = Session::new(&Device::open()?, effect.model())?;
+//! let small = Picture::new(2, 1, 4, Samples::U8(vec![255, 0, 0, 255, 0, 0, 0, 0]))?;
+//! let large = effect.apply(&mut session, &small)?;
+//! assert_eq!((large.width(), large.height(), large.channels()), (4, 2, 4));
+//! # Ok::<(), fragconv::Error>(())
+//! ```
+
+mod alpha;
+mod geometry;
+mod kernels;
+mod network;
+mod planes;
+mod windows;
+mod yuv;
+
+pub use kernels::Filter;
+pub use network::Levels;
+pub use planes::Edge;
+pub use yuv::{Chroma, Yuv};
+
+use crate::error::Result;
+use crate::model::Model;
+use crate::picture::Picture;
+use crate::session::Session;
+use geometry::Geometry;
+
+/// A model from pictures to pictures, for any size and for grey or colour, with or without alpha.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    model: Model,
+    scale: usize,
+    /// The most rows and columns that `model` takes, where a network of fixed size is inside.
+    window: Option<[usize; 2]>,
+}
+
+impl Effect {
+    /// Enlarges 2x with the built-in network.
+    pub fn upscaler() -> Self {
+        Self::wrap(Model::upscaler(), Geometry::luma(2), Levels::default())
+    }
+
+    /// Wraps a picture-to-picture network. Its scale, channels, layout, trimmed border and the sizes that it takes
+    /// are found from its shapes, without running it.
+    ///
+    /// # Errors
+    /// If the network does not map one or three channels to as many, at a whole scale.
+    pub fn network(network: &Model, levels: Levels) -> Result<Self> {
+        let geometry = Geometry::probe(network)?;
+        log::debug!("the network {geometry}");
+        Ok(Self::wrap(network.clone(), geometry, levels))
+    }
+
+    fn wrap(network: Model, geometry: Geometry, levels: Levels) -> Self {
+        let model = planes::recipe(move |graph, picture| {
+            alpha::enlarge(graph, picture, geometry.scale, |graph, colour| {
+                network::apply(graph, colour, &network, &geometry, &levels)
+            })
+        });
+        Self { model, scale: geometry.scale, window: geometry.window() }
+    }
+
+    /// Convolves each colour channel with `filter`, in two passes where it is separable.
+    ///
+    /// A filter with no negative weight blurs alpha too. Any other leaves alpha as it is.
+    pub fn filter(filter: &Filter, edge: Edge) -> Self {
+        let filter = filter.clone();
+        Self {
+            model: planes::recipe(move |graph, picture| alpha::filter(graph, picture, &filter, edge)),
+            scale: 1,
+            window: None,
+        }
+    }
+
+    /// This effect and then `next`, with no rounding and no trip to the host between them.
+    #[must_use]
+    pub fn then(&self, next: &Self) -> Self {
+        let shrunk = next.window.map(|window| window.map(|side| (side / self.scale).max(1)));
+        let window = match (self.window, shrunk) {
+            (Some(ours), Some(theirs)) => Some([0, 1].map(|axis| ours[axis].min(theirs[axis]))),
+            (ours, theirs) => ours.or(theirs),
+        };
+        let model = self.model.then(&next.model).expect("every effect has one input and one output");
+        Self { model, scale: self.scale.saturating_mul(next.scale), window }
+    }
+
+    /// The same effect for video frames, held in pictures as [`Yuv`] describes.
+    #[must_use]
+    pub fn for_video(&self, format: Yuv) -> Self {
+        let Self { model, scale, window } = self.clone();
+        let model = planes::recipe(move |graph, frame| format.around(graph, frame, &model, scale));
+        Self { model, scale, window }
+    }
+
+    /// How many times as wide and as high a result is.
+    pub fn scale(&self) -> usize {
+        self.scale
+    }
+
+    /// The model to open a session with.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// Runs the effect in `session`, which must have been opened with [`Effect::model`].
+    ///
+    /// This is [`Session::run_picture`], but for a network of fixed size it runs overlapping windows and joins them.
+    ///
+    /// # Errors
+    /// Those of [`Session::run_picture`].
+    pub fn apply(&self, session: &mut Session, picture: &Picture) -> Result<Picture> {
+        match self.window {
+            Some(window) => windows::run(picture, window, self.scale, |part| session.run_picture(part)),
+            None => session.run_picture(picture),
+        }
+    }
+}

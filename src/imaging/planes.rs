@@ -1,0 +1,84 @@
+//! The steps that picture recipes are made of. Every value here is batch, channels, rows and columns.
+
+use super::kernels::Filter;
+use crate::error::Result;
+use crate::graph::{Builder, Coordinates, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value};
+use crate::model::{Model, Port};
+
+/// How much red, green and blue count towards brightness, by BT.601.
+pub(super) const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
+
+/// What a filter sees outside the picture, shown here to the left of `a b c d`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Edge {
+    /// `0 0 0`
+    Zero,
+    /// `a a a`
+    Clamp,
+    /// `d c b`
+    Mirror,
+    /// `b c d`
+    Wrap,
+}
+
+/// The model that does `steps` to a picture.
+pub(super) fn recipe(steps: impl Fn(&mut Builder, &Value) -> Result<Value> + Send + Sync + 'static) -> Model {
+    let port = |name| vec![Port::new(name, Some(vec![None; 4]))];
+    Model::from_recipe(port("picture"), port("result"), move |graph, inputs| Ok(vec![steps(graph, &inputs[0])?]))
+}
+
+/// Runs a model of one input and one output.
+pub(super) fn apply(graph: &mut Builder, model: &Model, x: &Value) -> Result<Value> {
+    let result = model.apply(graph, std::slice::from_ref(x))?.swap_remove(0);
+    // The steps that follow are not part of the model's last layer.
+    graph.set_name("result");
+    Ok(result)
+}
+
+/// `x * scale + offset`, with no step at all where that is `x`.
+pub(super) fn rescale(graph: &mut Builder, x: &Value, scale: f32, offset: f32) -> Result<Value> {
+    if (scale, offset) == (1.0, 0.0) { Ok(x.clone()) } else { graph.affine(x, scale, offset) }
+}
+
+/// Makes a channel for each row of `matrix`, which weighs the three channels of `x`.
+pub(super) fn mix(graph: &mut Builder, x: &Value, matrix: &[[f32; 3]]) -> Result<Value> {
+    let weights = Value::from_floats(&[matrix.len(), 3, 1, 1], matrix.concat());
+    graph.conv(x, &weights, None, 1, &Sliding::padded(Padding::Explicit(vec![])))
+}
+
+/// Adds rows, and then columns, before and after.
+pub(super) fn pad(graph: &mut Builder, x: &Value, amounts: [[usize; 2]; 2], edge: Edge) -> Result<Value> {
+    let mode = match edge {
+        Edge::Zero => PadMode::Constant(0.0),
+        Edge::Clamp => PadMode::Edge,
+        Edge::Mirror => PadMode::Reflect,
+        Edge::Wrap => PadMode::Wrap,
+    };
+    let mut axes = (2..).zip(amounts).filter(|&(_, amounts)| amounts != [0, 0]);
+    axes.try_fold(x.clone(), |x, (axis, amounts)| graph.pad(&x, axis, amounts.map(|amount| amount as i64), mode))
+}
+
+/// Filters each channel by itself, and keeps the size.
+pub(super) fn convolve(graph: &mut Builder, x: &Value, filter: &Filter, edge: Edge) -> Result<Value> {
+    let channels = x.shape()[1];
+    let reach = [filter.height(), filter.width()].map(|side| [(side - 1) / 2, side / 2]);
+    let padded = pad(graph, x, reach, edge)?;
+    filter.passes().iter().try_fold(padded, |x, pass| {
+        let weights = Value::from_floats(&[channels, 1, pass.height(), pass.width()], pass.weights().repeat(channels));
+        graph.conv(&x, &weights, None, channels, &Sliding::padded(Padding::Explicit(vec![])))
+    })
+}
+
+/// Enlarges with the Catmull-Rom cubic.
+pub(super) fn enlarge(graph: &mut Builder, x: &Value, scale: usize) -> Result<Value> {
+    let cubic = Resize {
+        interpolation: Interpolation::Cubic(-0.5),
+        coordinates: Coordinates::HalfPixel,
+        antialias: false,
+        exclude_outside: false,
+        outside: 0.0,
+    };
+    let axis = |axis| ResizeAxis { axis, length: x.shape()[axis] * scale, scale: scale as f64, crop: [0.0, 1.0] };
+    graph.resize(x, &cubic, &[axis(2), axis(3)])
+}

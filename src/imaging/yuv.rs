@@ -1,0 +1,170 @@
+//! Video frames: from coded Y, U and V to RGB around an effect, and back.
+//!
+//! A frame arrives with each chroma sample repeated over its block. A repeated signal is the true one filtered by
+//! `[1, 1]`, so an ordinary convolution can finish any interpolation filter that has `[1, 1]` as a factor.
+
+use super::kernels::Filter;
+use super::planes::{self, Edge, LUMA};
+use crate::error::{Result, ensure};
+use crate::graph::{Builder, Value};
+use crate::model::Model;
+
+/// How many chroma samples a frame has, and where they lie among the pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Chroma {
+    /// Grey: luma alone.
+    None,
+    /// 4:4:4.
+    Full,
+    /// 4:2:2, on the left pixel of two.
+    HalfWidth,
+    /// 4:2:0, in the middle of four pixels, as in JPEG.
+    QuarterCentred,
+    /// 4:2:0, between the left two of four pixels, as in MPEG-2 and H.264.
+    QuarterLeft,
+    /// 4:2:0, on the top left pixel of four.
+    QuarterTopLeft,
+}
+
+/// Where a chroma sample lies on one axis.
+#[derive(Clone, Copy, PartialEq)]
+enum Site {
+    EveryPixel,
+    OnFirstOfTwo,
+    BetweenTwo,
+}
+
+impl Chroma {
+    /// How many pixels across and down share a chroma sample, or `None` for grey.
+    pub fn block(self) -> Option<[usize; 2]> {
+        (self != Self::None).then(|| self.sites().map(|site| if site == Site::EveryPixel { 1 } else { 2 }))
+    }
+
+    fn sites(self) -> [Site; 2] {
+        match self {
+            Self::None | Self::Full => [Site::EveryPixel; 2],
+            Self::HalfWidth => [Site::OnFirstOfTwo, Site::EveryPixel],
+            Self::QuarterCentred => [Site::BetweenTwo; 2],
+            Self::QuarterLeft => [Site::OnFirstOfTwo, Site::BetweenTwo],
+            Self::QuarterTopLeft => [Site::OnFirstOfTwo; 2],
+        }
+    }
+}
+
+impl Site {
+    /// What turns repeated samples into their Catmull-Rom interpolation.
+    fn interpolation(self) -> Vec<f32> {
+        match self {
+            Self::EveryPixel => vec![1.0],
+            Self::OnFirstOfTwo => [-1.0, 1.0, 8.0, 8.0, 1.0, -1.0].map(|weight| weight / 16.0).into(),
+            Self::BetweenTwo => [-3.0, -6.0, 35.0, 76.0, 35.0, -6.0, -3.0].map(|weight| weight / 128.0).into(),
+        }
+    }
+
+    /// What leaves a block's sample on its first pixel. Repeated samples that were never interpolated are centred.
+    fn gathering(self, interpolated: bool) -> Vec<f32> {
+        match self {
+            Self::EveryPixel => vec![1.0],
+            Self::OnFirstOfTwo if interpolated => vec![0.25, 0.5, 0.25],
+            _ => vec![0.5, 0.5],
+        }
+    }
+}
+
+/// How a video codes its frames.
+///
+/// A frame is a [`Picture`](crate::Picture) of Y, U and V, or of Y alone, with the codes as they are stored: in 8-bit
+/// samples for 8 bits, else in the low bits of 16. Going in, every pixel holds the chroma of its block. Coming out,
+/// the first pixel of each block does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Yuv {
+    chroma: Chroma,
+    bits: u8,
+    full_range: bool,
+}
+
+impl Yuv {
+    /// Describes a video. In limited range, black is 16 and white is 235 at 8 bits.
+    ///
+    /// # Errors
+    /// If `bits` is not from 8 to 16.
+    pub fn new(chroma: Chroma, bits: u8, full_range: bool) -> Result<Self> {
+        ensure!((8..=16).contains(&bits), Invalid, "video has 8 to 16 bits a sample, not {bits}");
+        Ok(Self { chroma, bits, full_range })
+    }
+
+    /// Runs `effect`, a model for grey or RGB pictures, on a frame.
+    pub(super) fn around(self, graph: &mut Builder, frame: &Value, effect: &Model, scale: usize) -> Result<Value> {
+        let (luma, chroma) = (self.coding(16.0, 219.0, 0.0), self.coding(128.0, 224.0, 0.5));
+        let coded = if self.chroma == Chroma::None {
+            let grey = luma.decode(graph, frame)?;
+            let grey = planes::apply(graph, effect, &grey)?;
+            luma.encode(graph, &grey)?
+        } else {
+            // At the same size, chroma is left in blocks, so that an effect which changes nothing is exact.
+            let (interpolate, [across, down]) = (scale > 1, self.chroma.sites());
+            let (y, uv) = (graph.slice(frame, 1, 0..1)?, graph.slice(frame, 1, 1..3)?);
+            let (y, mut uv) = (luma.decode(graph, &y)?, chroma.decode(graph, &uv)?);
+            if interpolate {
+                uv = planes::convolve(
+                    graph,
+                    &uv,
+                    &Filter::product(&across.interpolation(), &down.interpolation()),
+                    Edge::Clamp,
+                )?;
+            }
+            let (y, uv) = in_rgb(graph, y, uv, effect)?;
+            let gather = Filter::product(&across.gathering(interpolate), &down.gathering(interpolate));
+            let uv = planes::convolve(graph, &uv, &gather, Edge::Clamp)?;
+            let parts = [luma.encode(graph, &y)?, chroma.encode(graph, &uv)?];
+            graph.concat(&parts, 1)?
+        };
+        graph.clamp(&coded, 0.0, self.top_code() / self.top_sample())
+    }
+
+    fn top_code(self) -> f32 {
+        ((1_u32 << self.bits) - 1) as f32
+    }
+
+    fn top_sample(self) -> f32 {
+        if self.bits == 8 { 255.0 } else { 65_535.0 }
+    }
+
+    /// A channel's coding, from its 8-bit zero and span in limited range, and its zero as a share of the full range.
+    fn coding(self, zero: f32, span: f32, full_zero: f32) -> Coding {
+        let unit = f32::from(1_u16 << (self.bits - 8));
+        let (zero, span) =
+            if self.full_range { (full_zero * 256.0 * unit, self.top_code()) } else { (zero * unit, span * unit) };
+        Coding { zero: zero / self.top_sample(), span: span / self.top_sample() }
+    }
+}
+
+/// A sample is `zero + span * value`.
+struct Coding {
+    zero: f32,
+    span: f32,
+}
+
+impl Coding {
+    fn decode(&self, graph: &mut Builder, samples: &Value) -> Result<Value> {
+        planes::rescale(graph, samples, 1.0 / self.span, -self.zero / self.span)
+    }
+
+    fn encode(&self, graph: &mut Builder, values: &Value) -> Result<Value> {
+        planes::rescale(graph, values, self.span, self.zero)
+    }
+}
+
+/// Converts by BT.601 both ways and clips nothing between, so video with another matrix keeps its colours too.
+fn in_rgb(graph: &mut Builder, y: Value, uv: Value, effect: &Model) -> Result<(Value, Value)> {
+    let [red, green, blue] = LUMA;
+    let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
+    let to_rgb = [[1.0, 0.0, v_span], [1.0, -u_span * blue / green, -v_span * red / green], [1.0, u_span, 0.0]];
+    let to_uv = [[-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
+
+    let yuv = graph.concat(&[y, uv], 1)?;
+    let rgb = planes::mix(graph, &yuv, &to_rgb)?;
+    let rgb = planes::apply(graph, effect, &rgb)?;
+    Ok((planes::mix(graph, &rgb, &[LUMA])?, planes::mix(graph, &rgb, &to_uv)?))
+}
