@@ -4,5 +4,6 @@ mod batch;
 mod filter;
 mod media;
 mod pictures;
+mod run_pictures;
 mod upscale;
 mod video;

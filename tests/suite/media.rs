@@ -95,3 +95,15 @@ pub fn worst(a: &[u8], b: &[u8]) -> u8 {
     assert_eq!(a.len(), b.len());
     a.iter().zip(b).map(|(a, b)| a.abs_diff(*b)).max().unwrap()
 }
+
+/// A folder that holds one of the tiny networks as `m.onnx`.
+pub fn with_network(name: &str) -> Folder {
+    let folder = Folder::new();
+    let path = format!("{}/fixtures/picture-networks/{name}.onnx", env!("CARGO_MANIFEST_DIR"));
+    folder.write("m.onnx", std::fs::read(path).unwrap());
+    folder
+}
+
+pub fn repeated(picture: &DynamicImage, scale: u32) -> DynamicImage {
+    picture.resize_exact(picture.width() * scale, picture.height() * scale, image::imageops::FilterType::Nearest)
+}

@@ -3,18 +3,7 @@
 use image::imageops::{FilterType, resize};
 use image::{DynamicImage, GenericImageView, ImageBuffer, Luma, Rgb, RgbImage, Rgba, RgbaImage};
 
-use crate::media::{Folder, assert_says, cat, worst};
-
-fn with_network(name: &str) -> Folder {
-    let folder = Folder::new();
-    let path = format!("{}/fixtures/picture-networks/{name}.onnx", env!("CARGO_MANIFEST_DIR"));
-    folder.write("m.onnx", std::fs::read(path).unwrap());
-    folder
-}
-
-fn repeated(picture: &DynamicImage, scale: u32) -> DynamicImage {
-    picture.resize_exact(picture.width() * scale, picture.height() * scale, FilterType::Nearest)
-}
+use crate::media::{Folder, assert_says, cat, repeated, with_network, worst};
 
 #[test]
 fn the_built_in_model_comes_closer_to_the_original_than_bicubic() {

@@ -55,7 +55,7 @@ pub fn run(args: Args) -> Result<()> {
         let effects = filters.iter().map(|filter| Effect::filter(filter, edge));
         effects.reduce(|first, next| first.then(&next)).expect("--kernel is required")
     };
-    let batch = args.files.plan()?;
+    let batch = args.files.plan(&args.kernels)?;
     if batch.is_empty() {
         return Ok(());
     }

@@ -12,8 +12,10 @@ mod npy;
 mod output;
 mod overlap;
 mod picture;
+mod pixels;
 mod progress;
 mod run;
+mod summary;
 mod upscale;
 mod video;
 

@@ -1,5 +1,6 @@
 //! Outputs are written whole or not at all: to a hidden file beside the target, which is renamed when it is complete.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -7,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use anyhow::{Context, Result};
 use tempfile::TempPath;
+
+use crate::usage;
 
 /// The hidden files being written. Dropping one deletes it.
 static UNFINISHED: Mutex<Vec<TempPath>> = Mutex::new(Vec::new());
@@ -26,6 +29,41 @@ pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> 
 pub fn check_writable(path: &Path) -> Result<()> {
     // Opening a named pipe and closing it again would tell its reader that we are done.
     if is_stream(path) { Ok(()) } else { Output::create(path).map(drop) }
+}
+
+/// Refuses a call in which an output would replace an input, or another output.
+pub fn check_distinct<'a>(
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let mut taken: HashMap<_, _> = inputs.into_iter().map(|input| (identity(input), ("input", input))).collect();
+    for output in outputs.into_iter().filter(|output| !is_stream(output)) {
+        if let Some((role, other)) = taken.insert(identity(output), ("output", output)) {
+            let (output, other) = (output.display(), other.display());
+            return Err(usage(format!("{output} would replace the {role} {other}. Choose another name")));
+        }
+    }
+    Ok(())
+}
+
+/// One spelling for all the paths that lead to a file, whether or not it exists yet.
+pub fn identity(path: &Path) -> PathBuf {
+    let path = resolve(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
+    // These systems' disks ignore case by default.
+    if cfg!(any(windows, target_os = "macos")) { path.to_string_lossy().to_lowercase().into() } else { path }
+}
+
+fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part == std::path::Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    resolved
 }
 
 pub fn cannot_write(path: &Path) -> String {

@@ -6,22 +6,34 @@ use anyhow::{Context, Result};
 use fragconv::{Model, Port};
 
 use crate::engine::EngineArgs;
-use crate::{npy, usage};
+use crate::picture::Format;
+use crate::pixels::PixelArgs;
+use crate::summary::SummaryArgs;
+use crate::{output, usage};
 
 /// Run an ONNX model
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  fragconv run model.onnx -i x.npy -o y.npy")]
+#[command(after_help = "Examples:
+  fragconv run model.onnx -i x.npy -o y.npy
+  fragconv run segment.onnx -i photo.jpg -o mask.png
+  fragconv run resnet18.onnx -i cat.png --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels labels.txt")]
 pub struct Args {
     /// The ONNX file
     model: PathBuf,
 
-    /// A .npy file for each of the model's inputs, in order or as NAME=FILE
+    /// A .npy file or a picture for each of the model's inputs, in order or as NAME=FILE
     #[arg(short, long = "input", value_name = "FILE")]
     inputs: Vec<PathBuf>,
 
-    /// A .npy file for each output that is wanted, in order or as NAME=FILE
+    /// A .npy file or a picture for each output that is wanted, in order or as NAME=FILE [default: print a summary]
     #[arg(short, long = "output", value_name = "FILE")]
     outputs: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pixels: PixelArgs,
+
+    #[command(flatten)]
+    summary: SummaryArgs,
 
     #[command(flatten)]
     engine: EngineArgs,
@@ -67,11 +79,27 @@ pub fn run(args: Args) -> Result<()> {
     let model = Model::load(&args.model)?;
     let (inputs, outputs) =
         (pair(model.inputs(), &args.inputs, "input")?, pair(model.outputs(), &args.outputs, "output")?);
+    output::check_distinct(inputs.iter().flatten().chain([&args.model]), outputs.iter().flatten())?;
+    outputs.iter().flatten().try_for_each(|file| output::check_writable(file))?;
+    let summary = args.summary.load()?;
+
     let load = |(port, file): (&Port, Option<PathBuf>)| {
-        npy::load(&file.ok_or_else(|| usage(format!("the input {port} needs a file; give it with -i")))?)
+        args.pixels.load(&file.ok_or_else(|| usage(format!("the input {port} needs a file; give it with -i")))?, port)
     };
-    let inputs = model.inputs().iter().zip(inputs).map(load).collect::<Result<Vec<_>>>()?;
+    let (inputs, origins): (Vec<_>, Vec<_>) = model.inputs().iter().zip(inputs).map(load).collect::<Result<_>>()?;
+    let origin = origins.iter().flatten().next();
+    let writes_picture = outputs.iter().flatten().any(|file| Format::of_path(file).is_some());
+    if origin.is_none() && !writes_picture && args.pixels != PixelArgs::default() {
+        return Err(usage("--range, --mean, --std and --bgr are for pictures, but the files here are arrays"));
+    }
+
     let results =
         args.engine.open()?.session(&model)?.run(&inputs).with_context(|| args.model.display().to_string())?;
-    outputs.iter().zip(&results).try_for_each(|(file, result)| file.iter().try_for_each(|file| npy::save(file, result)))
+    for (file, result) in outputs.iter().zip(&results) {
+        file.iter().try_for_each(|file| args.pixels.save(file, result, origin))?;
+    }
+    if args.outputs.is_empty() || summary.was_asked_for() {
+        summary.print(model.outputs(), &results)?;
+    }
+    Ok(())
 }

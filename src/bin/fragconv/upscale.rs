@@ -52,7 +52,7 @@ pub fn run(args: Args) -> Result<()> {
     let network = args.model.as_deref().map(|path| Network::load(path, &args)).transpose()?;
     let once = network.as_ref().map_or_else(Effect::upscaler, |network| network.effect.clone());
     let times = times(once.scale(), args.scale)?;
-    let batch = args.files.plan()?;
+    let batch = args.files.plan(args.model.as_slice())?;
     if batch.is_empty() {
         return Ok(());
     }

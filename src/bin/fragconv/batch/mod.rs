@@ -52,7 +52,8 @@ pub struct Batch {
 }
 
 impl Files {
-    pub fn plan(&self) -> Result<Batch> {
+    /// `also_read` are the command's other files, which no output may replace either.
+    pub fn plan(&self, also_read: &[PathBuf]) -> Result<Batch> {
         if self.output == *PIPE && io::stdout().is_terminal() {
             return Err(usage("`-o -` writes binary data, but the output is a terminal. Pipe it, or name a file"));
         }
@@ -65,6 +66,7 @@ impl Files {
             let (input, kind) = Input::sniff(&self.inputs[0])?;
             vec![(plan::single(&self.inputs[0], kind, &self.output, self.format)?, input)]
         };
+        output::check_distinct(also_read, jobs.iter().map(|(job, _)| &job.output))?;
         if self.skip_existing {
             let planned = jobs.len();
             jobs.retain(|(job, _)| job.output == *PIPE || !job.output.is_file());

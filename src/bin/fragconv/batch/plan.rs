@@ -159,44 +159,18 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn check_clashes(jobs: &[Job]) -> Result<()> {
-    let inputs: HashMap<_, _> =
-        jobs.iter().filter(|job| job.input != *PIPE).map(|job| (identity(&job.input), job)).collect();
-    let mut outputs = HashMap::new();
-    for job in jobs.iter().filter(|job| job.output != *PIPE) {
-        let (output, identity) = (job.output.display(), identity(&job.output));
-        if let Some(other) = inputs.get(&identity) {
+    let written = || jobs.iter().filter(|job| job.output != *PIPE);
+    let mut sources = HashMap::new();
+    for job in written() {
+        if let Some(other) = sources.insert(output::identity(&job.output), &job.input) {
             return Err(usage(format!(
-                "{output} would replace the input {}. Choose another output",
-                other.input.display()
-            )));
-        }
-        if let Some(other) = outputs.insert(identity, job) {
-            return Err(usage(format!(
-                "{} and {} would both be written to {output}. Rename one, or give it another output folder",
-                other.input.display(),
-                job.input.display()
+                "{} and {} would both be written to {}. Rename one, or give it another output folder",
+                other.display(),
+                job.input.display(),
+                job.output.display()
             )));
         }
     }
-    Ok(())
-}
-
-/// One spelling for all the paths that lead to a file, whether or not it exists yet.
-fn identity(path: &Path) -> PathBuf {
-    let path = resolve(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
-    // These systems' disks ignore case by default.
-    if cfg!(any(windows, target_os = "macos")) { path.to_string_lossy().to_lowercase().into() } else { path }
-}
-
-fn resolve(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for part in path.components() {
-        if part == std::path::Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(part);
-            resolved = resolved.canonicalize().unwrap_or(resolved);
-        }
-    }
-    resolved
+    let inputs = jobs.iter().map(|job| &job.input).filter(|&input| *input != *PIPE);
+    output::check_distinct(inputs, written().map(|job| &job.output))
 }
