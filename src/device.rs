@@ -1,5 +1,6 @@
 //! A GPU, or a software renderer standing in for one.
 
+use std::ffi::{CStr, c_void};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,6 +16,11 @@ use crate::options::{Engine, Profile};
 /// let device = fragconv::Device::open()?;
 /// println!("{} ({})", device.info().renderer, device.info().level);
 /// # Ok::<(), fragconv::Error>(())
+/// ```
+///
+/// ```compile_fail,E0277
+/// let device = fragconv::Device::open().unwrap();
+/// std::thread::spawn(move || device.info());
 /// ```
 #[derive(Clone)]
 pub struct Device {
@@ -78,6 +84,8 @@ pub struct DeviceInfo {
 impl Device {
     /// Opens a context that needs no display, on real hardware if there is any.
     ///
+    /// If another context is current on this thread, it is current again after each call.
+    ///
     /// # Errors
     /// If no driver offers OpenGL 3.0 or ES 3.0. The message lists what was tried and what to install.
     pub fn open() -> Result<Self> {
@@ -92,16 +100,36 @@ impl Device {
         gl::open(options.index, options.profile).map(|gl| Self { gl })
     }
 
-    /// Works in a host program's context.
+    /// Works in the context that is current, which a host program owns, given the host's [`glow`] context.
+    ///
+    /// Whatever state the host has set, results are right, and each call leaves that state as it found it. A call
+    /// that is made while another context is current returns an error, and what is dropped then stays in the host's
+    /// context until that closes. Of `options`, only the profile counts.
     ///
     /// # Safety
-    /// That context must be current on this thread now, and whenever the device or a session on it is used or dropped.
+    /// `context` must hold the functions of the context that is current on this thread. That context must outlive
+    /// the device and all that is made from it, and the host must leave alone the GL objects that it did not create.
     ///
     /// # Errors
-    /// If the context is older than OpenGL 3.0 or ES 3.0, or than the profile's level.
+    /// If no context is current, or it is older than OpenGL 3.0 or ES 3.0, or than the profile's level.
     #[allow(unsafe_code, reason = "it passes the caller's promise on")]
     pub unsafe fn from_glow(context: Arc<glow::Context>, options: &DeviceOptions) -> Result<Self> {
-        unsafe { Gl::borrowed(context, options.profile) }.map(|gl| Self { gl })
+        unsafe { Gl::from_glow(context, options.profile) }.map(|gl| Self { gl })
+    }
+
+    /// As [`Device::from_glow`], given a function that finds OpenGL's by name, such as `eglGetProcAddress`,
+    /// `glfwGetProcAddress` or `SDL_GL_GetProcAddress`.
+    ///
+    /// # Safety
+    /// As [`Device::from_glow`], and `loader` must return the address of the function that is named, or null if the
+    /// driver has none. A context that is not EGL's, GLX's, WGL's or CGL's must also be current whenever the device
+    /// or anything made from it is used or dropped, since that cannot be checked.
+    ///
+    /// # Errors
+    /// As [`Device::from_glow`].
+    #[allow(unsafe_code, reason = "it passes the caller's promise on")]
+    pub unsafe fn from_loader(mut loader: impl FnMut(&CStr) -> *const c_void, options: &DeviceOptions) -> Result<Self> {
+        unsafe { Gl::from_loader(&mut loader, options.profile) }.map(|gl| Self { gl })
     }
 
     /// How many devices there are to try.

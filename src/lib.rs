@@ -43,6 +43,8 @@ mod verify;
 
 pub use device::{Device, DeviceInfo, DeviceOptions};
 pub use error::{Error, ErrorKind, Result};
+/// The version of glow that [`Device::from_glow`] takes.
+pub use glow;
 pub use layer::{Activation, Conv};
 pub use model::{Model, Port};
 pub use options::{Engine, Optimize, Options, Precision, Profile};

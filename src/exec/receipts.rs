@@ -42,6 +42,15 @@ impl Receipts {
     }
 
     pub fn draw(&mut self, pass: &Pass, layer: usize, draw: impl FnOnce()) -> Result<()> {
+        if !self.gl.can_count_fragments() {
+            ensure!(
+                pass.mode != Mode::OverflowCheck,
+                Unsupported,
+                "16-bit floats cannot be checked for overflow while the host has an occlusion query running. End it first"
+            );
+            draw();
+            return Ok(());
+        }
         if self.queries.len() == self.draws.len() {
             self.queries.push(Query::new(&self.gl)?);
         }

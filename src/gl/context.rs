@@ -14,6 +14,7 @@ use glutin::surface::{Surface, WindowSurface};
 use raw_window_handle::RawWindowHandle;
 
 use super::Gl;
+use super::current::Displaced;
 use crate::caps::Level;
 use crate::error::{Result, bail, error};
 use crate::options::Profile;
@@ -33,21 +34,24 @@ pub struct Owned {
 }
 
 impl Owned {
-    /// Several devices can take turns on one thread.
-    pub fn make_current(&self) -> Result<()> {
+    /// Several devices, and a host's own contexts, can take turns on one thread.
+    pub fn make_current(&self) -> Result<Displaced> {
+        if self.context.is_current() {
+            return Ok(Displaced::default());
+        }
+        let displaced = Displaced::take_current();
         let made = match &self.surface {
-            _ if self.context.is_current() => Ok(()),
             Some((surface, _)) => self.context.make_current(surface),
             None => headless::make_current(&self.context),
         };
-        made.map_err(|cause| error!(Driver, "the OpenGL context cannot be made current: {cause}"))
+        made.map(|()| displaced).map_err(|cause| error!(Driver, "the OpenGL context cannot be made current: {cause}"))
     }
 
     pub fn load(self, profile: Option<Profile>) -> Attempt<Rc<Gl>> {
-        self.make_current()?;
+        let _displaced = self.make_current()?;
         let display = self.context.display();
         let raw = unsafe { glow::Context::from_loader_function_cstr(|name| display.get_proc_address(name)) };
-        Ok(unsafe { Gl::new(Arc::new(raw), profile, Some(self)) }?)
+        Ok(Rc::new(unsafe { Gl::new(Arc::new(raw), profile, Some(self)) }?))
     }
 }
 

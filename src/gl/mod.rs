@@ -5,10 +5,14 @@
 //! was checked.
 
 mod context;
+mod current;
 mod draw;
+mod extras;
+mod guest;
 mod objects;
 mod probe;
 mod program;
+mod state;
 mod texture;
 #[cfg(all(feature = "window", not(target_os = "macos")))]
 mod window;
@@ -36,22 +40,35 @@ pub struct Gl {
     pub version: String,
     pub vendor: String,
     live_objects: Cell<usize>,
+    /// `None` for a context of our own.
+    guest: Option<guest::Guest>,
     /// `None` for a host's context, which the host keeps current. Last, so that it outlives `raw`.
     owned: Option<context::Owned>,
 }
 
-/// While this lives, the context is current and ours to use.
+/// While this lives, the context is current and ours to use. Dropping it gives back what the thread had before:
+/// its current context, or the state of a host's.
 #[must_use]
-pub struct Entered(());
+pub struct Entered {
+    /// The context whose host gets its state back. `None` in a nested call.
+    taken_over: Option<Rc<Gl>>,
+    _displaced: current::Displaced,
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        if let Some(gl) = &self.taken_over
+            && let Some(saved) = gl.guest.as_ref().and_then(|guest| guest.saved.take())
+        {
+            saved.hand_back(&gl.raw);
+        }
+    }
+}
 
 impl Gl {
     /// # Safety
     /// The context must be current, and unless it is `owned`, be so whenever this or any of its objects is used.
-    unsafe fn new(
-        raw: Arc<glow::Context>,
-        profile: Option<Profile>,
-        owned: Option<context::Owned>,
-    ) -> Result<Rc<Self>> {
+    unsafe fn new(raw: Arc<glow::Context>, profile: Option<Profile>, owned: Option<context::Owned>) -> Result<Self> {
         let (caps, version, vendor) = unsafe {
             (probe::caps(&raw)?, raw.get_parameter_string(glow::VERSION), raw.get_parameter_string(glow::VENDOR))
         };
@@ -69,17 +86,17 @@ impl Gl {
                 }
             }
         }
-        Ok(Rc::new(Self { raw, caps, version, vendor, live_objects: Cell::new(0), owned }))
-    }
-
-    /// # Safety
-    /// The context must be current whenever the result or any object made from it is used or dropped.
-    pub unsafe fn borrowed(raw: Arc<glow::Context>, profile: Option<Profile>) -> Result<Rc<Self>> {
-        unsafe { Self::new(raw, profile, None) }
+        Ok(Self { raw, caps, version, vendor, live_objects: Cell::new(0), guest: None, owned })
     }
 
     pub fn enter(self: &Rc<Self>) -> Result<Entered> {
-        self.owned.as_ref().map_or(Ok(()), context::Owned::make_current).map(Entered)
+        let displaced = self.make_current()?;
+        let outermost = self.guest.as_ref().map_or(Ok(false), |guest| guest.enter(self))?;
+        Ok(Entered { taken_over: outermost.then(|| self.clone()), _displaced: displaced })
+    }
+
+    fn make_current(&self) -> Result<current::Displaced> {
+        self.owned.as_ref().map_or(Ok(current::Displaced::default()), context::Owned::make_current)
     }
 
     /// How the context was made.
@@ -99,9 +116,12 @@ impl Gl {
         Ok((self.clone(), name))
     }
 
-    /// Names mean different objects in different contexts, so nothing is deleted unless ours is current.
+    /// Names mean different objects in different contexts, so nothing is deleted unless ours is current. No state
+    /// needs saving: outside a call, none of our objects is bound in a host's context.
     fn delete(&self, delete: impl FnOnce(&glow::Context)) {
-        if self.owned.as_ref().is_none_or(|owned| owned.make_current().is_ok()) {
+        if let Ok(_displaced) = self.make_current()
+            && self.guest.as_ref().is_none_or(guest::Guest::is_current)
+        {
             delete(&self.raw);
         }
         self.live_objects.set(self.live_objects.get() - 1);
@@ -109,9 +129,7 @@ impl Gl {
 
     /// Turns the errors that the driver has noted into ours. `doing` says during what.
     pub fn check(&self, doing: impl std::fmt::Display) -> Result<()> {
-        // A lost context can report errors for ever.
-        let codes: Vec<_> =
-            (0..8).map(|_| unsafe { self.raw.get_error() }).take_while(|&code| code != glow::NO_ERROR).collect();
+        let codes = state::take_errors(&self.raw);
         match codes.first() {
             None => Ok(()),
             _ if codes.contains(&glow::CONTEXT_LOST) => {

@@ -86,10 +86,8 @@ impl Texture {
     }
 
     pub fn bind(&self, unit: usize) {
-        unsafe {
-            self.gl.raw.active_texture(glow::TEXTURE0 + unit as u32);
-            self.gl.raw.bind_texture(target(self.spec.kind), Some(self.raw));
-        }
+        self.gl.select_unit(unit);
+        unsafe { self.gl.raw.bind_texture(target(self.spec.kind), Some(self.raw)) }
     }
 
     pub fn bind_image(&self, unit: u32, write: bool) {
