@@ -1,4 +1,5 @@
-//! Turns the templates in `shaders/` into GLSL for one dialect. Only numbers and fixed words go into them.
+//! Turns the templates in `shaders/` into GLSL for one dialect. Apart from a kernel's own source, only numbers
+//! and fixed words go into them.
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
@@ -23,8 +24,14 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "classic.glsl",
         "concat.glsl",
         "conv.glsl",
+        "copy.glsl",
+        "export.glsl",
+        "fold.glsl",
         "formula.glsl",
         "functions.glsl",
+        "host.glsl",
+        "import.glsl",
+        "kernel.glsl",
         "layout.glsl",
         "map.glsl",
         "matmul.glsl",

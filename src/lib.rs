@@ -27,7 +27,9 @@ mod gl;
 mod glsl;
 mod graph;
 mod host;
+mod host_texture;
 pub mod imaging;
+mod kernel;
 mod layer;
 mod model;
 mod onnx;
@@ -45,6 +47,8 @@ pub use device::{Device, DeviceInfo, DeviceOptions};
 pub use error::{Error, ErrorKind, Result};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
+pub use host_texture::HostTexture;
+pub use kernel::{Kernel, Reduction};
 pub use layer::{Activation, Conv};
 pub use model::{Model, Port};
 pub use options::{Engine, Optimize, Options, Precision, Profile};

@@ -1,5 +1,7 @@
 //! Runs a graph on a GL engine: tiles it, plans each tile and executes the plans.
 
+mod textures;
+
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -63,6 +65,8 @@ pub struct Runner {
     tiling: Tiling,
     /// The plans of the first tiles, or of none.
     plans: Vec<Rc<Plan>>,
+    /// The host's textures that take the place of sources and sinks.
+    connection: Option<textures::Connection>,
 }
 
 impl Runner {
@@ -82,12 +86,14 @@ impl Runner {
             tile_bytes: TILE_BYTES,
             tiling: Tiling::WHOLE,
             plans: Vec::new(),
+            connection: None,
         })
     }
 
     /// Must precede the other methods, which must be given the same graph.
     pub fn set_graph(&mut self, graph: &Graph, byte_input: bool) {
         self.settings.byte_input = byte_input;
+        self.connection = None;
         self.settings.choices = Variant::defaults(graph, self.settings.engine, &self.settings.caps);
         self.memo.keep_only(&self.settings.choices);
         self.retile(graph);
@@ -103,7 +109,11 @@ impl Runner {
         if let Some(plan) = self.plans.get(tile) {
             return Ok(plan.clone());
         }
-        let plan = Rc::new(Planner::plan(&self.tiling.tile(graph, tile), &self.settings, &mut self.memo)?);
+        let plan = Planner::plan(&self.tiling.tile(graph, tile), &self.settings, &mut self.memo)?;
+        let plan = Rc::new(match &self.connection {
+            Some(connection) => crate::plan::connect(plan, connection.surfaces, &self.settings, &mut self.memo)?,
+            None => plan,
+        });
         if self.plans.len() == tile && self.tiling.count() <= MAX_KEPT_PLANS {
             self.plans.push(plan.clone());
         }

@@ -1,5 +1,7 @@
 //! A model on a device: builds the graph for the inputs at hand, and has an engine run it.
 
+mod textures;
+
 use crate::cpu;
 use crate::device::Device;
 use crate::error::{Result, bail, ensure};
@@ -39,6 +41,7 @@ enum Given {
     Tensor(Vec<usize>),
     Parameter(Vec<usize>, Blob),
     Picture { shape: [usize; 4], bytes: bool },
+    Texture([usize; 4]),
 }
 
 impl Session {
@@ -166,7 +169,9 @@ fn build_graph(model: &Model, given: &[Given], fusion: Fusion) -> Result<Graph> 
         builder.set_name(port.name());
         inputs.push(match given {
             Given::Tensor(shape) => builder.input(index, &model.check_input(index, shape)?, false)?,
-            Given::Picture { shape, .. } => builder.input(index, &model.check_input(index, shape)?, true)?,
+            Given::Picture { shape, .. } | Given::Texture(shape) => {
+                builder.input(index, &model.check_input(index, shape)?, true)?
+            }
             Given::Parameter(shape, values) => {
                 // Still larger ones only ever mean "to the end".
                 if let Some(value) =
@@ -179,7 +184,7 @@ fn build_graph(model: &Model, given: &[Given], fusion: Fusion) -> Result<Graph> 
         });
     }
     let mut outputs = model.apply(&mut builder, &inputs)?;
-    let is_picture = matches!(given, [Given::Picture { .. }]);
+    let is_picture = matches!(given, [Given::Picture { .. } | Given::Texture(_)]);
     if is_picture {
         let shapes: Vec<_> = outputs.iter().map(Value::shape).collect();
         ensure!(

@@ -11,7 +11,7 @@ pub use self::programs::Programs;
 use self::receipts::Receipts;
 use self::store::Store;
 use crate::error::Result;
-use crate::gl::{Geometry, Gl};
+use crate::gl::{Framebuffer, Geometry, Gl};
 use crate::host::{Sink, Source};
 use crate::plan::{Action, MAX_WORK, Mode, Pass, Plan, Uniform};
 
@@ -115,6 +115,12 @@ impl Executor {
         }
     }
 
+    /// Gives the plans that follow a host's texture to draw to, or none. Unless `checked`, they never wait for the GPU.
+    pub fn aim_at(&mut self, host_target: Option<Rc<Framebuffer>>, checked: bool) {
+        self.store.host_target = host_target;
+        self.receipts.waived = !checked;
+    }
+
     /// Frees the constants that no plan has needed since the last call.
     pub fn trim(&mut self) {
         self.store.trim();
@@ -122,6 +128,8 @@ impl Executor {
 
     /// Frees every texture and buffer.
     pub fn release_memory(&mut self) {
+        let host_target = self.store.host_target.take();
         self.store = Store::new(&self.gl);
+        self.store.host_target = host_target;
     }
 }

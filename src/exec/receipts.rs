@@ -25,11 +25,13 @@ pub struct Receipts {
     draws: Vec<Draw>,
     /// The counter, and what it should have reached.
     dispatches: Option<(Buffer, u32)>,
+    /// No results are read back, so reading receipts would be a wait.
+    pub waived: bool,
 }
 
 impl Receipts {
     pub fn new(gl: &Rc<Gl>) -> Self {
-        Self { gl: gl.clone(), queries: Vec::new(), draws: Vec::new(), dispatches: None }
+        Self { gl: gl.clone(), queries: Vec::new(), draws: Vec::new(), dispatches: None, waived: false }
     }
 
     /// Drops what a failed run left unsettled.
@@ -42,6 +44,12 @@ impl Receipts {
     }
 
     pub fn draw(&mut self, pass: &Pass, layer: usize, draw: impl FnOnce()) -> Result<()> {
+        if self.waived {
+            if pass.mode != Mode::OverflowCheck {
+                draw();
+            }
+            return Ok(());
+        }
         if !self.gl.can_count_fragments() {
             ensure!(
                 pass.mode != Mode::OverflowCheck,
@@ -94,7 +102,7 @@ impl Receipts {
                 );
             }
         }
-        if let Some((counter, expected)) = &mut self.dispatches {
+        if let Some((counter, expected)) = self.dispatches.as_mut().filter(|_| !self.waived) {
             let counted = counter.read_counter()?;
             let lost = std::mem::replace(expected, counted).wrapping_sub(counted);
             ensure!(lost == 0, Driver, "the driver dropped {lost} dispatch(es). {ADVICE}");

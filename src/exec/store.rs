@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::gl::{Buffer, Framebuffer, Gl, Pixels, Texture};
 use crate::host::{Region, Source};
 use crate::op::{Blob, strides_of};
-use crate::plan::{Area, Binding, Format, Pass, TextureKind, TextureSpec};
+use crate::plan::{Area, Binding, Format, HOST_TARGET, Pass, TextureKind, TextureSpec};
 
 /// The side of a layer of GLSL's `entry`.
 const LIST_SIDE: usize = 1024;
@@ -23,6 +23,8 @@ pub struct Store {
     /// Each with whether it has been needed since the last trim.
     constants: HashMap<Binding, (Texture, bool)>,
     blocks: HashMap<Blob, (Buffer, bool)>,
+    /// What stands behind [`HOST_TARGET`].
+    pub host_target: Option<Rc<Framebuffer>>,
 }
 
 impl Store {
@@ -33,6 +35,7 @@ impl Store {
             framebuffers: HashMap::new(),
             constants: HashMap::new(),
             blocks: HashMap::new(),
+            host_target: None,
         }
     }
 
@@ -42,6 +45,9 @@ impl Store {
             && self.textures.iter().zip(specs).all(|(texture, spec)| texture.spec.covers(spec))
         {
             return Ok(());
+        }
+        if self.host_target.is_some() {
+            return self.grow_to(specs);
         }
         let mut spare = std::mem::take(&mut self.textures);
         let mut reuse = |spec: &TextureSpec| {
@@ -57,6 +63,32 @@ impl Store {
         let texture = |(reused, &spec): (Option<Texture>, _)| reused.map_or_else(|| Texture::new(&self.gl, spec), Ok);
         self.textures = reused.into_iter().zip(specs).map(texture).collect::<Result<_>>()?;
         self.textures.extend(spare);
+        Ok(())
+    }
+
+    /// Gives each spec the next texture of its format, and enlarges that if need be. It can hold more memory than
+    /// the best fit, but once every tile has had its turn, nothing is allocated again.
+    fn grow_to(&mut self, specs: &[TextureSpec]) -> Result<()> {
+        let mut spare = std::mem::take(&mut self.textures);
+        let mut framebuffers = std::mem::take(&mut self.framebuffers);
+        for &spec in specs {
+            let alike =
+                spare.iter().position(|texture| (texture.spec.kind, texture.spec.format) == (spec.kind, spec.format));
+            self.textures.push(match alike.map(|at| spare.remove(at)) {
+                Some(texture) if texture.spec.covers(&spec) => texture,
+                Some(small) => {
+                    framebuffers.retain(|(id, _), _| *id != small.id());
+                    let TextureSpec { width, height, layers, .. } = small.spec;
+                    drop(small);
+                    let (width, height, layers) =
+                        (width.max(spec.width), height.max(spec.height), layers.max(spec.layers));
+                    Texture::new(&self.gl, TextureSpec { width, height, layers, ..spec })?
+                }
+                None => Texture::new(&self.gl, spec)?,
+            });
+        }
+        self.textures.extend(spare);
+        self.framebuffers = framebuffers;
         Ok(())
     }
 
@@ -130,6 +162,9 @@ impl Store {
     }
 
     pub fn framebuffer(&mut self, texture: usize, layers: Range<usize>) -> Result<&Framebuffer> {
+        if let (HOST_TARGET, Some(framebuffer)) = (texture, &self.host_target) {
+            return Ok(framebuffer);
+        }
         let texture = &self.textures[texture];
         Ok(match self.framebuffers.entry((texture.id(), layers.clone())) {
             Entry::Occupied(known) => known.into_mut(),

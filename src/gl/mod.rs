@@ -4,6 +4,7 @@
 //! between [`Gl::enter`] and the drop of its guard, on names that this module created, with slices whose length
 //! was checked.
 
+mod borrowed;
 mod context;
 mod current;
 mod draw;
@@ -12,6 +13,7 @@ mod guest;
 mod objects;
 mod probe;
 mod program;
+mod reflection;
 mod state;
 mod texture;
 #[cfg(all(feature = "window", not(target_os = "macos")))]
@@ -23,10 +25,12 @@ use std::sync::Arc;
 
 use glow::HasContext;
 
+pub use self::borrowed::Attachment;
 pub use self::context::{device_count, open};
 pub use self::draw::Geometry;
 pub use self::objects::{Buffer, Query};
 pub use self::program::Program;
+pub use self::reflection::{ActiveUniform, Scalar};
 pub use self::texture::{Framebuffer, Pixels, Texture};
 use crate::caps::Caps;
 use crate::error::{Error, Result, error};

@@ -11,8 +11,8 @@ use crate::glsl::Shader;
 use crate::plan::Uniform;
 
 pub struct Program {
-    gl: Rc<Gl>,
-    raw: glow::Program,
+    pub(super) gl: Rc<Gl>,
+    pub(super) raw: glow::Program,
     /// Each uniform's location, unless the compiler dropped it, and the value that it has.
     uniforms: HashMap<String, (Option<glow::UniformLocation>, Option<Uniform>)>,
 }
@@ -34,7 +34,9 @@ impl Program {
         unsafe {
             gl.raw.bind_attrib_location(program.raw, 0, "corner");
             if !gl.caps.level.es {
-                gl.raw.bind_frag_data_location(program.raw, 0, "results");
+                // A user's kernel may have a use of its own for the plain name.
+                let outputs = if shader.name == "kernel" { "fragconv_results" } else { "results" };
+                gl.raw.bind_frag_data_location(program.raw, 0, outputs);
             }
             if gl.caps.program_binaries {
                 gl.raw.program_binary_retrievable_hint(program.raw, true);

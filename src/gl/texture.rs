@@ -11,7 +11,7 @@ use crate::plan::{Area, Format, TextureKind, TextureSpec};
 
 pub struct Texture {
     gl: Rc<Gl>,
-    raw: glow::Texture,
+    pub(super) raw: glow::Texture,
     pub spec: TextureSpec,
 }
 
@@ -22,7 +22,7 @@ pub enum Pixels<'a> {
     Bytes(&'a [u8]),
 }
 
-fn target(kind: TextureKind) -> u32 {
+pub(super) fn target(kind: TextureKind) -> u32 {
     match kind {
         TextureKind::Array => glow::TEXTURE_2D_ARRAY,
         TextureKind::Rectangle => glow::TEXTURE_RECTANGLE,
@@ -63,6 +63,8 @@ impl Texture {
             // The default filter wants mipmaps, without which every fetch gives black.
             gl.tex_parameter_i32(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
             gl.tex_parameter_i32(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
+            gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE as i32);
+            gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE as i32);
             match spec.kind {
                 // ES binds only immutable textures as images.
                 TextureKind::Array if texture.gl.caps.level.has_compute() => {
@@ -134,20 +136,37 @@ impl Drop for Texture {
 }
 
 pub struct Framebuffer {
-    gl: Rc<Gl>,
+    pub(super) gl: Rc<Gl>,
     raw: glow::Framebuffer,
+    targets: u32,
 }
 
 impl Framebuffer {
+    /// One with nothing attached yet.
+    pub fn empty(gl: &Rc<Gl>) -> Result<Self> {
+        gl.adopt(unsafe { gl.raw.create_framebuffer() }).map(|(gl, raw)| Self { gl, raw, targets: 1 })
+    }
+
     /// A framebuffer whose draw buffers are these layers of `texture`. It is left bound.
     pub fn new(texture: &Texture, layers: Range<usize>) -> Result<Self> {
-        let (gl, raw) = texture.gl.adopt(unsafe { texture.gl.raw.create_framebuffer() })?;
-        let framebuffer = Self { gl, raw };
+        Self::with_targets(&layers.map(|layer| (texture, layer)).collect::<Vec<_>>())
+    }
+
+    /// The same with a texture for each draw buffer.
+    pub fn of(textures: &[Texture]) -> Result<Self> {
+        Self::with_targets(&textures.iter().map(|texture| (texture, 0)).collect::<Vec<_>>())
+    }
+
+    fn with_targets(targets: &[(&Texture, usize)]) -> Result<Self> {
+        let (texture, _) = targets[0];
+        let mut framebuffer = Self::empty(&texture.gl)?;
+        framebuffer.targets = targets.len() as u32;
         framebuffer.bind();
-        let (gl, name) = (&framebuffer.gl.raw, Some(texture.raw));
-        let attachments: Vec<_> = (glow::COLOR_ATTACHMENT0..).take(layers.len()).collect();
+        let gl = &framebuffer.gl.raw;
+        let attachments: Vec<_> = (glow::COLOR_ATTACHMENT0..).take(targets.len()).collect();
         let status = unsafe {
-            for (&attachment, layer) in attachments.iter().zip(layers) {
+            for (&attachment, &(texture, layer)) in attachments.iter().zip(targets) {
+                let name = Some(texture.raw);
                 match texture.spec.kind {
                     TextureKind::Array => {
                         gl.framebuffer_texture_layer(glow::FRAMEBUFFER, attachment, name, 0, layer as i32)
@@ -176,7 +195,8 @@ impl Framebuffer {
 
     pub fn clear(&self) {
         self.bind();
-        unsafe { self.gl.raw.clear_buffer_f32_slice(glow::COLOR, 0, &[0.0; 4]) }
+        (0..self.targets)
+            .for_each(|target| unsafe { self.gl.raw.clear_buffer_f32_slice(glow::COLOR, target, &[0.0; 4]) });
     }
 
     /// Reads an area of the first draw buffer.

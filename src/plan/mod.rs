@@ -4,6 +4,7 @@
 //! and lets reports watch the real engine step by step.
 
 mod barriers;
+mod bridge;
 mod channels;
 mod classic;
 mod layout;
@@ -17,6 +18,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use bridge::{HOST_TARGET, HOST_UNIT, Surface, connect};
 pub use layout::Layout;
 pub use planner::{Memo, Planner, Settings};
 pub use variant::{Choices, Variant};

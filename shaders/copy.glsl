@@ -1,0 +1,10 @@
+{% include "prelude.glsl" %}
+
+// Copies between a host's texture and a kernel's.
+{% include "host.glsl" %}
+
+out vec4 results;
+
+void main() {
+    results = host_texel(ivec2(gl_FragCoord.xy));
+}
