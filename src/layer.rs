@@ -110,4 +110,25 @@ impl Model {
         });
         model.with_operators([("Conv", 1)])
     }
+
+    /// A model that trades channels for size, as upscalers do last: `factor` times the height and the width, from
+    /// `factor`² times the channels. The order is that of ONNX's `DepthToSpace` in its default mode, DCR.
+    ///
+    /// ```
+    /// use fragconv::{Model, Session, Tensor};
+    ///
+    /// let input = Tensor::new([1, 8, 1, 1], vec![0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])?;
+    /// let outputs = Session::on_cpu(&Model::depth_to_space(2)).run(&[input])?;
+    /// assert_eq!(outputs[0].shape(), [1, 2, 2, 2]);
+    /// assert_eq!(outputs[0].data(), [0.0, 2.0, 4.0, 6.0, 1.0, 3.0, 5.0, 7.0]);
+    /// # Ok::<(), fragconv::Error>(())
+    /// ```
+    pub fn depth_to_space(factor: usize) -> Self {
+        let port = |name| vec![Port::new(name, Some(vec![None; 4]))];
+        let model = Self::from_recipe(port("input"), port("output"), move |builder, inputs| {
+            builder.set_name("depth_to_space");
+            Ok(vec![builder.depth_to_space(&inputs[0], [factor; 2], false)?])
+        });
+        model.with_operators([("DepthToSpace", 1)])
+    }
 }

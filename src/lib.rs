@@ -41,6 +41,7 @@ mod reference;
 mod runner;
 mod session;
 mod tensor;
+pub mod timing;
 mod verify;
 
 pub use device::{Device, DeviceInfo, DeviceOptions};

@@ -16,6 +16,7 @@ mod program;
 mod reflection;
 mod state;
 mod texture;
+mod timer;
 #[cfg(all(feature = "window", not(target_os = "macos")))]
 mod window;
 
@@ -32,6 +33,7 @@ pub use self::objects::{Buffer, Query};
 pub use self::program::Program;
 pub use self::reflection::{ActiveUniform, Scalar};
 pub use self::texture::{Framebuffer, Pixels, Texture};
+pub use self::timer::Timestamp;
 use crate::caps::Caps;
 use crate::error::{Error, Result, error};
 use crate::options::Profile;
@@ -165,7 +167,6 @@ impl Gl {
     }
 
     /// Waits until the GPU has done everything so far.
-    #[expect(dead_code, reason = "for timing")]
     pub fn finish(&self) {
         unsafe { self.raw.finish() }
     }

@@ -45,7 +45,6 @@ pub struct Layer {
     pub name: Arc<str>,
     pub operator: &'static str,
     pub dims: Dims,
-    #[expect(dead_code, reason = "for reports")]
     pub multiply_adds: u64,
     /// Where the result is, just after the layer's last step.
     pub result: Vec<Piece>,

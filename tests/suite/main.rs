@@ -1,9 +1,11 @@
 //! The integration tests, as one binary with a module for each topic.
 
 mod batch;
+mod bench;
 mod filter;
 mod media;
 mod pictures;
 mod run_pictures;
+mod timing;
 mod upscale;
 mod video;

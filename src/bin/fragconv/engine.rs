@@ -29,11 +29,11 @@ pub struct DeviceArgs {
 
     /// Start early, or tune for this driver first [default: chosen from the amount of work]
     #[arg(long, value_name = "GOAL", value_parser = choice(Optimize::ALL, Optimize::name))]
-    optimize: Option<Optimize>,
+    pub optimize: Option<Optimize>,
 
     /// How tensors are stored between layers; sums are always f32 [default: f32]
     #[arg(long, value_parser = choice(Precision::ALL, Precision::name))]
-    precision: Option<Precision>,
+    pub precision: Option<Precision>,
 
     /// Work in tiles of at most N input pixels a side [default: from the driver's limits]
     #[arg(long, value_name = "N")]
@@ -41,7 +41,7 @@ pub struct DeviceArgs {
 
     /// Compare every layer with the CPU, and name the first that differs
     #[arg(long)]
-    verify: bool,
+    pub verify: bool,
 
     /// Write the generated GLSL to this folder
     #[arg(long, value_name = "DIR")]

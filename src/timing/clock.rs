@@ -1,0 +1,81 @@
+//! Times a stretch of GL calls in two ways at once, since some drivers' timer queries are wrong.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use crate::error::Result;
+use crate::gl::{Gl, Timestamp};
+
+/// What a wait for the GPU may add to the host's time.
+const WAIT_COST: Duration = Duration::from_micros(200);
+
+/// How long some work took, by either clock.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Lap {
+    /// By the host's clock, up to the return of `glFinish`.
+    pub host: Duration,
+    /// By timer queries; zero where there are none.
+    pub gpu: Duration,
+    /// How many laps were added up into this one.
+    pub waits: u32,
+}
+
+impl Lap {
+    /// Whether the queries tell the host's time, give or take a fifth and the cost of waiting.
+    pub fn clocks_agree(&self) -> bool {
+        !self.gpu.is_zero() && self.host.abs_diff(self.gpu) <= self.host / 5 + WAIT_COST * self.waits
+    }
+}
+
+impl std::ops::AddAssign for Lap {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { host: self.host + other.host, gpu: self.gpu + other.gpu, waits: self.waits + other.waits };
+    }
+}
+
+/// All its methods must be called while the context is entered.
+pub struct Clock {
+    gl: Rc<Gl>,
+    started: Instant,
+    /// The start and the end of a lap.
+    marks: Option<(Timestamp, Timestamp)>,
+}
+
+impl Clock {
+    pub fn new(gl: &Rc<Gl>) -> Result<Self> {
+        Ok(Self { gl: gl.clone(), started: Instant::now(), marks: Timestamp::new(gl)?.zip(Timestamp::new(gl)?) })
+    }
+
+    /// Starts a lap, once earlier work is done.
+    pub fn start(&mut self) {
+        self.gl.finish();
+        self.started = Instant::now();
+        self.marks.iter().for_each(|(start, _)| start.mark());
+    }
+
+    /// Waits for the work since the start.
+    pub fn stop(&self) -> Lap {
+        self.marks.iter().for_each(|(_, end)| end.mark());
+        self.gl.finish();
+        let host = self.started.elapsed();
+        let gpu = self.marks.as_ref().map(|(start, end)| end.read().saturating_sub(start.read()));
+        Lap { host, gpu: gpu.unwrap_or_default(), waits: 1 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn queries_are_believed_only_near_the_hosts_time() {
+        let agree = |host, gpu| {
+            Lap { host: Duration::from_micros(host), gpu: Duration::from_micros(gpu), waits: 1 }.clocks_agree()
+        };
+        assert!(agree(40_000, 39_000));
+        assert!(agree(150, 20), "a short lap is mostly the wait");
+        assert!(!agree(40_000, 2_000));
+        assert!(!agree(40_000, 80_000));
+        assert!(!agree(150, 0), "there are no queries");
+    }
+}

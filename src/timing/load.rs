@@ -1,0 +1,146 @@
+//! Synthetic work that keeps the driver busy with one thing: arithmetic, or moving texels.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::clock::{Clock, Lap};
+use crate::error::{Result, ensure};
+use crate::gl::{Framebuffer, Geometry, Gl, Pixels, Program, Texture};
+use crate::glsl::Shaders;
+use crate::plan::{Area, Format, Mode, TextureKind, TextureSpec, Uniform};
+
+/// The largest texture that every driver has.
+const SIDE: usize = 1024;
+const GROUP_SIDE: usize = 16;
+/// The shader's loop has `ROUNDS` turns of `STEPS` multiply-adds on each of `CHAINS` floats.
+const ROUNDS: usize = 32;
+const STEPS: usize = 32;
+const CHAINS: usize = 12;
+/// A batch grows until it takes this long, which dwarfs the cost of starting it and waiting for it.
+const LONG_ENOUGH: Duration = Duration::from_millis(8);
+/// Far more than any GPU needs. It ends the growth if a driver drops the work.
+const MAX_PASSES: usize = 1 << 14;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    MultiplyAdd,
+    Copy,
+}
+
+/// The parameters of `ceiling.glsl`.
+#[derive(Serialize, Hash)]
+struct Parameters {
+    copy: bool,
+    compute: bool,
+    steps: usize,
+    group: usize,
+}
+
+/// So many passes over a square.
+#[derive(Clone, Copy)]
+struct Batch {
+    side: usize,
+    passes: usize,
+}
+
+/// All its methods must be called while the context is entered.
+pub struct Load {
+    gl: Rc<Gl>,
+    compute: bool,
+    /// The multiply-adds, or the bytes read and written, for each texel.
+    per_texel: usize,
+    geometry: Geometry,
+    target: Texture,
+    framebuffer: Framebuffer,
+    _source: Option<Texture>,
+    _program: Program,
+}
+
+impl Load {
+    /// Times `work` in fragment or in compute shaders, `samples` times. Returns the shortest lap, and how many
+    /// multiply-adds or bytes it managed a second.
+    pub fn best_of(gl: &Rc<Gl>, work: Work, compute: bool, samples: usize) -> Result<(Lap, f64)> {
+        let (load, mut clock) = (Self::bound(gl, work, compute)?, Clock::new(gl)?);
+        let mut batch = Batch { side: GROUP_SIDE, passes: 1 };
+        // Some drivers compile at the first draw.
+        load.time(batch, &mut clock);
+        // Twice, so that one hiccup cannot make a small batch pass for a long one.
+        while batch.passes < MAX_PASSES && (0..2).any(|_| load.time(batch, &mut clock).host < LONG_ENOUGH) {
+            *if batch.side < SIDE { &mut batch.side } else { &mut batch.passes } *= 2;
+        }
+        let laps = (0..samples).map(|_| load.time(batch, &mut clock));
+        let lap = laps.min_by_key(|lap| lap.host).unwrap_or_default();
+        load.check()?;
+        Ok((lap, (batch.side.pow(2) * batch.passes) as f64 * load.per_texel as f64 / lap.host.as_secs_f64()))
+    }
+
+    /// Makes everything that the work needs, and leaves it bound.
+    fn bound(gl: &Rc<Gl>, work: Work, compute: bool) -> Result<Self> {
+        let format = if gl.caps.float_targets || compute { Format::Rgba32F } else { Format::Rgba16F };
+        let spec = TextureSpec { kind: TextureKind::Array, format, width: SIDE, height: SIDE, layers: 1 };
+        let target = Texture::new(gl, spec)?;
+        let framebuffer = Framebuffer::new(&target, 0..1)?;
+        framebuffer.clear();
+
+        let parameters = Parameters { copy: work == Work::Copy, compute, steps: STEPS, group: GROUP_SIDE };
+        let mut program = Program::compile(gl, &*Shaders::new(&gl.caps)?.get("ceiling", compute, &parameters)?)?;
+        program.bind();
+        let (source, per_texel) = match work {
+            Work::MultiplyAdd => {
+                program.set("seeds", &Uniform::Vec4s(vec![0.0; CHAINS]));
+                program.set("scale", &Uniform::Float(1.0));
+                program.set("offset", &Uniform::Float(1.0));
+                program.set("rounds", &Uniform::Int(ROUNDS as i32));
+                (None, ROUNDS * STEPS * CHAINS)
+            }
+            Work::Copy => {
+                // GPUs compress flat colour, so the values vary, a little above one.
+                let values: Vec<_> = (0..4 * SIDE * SIDE).map(|index| 1.0 + (index % 8191) as f32 * 1e-7).collect();
+                let source = Texture::new(gl, spec)?;
+                source.write(0, Area::of([SIDE, SIDE]), Pixels::Floats(&values));
+                source.bind(0);
+                (Some(source), 2 * format.texel_bytes())
+            }
+        };
+        let geometry = Geometry::new(gl)?;
+        Ok(Self {
+            gl: gl.clone(),
+            compute,
+            per_texel,
+            geometry,
+            target,
+            framebuffer,
+            _source: source,
+            _program: program,
+        })
+    }
+
+    fn time(&self, batch: Batch, clock: &mut Clock) -> Lap {
+        let area = Area::of([batch.side; 2]);
+        clock.start();
+        for _ in 0..batch.passes {
+            if self.compute {
+                self.target.bind_image(0, true);
+                self.gl.dispatch(area, [GROUP_SIDE; 2]);
+                self.gl.barrier();
+            } else {
+                self.geometry.draw(area, Mode::Triangle);
+            }
+            // A tiling GPU would skip a draw that the next one covers.
+            self.gl.flush();
+        }
+        clock.stop()
+    }
+
+    /// Either shader writes ones if it did its work.
+    fn check(&self) -> Result<()> {
+        let mut texel = [0.0; 4];
+        self.framebuffer.read(Area::of([1, 1]), 4, &mut texel);
+        self.gl.check("measuring the driver")?;
+        let done = texel.iter().all(|value| (value - 1.0).abs() < 0.01);
+        ensure!(done, Driver, "the shader that measures the driver gave {texel:?}, where it should give ones");
+        Ok(())
+    }
+}
