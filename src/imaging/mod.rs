@@ -34,14 +34,14 @@ use crate::model::Model;
 use crate::picture::Picture;
 use crate::session::Session;
 use geometry::Geometry;
+use windows::Windows;
 
 /// A model from pictures to pictures, for any size and for grey or colour, with or without alpha.
 #[derive(Clone, Debug)]
 pub struct Effect {
     model: Model,
     scale: usize,
-    /// The most rows and columns that `model` takes, where a network of fixed size is inside.
-    window: Option<[usize; 2]>,
+    windows: Option<Windows>,
 }
 
 impl Effect {
@@ -67,39 +67,38 @@ impl Effect {
                 network::apply(graph, colour, &network, &geometry, &levels)
             })
         });
-        Self { model, scale: geometry.scale, window: geometry.window() }
+        Self { model, scale: geometry.scale, windows: geometry.window().map(Windows::Fixed) }
     }
 
     /// Convolves each colour channel with `filter`, in two passes where it is separable.
     ///
     /// A filter with no negative weight blurs alpha too. Any other leaves alpha as it is.
     pub fn filter(filter: &Filter, edge: Edge) -> Self {
+        let windows = (edge == Edge::Wrap).then(|| Windows::Wrapping([filter.height() / 2, filter.width() / 2]));
         let filter = filter.clone();
         Self {
             model: planes::recipe(move |graph, picture| alpha::filter(graph, picture, &filter, edge)),
             scale: 1,
-            window: None,
+            windows,
         }
     }
 
     /// This effect and then `next`, with no rounding and no trip to the host between them.
     #[must_use]
     pub fn then(&self, next: &Self) -> Self {
-        let shrunk = next.window.map(|window| window.map(|side| (side / self.scale).max(1)));
-        let window = match (self.window, shrunk) {
-            (Some(ours), Some(theirs)) => Some([0, 1].map(|axis| ours[axis].min(theirs[axis]))),
-            (ours, theirs) => ours.or(theirs),
-        };
+        let windows = Windows::chain(self.windows, self.scale, next.windows);
         let model = self.model.then(&next.model).expect("every effect has one input and one output");
-        Self { model, scale: self.scale.saturating_mul(next.scale), window }
+        Self { model, scale: self.scale.saturating_mul(next.scale), windows }
     }
 
     /// The same effect for video frames, held in pictures as [`Yuv`] describes.
     #[must_use]
     pub fn for_video(&self, format: Yuv) -> Self {
-        let Self { model, scale, window } = self.clone();
+        let Self { model, scale, windows } = self.clone();
+        // Chroma is resampled with a clamped edge, so a frame does not wrap as a whole.
+        let windows = windows.filter(|windows| matches!(windows, Windows::Fixed(_)));
         let model = planes::recipe(move |graph, frame| format.around(graph, frame, &model, scale));
-        Self { model, scale, window }
+        Self { model, scale, windows }
     }
 
     /// How many times as wide and as high a result is.
@@ -114,13 +113,14 @@ impl Effect {
 
     /// Runs the effect in `session`, which must have been opened with [`Effect::model`].
     ///
-    /// This is [`Session::run_picture`], but for a network of fixed size it runs overlapping windows and joins them.
+    /// This is [`Session::run_picture`], but it cuts the picture into overlapping windows where a network has a
+    /// fixed size, or where a wrapping filter would otherwise hold a large picture on the GPU at once.
     ///
     /// # Errors
     /// Those of [`Session::run_picture`].
     pub fn apply(&self, session: &mut Session, picture: &Picture) -> Result<Picture> {
-        match self.window {
-            Some(window) => windows::run(picture, window, self.scale, |part| session.run_picture(part)),
+        match self.windows {
+            Some(windows) => windows.run(picture, self.scale, |part| session.run_picture(part)),
             None => session.run_picture(picture),
         }
     }

@@ -149,3 +149,14 @@ fn bash_completes_commands_and_options() {
     messages(0, &output);
     assert_eq!(output.stdout, b"--kernel\n");
 }
+
+#[test]
+fn a_large_picture_wraps_around_its_corners() {
+    let folder = Folder::new();
+    let code = |x: u32, y: u32| image::Luma([(x % 1031 * 7 + y % 1026 * 13) as u8]);
+    folder.save("in.bmp", GrayImage::from_fn(1031, 1026, code));
+    folder.write("left.txt", "0 0 0 0 1");
+    folder.write("down.txt", "1\n0\n0");
+    folder.run("filter in.bmp -o out.png --kernel left.txt --kernel down.txt --kernel left.txt --edge wrap");
+    assert!(folder.open("out.png") == GrayImage::from_fn(1031, 1026, |x, y| code(x + 4, y + 1025)).into());
+}

@@ -1,10 +1,13 @@
 //! Progress bars on stderr. They are drawn only on a terminal, and not under `-q`.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{
+    HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressState, ProgressStyle,
+};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -15,15 +18,21 @@ pub fn bar(total: Option<u64>, unit: &'static str) -> ProgressBar {
     }
     let template = match total {
         Some(..=1) => "{spinner} {elapsed} {wide_msg}",
-        Some(_) => "[{bar:24}] {pos}/{len} {prefix}, {eta} left  {wide_msg}",
-        None => "{spinner} {pos} {prefix}, {per_sec:1}  {wide_msg}",
+        Some(_) => "[{bar:24}] {pos}/{len} {prefix}{left}  {wide_msg}",
+        None => "{spinner} {pos} {prefix} in {elapsed}  {wide_msg}",
     };
-    let style = ProgressStyle::with_template(template).expect("the template is valid").progress_chars("=> ");
-    let bar = BARS.add(ProgressBar::hidden().with_style(style).with_finish(ProgressFinish::AndClear));
-    bar.set_prefix(unit);
-    if let Some(total) = total {
-        bar.set_length(total);
-    }
+    let time_left = |state: &ProgressState, out: &mut dyn fmt::Write| {
+        // Until one is done there is nothing to estimate from.
+        if state.pos() > 0 {
+            let _ = write!(out, ", {:#} left", HumanDuration(state.eta()));
+        }
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
+        .with_style(style.with_key("left", time_left).progress_chars("=> "))
+        .with_prefix(unit)
+        .with_finish(ProgressFinish::AndClear);
+    let bar = BARS.add(bar);
     bar.enable_steady_tick(Duration::from_millis(200));
     bar
 }

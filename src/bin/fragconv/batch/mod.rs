@@ -97,7 +97,12 @@ impl Batch {
     /// Does every job. One that fails is reported and the rest go on.
     pub fn run(self, work: Work) -> Result<()> {
         let total = self.jobs.len();
-        let mut tally = Tally { total, failed: 0, bar: progress::bar(Some(total as u64), "files") };
+        let bar = match &self.jobs[..] {
+            // It counts its own frames.
+            [(Job { kind: Kind::Video, .. }, _)] => ProgressBar::hidden(),
+            _ => progress::bar(Some(total as u64), "files"),
+        };
+        let mut tally = Tally { total, failed: 0, bar };
         let (pictures, others): (Vec<_>, Vec<_>) =
             self.jobs.into_iter().partition(|(job, _)| matches!(job.kind, Kind::Picture(_)));
         if !pictures.is_empty() {

@@ -78,7 +78,7 @@ pub fn read_as(lines: &[Line], comma: Comma) -> Result<Vec<Row>> {
         let value = |(cell, column): (&String, usize)| {
             ensure!(!cell.is_empty(), "line {line}: cell {column} is empty. Write 0 for no weight");
             let Some(value) = number::parse(&cell.replace(',', ".")) else {
-                bail!("line {line}: {cell:?} is not a finite number. A comment starts with #");
+                bail!("line {line}: {cell:?} is not a finite number such as -0.5, 1e-3 or 1/9. Start a comment with #");
             };
             ensure!(
                 !cell.contains(',') || (has_decimal_comma && !has_point),

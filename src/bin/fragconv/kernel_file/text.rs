@@ -154,10 +154,15 @@ fn check_title(title: &Line, width: usize, height: usize) -> Result<()> {
         title.number,
         title.text.trim()
     );
-    // Above a whole square, words are a title whatever numbers they hold.
-    let numbers = numbers_in(title);
+    // Above a whole square, words are a title whatever numbers they hold, unless they end as a row would.
+    let cells: Vec<_> =
+        title.text.split(|c: char| c.is_whitespace() || ",;|\"".contains(c)).filter(|cell| !cell.is_empty()).collect();
+    let is_number = |cell: &&&str| number::parse(cell).is_some();
+    let (numbers, last_numbers) =
+        (cells.iter().filter(is_number).count(), cells.iter().rev().take_while(is_number).count());
+    let fills_a_row = 2 * numbers >= width && (width..=2 * width).contains(&cells.len());
     ensure!(
-        is_wordy(title) && (width == height || 2 * numbers < width),
+        is_wordy(title) && !(fills_a_row && (width != height || last_numbers >= 2)),
         "line {}: {:?} is neither a title nor a row of numbers. Mend it, or start it with #",
         title.number,
         title.text.trim()
@@ -190,6 +195,7 @@ mod tests {
             "5E-01 \u{2212}2 1/4\n3. 0e0 -3 / 2",
             "# mine\n0.5 -2 0.25 // top\n/* a\nb */ 3 0 -1.5 # bottom\n% end",
             "My kernel, version 2\n\n0.5 -2 0.25\n3 0 -1.5",
+            "Exported 2024-01-02 12:30\n0.5 -2 0.25\n3 0 -1.5",
             "3x2 edge finder [draft]\n---------\n0.5 -2 0.25\n3 0 -1.5",
             "sep=;\nKernel;;\n;;\na;b;c\n0.5;-2;0.25\n3;0;-1.5",
             ",,,\n,0.5,-2,0.25\n,3,0,-1.5",
@@ -222,6 +228,7 @@ mod tests {
         assert_eq!(parsed("0,1\n-1,0"), [[0.0, 1.0], [-1.0, 0.0]]);
         assert_eq!(parsed("-1,1"), [[-1.0, 1.0]]);
         assert_eq!(parsed("Box 2 x 2\n1,1\n1,1"), [[1.0; 2]; 2]);
+        assert_eq!(parsed("Binomial with radius 1\n1\n2\n1"), [[1.0], [2.0], [1.0]]);
         assert_eq!(parsed("1,125;0,5"), [[1.125, 0.5]]);
     }
 
@@ -244,6 +251,7 @@ mod tests {
             ("1 1e99 1", "line 1: \"1e99\" is not"),
             ("(1) 2 1\n2 4 2", "line 1: \"(1)\" is not"),
             ("l 2 1\n2 4 2\n1 2 1", "line 1: \"l 2 1\" is neither"),
+            ("l 2 1\n2 4 2\n2 4 2\n1 2 1", "line 1: \"l 2 1\" is neither"),
             ("1,2,1\n2,4,2\nTotal,6,3", "line 3: \"Total\" is not"),
             ("a,1,2\nb,3,4", "line 1: \"a\" is not"),
             ("Divisor: 16\n1 2 1\n2 4 2\n1 2 1", "line 1: \"Divisor: 16\" seems to give a factor"),
