@@ -33,11 +33,11 @@ struct Cli {
     command: Command,
 
     /// Say more: timings, and with -vv the generated shaders
-    #[arg(short, long, global = true, action = ArgAction::Count)]
+    #[arg(short, long, global = true, display_order = 100, action = ArgAction::Count)]
     verbose: u8,
 
     /// Print nothing but errors
-    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    #[arg(short, long, global = true, display_order = 100, conflicts_with = "verbose")]
     quiet: bool,
 }
 
