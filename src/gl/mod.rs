@@ -33,7 +33,7 @@ pub use self::objects::{Buffer, Query};
 pub use self::program::Program;
 pub use self::reflection::{ActiveUniform, Scalar};
 pub use self::texture::{Framebuffer, Pixels, Texture};
-pub use self::timer::Timestamp;
+pub use self::timer::Timer;
 use crate::caps::Caps;
 use crate::error::{Error, Result, error};
 use crate::options::Profile;

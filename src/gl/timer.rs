@@ -8,29 +8,46 @@ use glow::HasContext;
 use super::Gl;
 use crate::error::Result;
 
-/// A timer query that notes when the GPU has done all that came before it. Unlike a query for elapsed time it is
-/// never left open, so a run that fails halfway has nothing to undo.
-pub struct Timestamp {
+/// A query for elapsed time. Timestamps would need no closing, but on softpipe they upset the occlusion queries
+/// that confirm our draws.
+pub struct Timer {
     gl: Rc<Gl>,
     raw: glow::Query,
+    running: bool,
 }
 
-impl Timestamp {
-    /// `None` where there are no timer queries. ES has them only as an extension, whose results may be void.
+impl Timer {
+    /// `None` where there are no timer queries, or the host has one running. ES has them only as an extension, whose
+    /// results may be void.
     pub fn new(gl: &Rc<Gl>) -> Result<Option<Self>> {
         let level = gl.caps.level;
         if level.es || !(level.version >= (3, 3) || gl.raw.supported_extensions().contains("GL_ARB_timer_query")) {
             return Ok(None);
         }
-        gl.adopt(unsafe { gl.raw.create_query() }).map(|(gl, raw)| Some(Self { gl, raw }))
+        gl.check("preparing to time")?;
+        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_query() })?;
+        let mut timer = Self { gl, raw, running: false };
+        // Timer queries do not nest, so this is refused inside the host's, which must not be ended then.
+        timer.start();
+        timer.running = unsafe { timer.gl.raw.get_error() } == glow::NO_ERROR;
+        let started = timer.running;
+        timer.stop();
+        Ok(started.then_some(timer))
     }
 
-    pub fn mark(&self) {
-        unsafe { self.gl.raw.query_counter(self.raw, glow::TIMESTAMP) }
+    pub fn start(&mut self) {
+        self.running = true;
+        unsafe { self.gl.raw.begin_query(glow::TIME_ELAPSED, self.raw) }
     }
 
-    /// Waits for the last mark, and returns its time since some fixed moment.
-    pub fn read(&self) -> Duration {
+    pub fn stop(&mut self) {
+        if std::mem::take(&mut self.running) {
+            unsafe { self.gl.raw.end_query(glow::TIME_ELAPSED) }
+        }
+    }
+
+    /// Waits for the work between the last start and stop.
+    pub fn elapsed(&self) -> Duration {
         let mut nanoseconds = 0u64;
         // With no query buffer bound, the offset is an address. glow's plainer call needs an ES function below GL 4.5.
         let address = (&raw mut nanoseconds).expose_provenance();
@@ -39,8 +56,13 @@ impl Timestamp {
     }
 }
 
-impl Drop for Timestamp {
+impl Drop for Timer {
     fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_query(self.raw) });
+        self.gl.delete(|gl| unsafe {
+            if self.running {
+                gl.end_query(glow::TIME_ELAPSED);
+            }
+            gl.delete_query(self.raw);
+        });
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
-use crate::gl::{Gl, Timestamp};
+use crate::gl::{Gl, Timer};
 
 /// What a wait for the GPU may add to the host's time.
 const WAIT_COST: Duration = Duration::from_micros(200);
@@ -37,29 +37,27 @@ impl std::ops::AddAssign for Lap {
 pub struct Clock {
     gl: Rc<Gl>,
     started: Instant,
-    /// The start and the end of a lap.
-    marks: Option<(Timestamp, Timestamp)>,
+    timer: Option<Timer>,
 }
 
 impl Clock {
     pub fn new(gl: &Rc<Gl>) -> Result<Self> {
-        Ok(Self { gl: gl.clone(), started: Instant::now(), marks: Timestamp::new(gl)?.zip(Timestamp::new(gl)?) })
+        Ok(Self { gl: gl.clone(), started: Instant::now(), timer: Timer::new(gl)? })
     }
 
     /// Starts a lap, once earlier work is done.
     pub fn start(&mut self) {
         self.gl.finish();
         self.started = Instant::now();
-        self.marks.iter().for_each(|(start, _)| start.mark());
+        self.timer.iter_mut().for_each(Timer::start);
     }
 
     /// Waits for the work since the start.
-    pub fn stop(&self) -> Lap {
-        self.marks.iter().for_each(|(_, end)| end.mark());
+    pub fn stop(&mut self) -> Lap {
+        self.timer.iter_mut().for_each(Timer::stop);
         self.gl.finish();
         let host = self.started.elapsed();
-        let gpu = self.marks.as_ref().map(|(start, end)| end.read().saturating_sub(start.read()));
-        Lap { host, gpu: gpu.unwrap_or_default(), waits: 1 }
+        Lap { host, gpu: self.timer.as_ref().map_or(Duration::ZERO, Timer::elapsed), waits: 1 }
     }
 }
 

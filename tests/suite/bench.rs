@@ -102,6 +102,16 @@ fn an_older_driver_marks_compute_unavailable_and_goes_on() {
     assert_says(&folder.fail(1, &format!("bench {LAYER} --profile gl3.3 --engine compute")), "needs OpenGL 4.3");
 }
 
+/// softpipe takes the path of timer queries. It miscounts fragments after every 256 timestamps, so none may be used.
+#[test]
+fn many_timer_queries_leave_the_run_intact() {
+    let folder = Folder::new();
+    let mut command = folder.command(&format!("{QUICKLY} --layer kernel=1,in=1,out=64,size=1 --engine classic --json"));
+    let rows = rows(&printed(0, &command.env("GALLIUM_DRIVER", "softpipe").output().unwrap()));
+    assert_eq!([&rows[0]["status"], &rows[0]["renderer"]], ["ok", "softpipe"]);
+    assert!(rows[0]["gpu_ms"].as_f64().unwrap() > 0.0);
+}
+
 #[test]
 fn half_precision_is_held_to_its_own_tolerance() {
     let folder = Folder::new();

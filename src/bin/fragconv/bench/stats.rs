@@ -20,7 +20,8 @@ impl Spread {
     pub fn of(times: &[f64]) -> Self {
         let mut times = times.to_vec();
         times.sort_by(f64::total_cmp);
-        let (last, tenth) = (times.len() - 1, times.len() / 10);
+        // Below seven runs none is dropped, or equal engines would too often seem to differ.
+        let (last, tenth) = (times.len() - 1, (times.len() + 3) / 10);
         Self { low: times[tenth], median: times[last / 2].midpoint(times[times.len() / 2]), high: times[last - tenth] }
     }
 
@@ -103,6 +104,7 @@ mod tests {
     fn the_spread_drops_a_tenth_at_each_end() {
         assert_eq!(Spread::of(&[3.0]), Spread { low: 3.0, median: 3.0, high: 3.0 });
         assert_eq!(Spread::of(&[9.0, 1.0, 2.0, 4.0]), Spread { low: 1.0, median: 3.0, high: 9.0 });
+        assert_eq!(Spread::of(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 99.0]), Spread { low: 2.0, median: 4.0, high: 6.0 });
         let times: Vec<_> = (1..20).map(f64::from).chain([900.0]).collect();
         assert_eq!(Spread::of(&times), Spread { low: 3.0, median: 10.5, high: 18.0 });
     }

@@ -4,6 +4,7 @@ use fragconv::Engine;
 
 use super::results::{Heat, Report};
 use super::stats::Spread;
+use super::tables::number;
 
 /// Two engines on the workloads that both got right.
 pub struct Duel<'a> {
@@ -35,7 +36,9 @@ impl<'a> Duel<'a> {
         let [a, b] = self.engines;
         match self.winner(times) {
             None => format!("{a} and {b} tie"),
-            Some(winner) => format!("{winner} is {:.2}x as fast as {}", lead(times), if winner == a { b } else { a }),
+            Some(winner) => {
+                format!("{winner} is {}x as fast as {}", number(lead(times)), if winner == a { b } else { a })
+            }
         }
     }
 
