@@ -29,7 +29,7 @@ uniform sampler2DArray weights;
 // Outside the picture counts as zero.
 vec4 fetch(int n, ivec2 pixel, ivec3 group) {
     ivec2 nearest = clamp(pixel, ivec2(0), source_layout.size.wz - 1);
-    vec4 texel = texelFetch(source, pixel_address(source_layout, n, nearest) + group, 0);
+    vec4 texel = fetch_texel(source, pixel_address(source_layout, n, nearest) + group);
     return nearest == pixel ? texel : vec4(0.0);
 }
 
@@ -45,6 +45,7 @@ void main() {
 {% for sum in sums %}
     vec4 sum{{ loop.index0 }} = {{ weight(sum.group) }};
 {% endfor %}
+{% block before %}{% endblock %}
 
 {% for turn in range(unrolled or 1) %}
 {% set skipped = groups + turn * turn_weights %}
@@ -55,6 +56,7 @@ void main() {
     for (int i = 0; i < span.y; i++, first += {{ turn_weights }}) {
         ivec3 group = group_address(source_layout, span.x + i);
 {% endif %}
+{% block products %}
 {% for tap in taps %}
 {% for y, x in tap.fetches %}
         vec4 in_{{ y }}_{{ x }} = fetch(at.x, corner + ivec2({{ x }}, {{ y }}), group);
@@ -65,18 +67,23 @@ void main() {
 {% for lane in lanes %}
             vec4 w{{ loop.index0 }} = {{ weight(skipped + (tap_index * groups + group) * (lanes | length) + loop.index0) }};
 {% endfor %}
-{% for y, x in tap.reads %}
-            sum{{ group * (tap.reads | length) + loop.index0 }} += {% for lane in lanes %}{{ " + " if not loop.first else "" }}w{{ loop.index0 }} * in_{{ y }}_{{ x }}.{{ lane }}{% endfor %};
+{% for y, x, skew in tap.reads %}
+            sum{{ group * (tap.reads | length) + loop.index0 }} += {% for lane in lanes %}{{ " + " if not loop.first else "" }}w{{ loop.index0 }} * in_{{ y }}_{{ x }}.{{ "xyzw"[skew] if skew else lane }}{% endfor %};
 {% endfor %}
         }
 {% endfor %}
 {% endfor %}
+{% endblock %}
     }
 {% endfor %}
+{% block after %}{% endblock %}
 
 {% for sum in sums %}
+{% if sums_lanes %}
+    sum{{ loop.index0 }} = vec4(dot(sum{{ loop.index0 }}, vec4(1.0)));
+{% endif %}
 {% if adds_partial %}
-    sum{{ loop.index0 }} += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.x, {{ loop.index0 }}), 0);
+    sum{{ loop.index0 }} += fetch_texel(partial, ivec3(TEXEL.x, TEXEL.y - part.x, {{ loop.index0 }}));
 {% endif %}
 {% if finishes %}
     STORE({{ loop.index0 }}, finish(sum{{ loop.index0 }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }})));

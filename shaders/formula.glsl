@@ -7,7 +7,7 @@ uniform Layout operand{{ loop.index0 }}_layout;
 // The element-wise steps that are fused into this pass, for the texel at batch, group, y, x.
 vec4 finish(vec4 result, ivec4 at) {
 {% for broadcast in formula.broadcasts %}
-    vec4 x{{ loop.index0 }} = texelFetch(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }}), 0){{ ".xxxx" if broadcast.channels else "" }};
+    vec4 x{{ loop.index0 }} = fetch_texel(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }})){{ ".xxxx" if broadcast.channels else "" }};
 {% endfor %}
 {% for line in formula.lines %}
     {{ line }}

@@ -34,7 +34,12 @@ ivec3 address(Layout tensor, ivec4 at) {
     return pixel_address(tensor, at.x, at.wz) + group_address(tensor, at.y);
 }
 
+// The same as texelFetch, which some drivers make look up the mipmap level anew for every fragment.
+vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
+    return textureLod(tensor, vec3((vec2(texel.xy) + 0.5) * (1.0 / vec2(textureSize(tensor, 0).xy)), texel.z), 0.0);
+}
+
 // Entry `index` of a list that is stored in rows of 1024.
 vec4 entry(sampler2DArray list, int index) {
-    return texelFetch(list, ivec3(index & 1023, (index >> 10) & 1023, index >> 20), 0);
+    return fetch_texel(list, ivec3(index & 1023, (index >> 10) & 1023, index >> 20));
 }

@@ -19,9 +19,6 @@ void main() {
     ivec4 at = cell_at(TEXEL);
     int weight = span.z + span.w * (at.y - part.z);
     vec4 sum = entry(weights, weight++);
-{% if adds_partial %}
-    sum += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.x, 0), 0);
-{% endif %}
     for (int i = 0; i < span.y; i++) {
         for (int y = 0; y < {{ patch[0] }}; y++) {
             for (int x = 0; x < {{ patch[1] }}; x++) {
@@ -35,5 +32,11 @@ void main() {
             }
         }
     }
+{% if sums_lanes %}
+    sum = vec4(dot(sum, vec4(1.0)));
+{% endif %}
+{% if adds_partial %}
+    sum += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.x, 0), 0);
+{% endif %}
     STORE(0, {{ "finish(sum, at)" if finishes else "sum" }});
 }

@@ -12,7 +12,7 @@ uniform sampler2DArray source{{ index }};
 uniform Layout source{{ index }}_layout;
 
 vec4 texel{{ index }}(ivec4 at) {
-    return texelFetch(source{{ index }}, address(source{{ index }}_layout, at), 0);
+    return fetch_texel(source{{ index }}, address(source{{ index }}_layout, at));
 }
 
 // One value, at batch, channel, y, x.

@@ -72,6 +72,8 @@ pub struct Caps {
     pub float_blending: bool,
     pub program_binaries: bool,
     pub debug_output: bool,
+    /// A workaround, not a capability: the driver loads a uniform anew for each fragment, but a flat input once.
+    pub slow_uniforms: bool,
 }
 
 impl Caps {
@@ -98,6 +100,7 @@ impl Caps {
             float_blending: !level.es,
             program_binaries: false,
             debug_output: profile == Profile::Gl43,
+            slow_uniforms: false,
         }
     }
 

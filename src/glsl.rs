@@ -46,6 +46,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "resample.glsl",
         "target.glsl",
         "unpack.glsl",
+        "widen.glsl",
+        "winograd.glsl",
     ];
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -56,6 +58,9 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     }
     environment
 });
+
+/// What the name of a uniform starts with when the vertex shader hands it on.
+pub const FORWARDED: &str = "given_";
 
 /// The source of one program.
 #[derive(Debug)]
@@ -72,7 +77,7 @@ pub struct Shader {
 /// Renders templates for one driver, each set of parameters once.
 pub struct Shaders {
     dialect: Value,
-    vertex: Arc<str>,
+    slow_uniforms: bool,
     rendered: HashMap<u64, Arc<Shader>>,
 }
 
@@ -84,7 +89,7 @@ impl Shaders {
             output_locations => caps.level.has((3, 3), (3, 0)),
             rectangles => caps.rectangle_textures,
         };
-        Ok(Self { vertex: render("quad.vert", dialect.clone())?.into(), dialect, rendered: HashMap::new() })
+        Ok(Self { dialect, slow_uniforms: caps.slow_uniforms, rendered: HashMap::new() })
     }
 
     pub fn get(
@@ -97,13 +102,30 @@ impl Shaders {
         if let Some(shader) = self.rendered.get(&key) {
             return Ok(shader.clone());
         }
-        let text =
+        let mut text =
             render(&format!("{name}.glsl"), context! { ..Value::from_serialize(parameters), ..self.dialect.clone() })?;
+        let forwarded = if self.slow_uniforms && !compute { forward_uniforms(&mut text) } else { Vec::new() };
+        let vertex = (!compute).then(|| render("quad.vert", context! { forwarded, ..self.dialect.clone() }));
         let id = xxhash_rust::xxh3::xxh3_128(text.as_bytes());
-        let shader = Arc::new(Shader { id, name, text, vertex: (!compute).then(|| self.vertex.clone()) });
+        let shader = Arc::new(Shader { id, name, text, vertex: vertex.transpose()?.map(Into::into) });
         self.rendered.insert(key, shader.clone());
         Ok(shader)
     }
+}
+
+/// Turns the uniforms that every fragment needs for its addresses into flat inputs, and returns their types and
+/// names for the vertex shader, which has them as uniforms whose names start with [`FORWARDED`].
+fn forward_uniforms(text: &mut String) -> Vec<(&'static str, &'static str)> {
+    let layouts = ["target", "source_layout", "source0_layout", "source1_layout", "operand0_layout", "operand1_layout"];
+    let others = [("ivec4", "part"), ("ivec4", "starts"), ("ivec2", "origin")];
+    if !text.contains("uniform Layout target;") {
+        return Vec::new();
+    }
+    let mut forward = |&(kind, name): &(&str, &str)| {
+        let start = text.find(&format!("uniform {kind} {name};"));
+        start.inspect(|&start| text.replace_range(start..start + "uniform".len(), "flat in")).is_some()
+    };
+    layouts.map(|name| ("Layout", name)).into_iter().chain(others).filter(&mut forward).collect()
 }
 
 /// A hash that is the same in every process.

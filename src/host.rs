@@ -34,6 +34,7 @@ impl Region {
 }
 
 /// Some channels of one batch entry as texels that were read back: one plane for each pixel of a cell.
+#[derive(Clone, Copy)]
 pub struct Texels<'a> {
     pub values: &'a [f32],
     pub lanes: usize,
@@ -117,7 +118,18 @@ impl Sink<'_> {
             value * full + 0.5
         };
         match self {
-            Self::F32(values) => scatter(values, region, n, channels, texels, |value| value),
+            Self::F32(values) => {
+                let done = match texels.block[1] {
+                    1 => transpose::<1>(values, region, n, &channels, texels),
+                    2 => transpose::<2>(values, region, n, &channels, texels),
+                    4 => transpose::<4>(values, region, n, &channels, texels),
+                    _ => 0,
+                };
+                let (mut rest, mut texels) = (*region, *texels);
+                (rest.origin[1], texels.origin[1], rest.dims[3]) =
+                    (rest.origin[1] + done, texels.origin[1] + done, rest.dims[3] - done);
+                scatter(values, &rest, n, channels, &texels, |value| value);
+            }
             Self::U8(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 255.0) as u8),
             Self::U16(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 65535.0) as u16),
         }
@@ -128,6 +140,42 @@ impl Sink<'_> {
         );
         Ok(())
     }
+}
+
+/// The usual case of [`scatter`], four pixels of four channels at a time, which compiles to vector shuffles. Returns
+/// how many columns it stored.
+fn transpose<const CELL_WIDTH: usize>(
+    values: &mut [f32],
+    region: &Region,
+    n: usize,
+    channels: &Range<usize>,
+    texels: &Texels,
+) -> usize {
+    let ([.., height, width], cell_height) = (region.dims, texels.block[0]);
+    if (texels.lanes, channels.len(), region.strides[3]) != (4, 4, 1) || !texels.origin[1].is_multiple_of(CELL_WIDTH) {
+        return 0;
+    }
+    let (fours, all) = (width / 4, texels.values.as_chunks::<4>().0);
+    for y in 0..height {
+        let source_y = texels.origin[0] + y;
+        let start = source_y % cell_height * CELL_WIDTH * texels.plane
+            + source_y / cell_height * texels.line
+            + texels.origin[1] / CELL_WIDTH;
+        let planes: [_; CELL_WIDTH] =
+            std::array::from_fn(|phase| &all[start + phase * texels.plane..][..fours * (4 / CELL_WIDTH)]);
+        let rows = [0, 1, 2, 3]
+            .map(|lane| region.row_start(n, channels.start + lane, y))
+            .map(|start| start..start + 4 * fours);
+        let Ok(rows) = values.get_disjoint_mut(rows) else { return 0 };
+        let [red, green, blue, alpha] = rows.map(|row| &mut row.as_chunks_mut::<4>().0[..fours]);
+        for four in 0..fours {
+            let texel = |x: usize| planes[x % CELL_WIDTH][four * (4 / CELL_WIDTH) + x / CELL_WIDTH];
+            let (a, b, c, d) = (texel(0), texel(1), texel(2), texel(3));
+            let lane = |lane: usize| [a[lane], b[lane], c[lane], d[lane]];
+            (red[four], green[four], blue[four], alpha[four]) = (lane(0), lane(1), lane(2), lane(3));
+        }
+    }
+    4 * fours
 }
 
 fn scatter<T>(

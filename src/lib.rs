@@ -42,6 +42,7 @@ mod runner;
 mod session;
 mod tensor;
 pub mod timing;
+mod tune;
 mod verify;
 
 pub use device::{Device, DeviceInfo, DeviceOptions};

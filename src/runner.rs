@@ -11,14 +11,19 @@ use crate::exec::{Executor, Programs, Watcher};
 use crate::gl::Gl;
 use crate::graph::{Graph, TileLimits, Tiling};
 use crate::host::{Sink, Source};
-use crate::options::{Options, Precision};
+use crate::options::{Engine, Optimize, Options, Precision};
 use crate::plan::{Action, Binding, Choices, Memo, Mode, Plan, Planner, Settings, Variant};
+use crate::tune::Tuner;
 use crate::verify::Verifier;
 
 /// How much the tensors of one tile may take at once, until the GPU turns out to have less.
 pub const TILE_BYTES: u64 = 128 << 20;
 /// Plans are kept for the next run if there are no more tiles than this.
 const MAX_KEPT_PLANS: usize = 256;
+
+/// The multiply-adds that take about a minute untuned, past which tuning saves more time than it takes.
+const LONG_SOFTWARE_JOB: u64 = 600_000_000_000;
+const LONG_HARDWARE_JOB: u64 = 20_000_000_000_000;
 
 /// What one run asks of the driver.
 #[derive(Debug, Clone, Default, serde::Serialize)]
@@ -61,6 +66,10 @@ pub struct Runner {
     options: Options,
     settings: Settings,
     memo: Memo,
+    tuner: Tuner,
+    /// Whether the choices for the current graph were measured, and the multiply-adds of all runs so far.
+    tuned: bool,
+    work_done: u64,
     tile_bytes: u64,
     tiling: Tiling,
     /// The plans of the first tiles, or of none.
@@ -83,6 +92,9 @@ impl Runner {
             options: options.clone(),
             memo: Memo::new(&caps)?,
             settings: Settings { caps, engine: options.engine, precision, byte_input: false, choices: Choices::new() },
+            tuner: Tuner::new(cache),
+            tuned: false,
+            work_done: 0,
             tile_bytes: TILE_BYTES,
             tiling: Tiling::WHOLE,
             plans: Vec::new(),
@@ -95,8 +107,29 @@ impl Runner {
         self.settings.byte_input = byte_input;
         self.connection = None;
         self.settings.choices = Variant::defaults(graph, self.settings.engine, &self.settings.caps);
-        self.memo.keep_only(&self.settings.choices);
+        self.tuned = false;
         self.retile(graph);
+    }
+
+    /// Replaces the default variants by measured ones, if that was asked for or has become worth its time.
+    fn tune(&mut self, graph: &Graph) -> Result<()> {
+        let fresh = self.plans.is_empty();
+        self.work_done = self.work_done.saturating_add(graph.multiply_adds());
+        let long_job = if self.settings.caps.software { LONG_SOFTWARE_JOB } else { LONG_HARDWARE_JOB };
+        let wanted = match self.options.optimize {
+            _ if self.tuned || !matches!(self.settings.engine, Engine::Fragment | Engine::Compute) => false,
+            Optimize::Auto => self.work_done > long_job || (fresh && self.tuner.knows(graph, &self.settings)),
+            optimize => optimize == Optimize::Throughput,
+        };
+        if wanted {
+            self.settings.choices = self.tuner.choose(graph, &self.settings, &self.executor)?;
+            self.tuned = true;
+            self.plans.clear();
+        }
+        if self.plans.is_empty() {
+            self.memo.keep_only(&self.settings.choices);
+        }
+        Ok(())
     }
 
     fn retile(&mut self, graph: &Graph) {
@@ -122,6 +155,7 @@ impl Runner {
 
     pub fn run(&mut self, graph: &Graph, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
         let _entered = self.executor.gl.enter()?;
+        self.tune(graph)?;
         let start = Instant::now();
         while let Err(error) = self.run_tiles(graph, sources, sinks, watcher) {
             if error.kind() != ErrorKind::OutOfMemory || !self.shrink_tiles(graph) {
@@ -130,8 +164,7 @@ impl Runner {
             log::warn!("{error}; trying again in {} tiles", self.tiling.count());
         }
         self.executor.trim();
-        let Options { engine, optimize, .. } = self.options;
-        log::debug!("ran {} tile(s) on {engine} ({optimize}) in {:.1?}", self.tiling.count(), start.elapsed());
+        log::debug!("ran {} tile(s) on {} in {:.1?}", self.tiling.count(), self.settings.engine, start.elapsed());
         Ok(())
     }
 

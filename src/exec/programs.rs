@@ -31,13 +31,11 @@ impl Programs {
         };
         log::trace!("{} shader:\n{}", shader.name, shader.text);
         if let Some(folder) = &self.dump {
-            let extension = if shader.vertex.is_some() { "frag" } else { "comp" };
-            let name = format!("{}-{:08x}.{extension}", shader.name, shader.id as u32);
+            let path = folder.join(format!("{}-{:08x}", shader.name, shader.id as u32));
+            let write = |extension, text: &str| std::fs::write(path.with_extension(extension), text);
             std::fs::create_dir_all(folder)
-                .and_then(|()| std::fs::write(folder.join(name), &shader.text))
-                .and_then(|()| {
-                    shader.vertex.iter().try_for_each(|text| std::fs::write(folder.join("quad.vert"), &**text))
-                })
+                .and_then(|()| write(if shader.vertex.is_some() { "frag" } else { "comp" }, &shader.text))
+                .and_then(|()| shader.vertex.iter().try_for_each(|text| write("vert", text)))
                 .map_err(|cause| error!(Io, "cannot write shaders to {}: {cause}", folder.display()))?;
         }
         let name = format!("program-{:032x}", shader.id);

@@ -34,6 +34,7 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     Ok(Caps {
         level,
         software: SOFTWARE_RENDERERS.iter().any(|name| renderer.to_lowercase().contains(name)),
+        slow_uniforms: renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)),
         renderer,
         texture_size: limit(glow::MAX_TEXTURE_SIZE).min(rectangle_size).max(64),
         array_layers: limit(glow::MAX_ARRAY_TEXTURE_LAYERS).max(64),

@@ -7,7 +7,7 @@ use glow::HasContext;
 
 use super::Gl;
 use crate::error::{Result, ensure, error};
-use crate::glsl::Shader;
+use crate::glsl::{FORWARDED, Shader};
 use crate::plan::Uniform;
 
 pub struct Program {
@@ -97,12 +97,13 @@ impl Program {
     /// The program must be bound.
     pub fn set(&mut self, name: &str, value: &Uniform) {
         let gl = &self.gl.raw;
+        let locate = |name: &str| unsafe { gl.get_uniform_location(self.raw, name) };
         let (location, current) = match self.uniforms.get_mut(name) {
             Some(known) => known,
-            None => self
-                .uniforms
-                .entry(name.to_owned())
-                .or_insert((unsafe { gl.get_uniform_location(self.raw, name) }, None)),
+            None => {
+                let location = locate(name).or_else(|| locate(&format!("{FORWARDED}{name}")));
+                self.uniforms.entry(name.to_owned()).or_insert((location, None))
+            }
         };
         let Some(location) = location.as_ref().filter(|_| current.as_ref() != Some(value)) else { return };
         unsafe {

@@ -24,7 +24,7 @@ pub use reduce::{Pool, Reduction};
 pub use resize::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding};
 pub use tile::{TileLimits, Tiling};
 
-use crate::op::{Dims, Formula, Op, Window};
+use crate::op::{Conv, Dims, Formula, Op, Window};
 
 /// The rectangle of a node's result that another node reads: all of it, except in a tile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,6 +94,13 @@ pub struct Graph {
 impl Graph {
     pub fn multiply_adds(&self) -> u64 {
         self.nodes.iter().map(Node::multiply_adds).fold(0, u64::saturating_add)
+    }
+
+    pub fn convs(&self) -> impl Iterator<Item = (&Node, &Conv)> {
+        self.nodes.iter().filter_map(|node| match &node.op {
+            Op::Conv(conv) => Some((node, conv)),
+            _ => None,
+        })
     }
 
     pub fn output_edges(&self) -> impl Iterator<Item = &Edge> {

@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub use bridge::{HOST_TARGET, HOST_UNIT, Surface, connect};
 pub use layout::Layout;
 pub use planner::{Memo, Planner, Settings};
-pub use variant::{Choices, Variant};
+pub use variant::{Choices, SMALL_MAP, Variant, Weights};
 
 use crate::glsl::Shader;
 use crate::host::Region;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::planner::{FormulaText, Stage};
 use super::*;
 use crate::error::Result;
-use crate::graph::Node;
+use crate::graph::{Edge, Node};
 use crate::op::{Combine, Op, Remap};
 
 #[derive(Serialize, Hash)]
@@ -26,6 +26,20 @@ struct Parameters {
 
 impl Planner<'_> {
     pub(super) fn operator(&mut self, node: &Node, format: Format) -> Result<Piece> {
+        self.operator_from(node.op.name(), node, format)
+    }
+
+    /// A one-channel tensor with four neighbouring pixels in each texel. The caller releases the texture.
+    pub(super) fn widen(&mut self, edge: &Edge) -> Result<(usize, Layout)> {
+        let dims = [edge.dims[0], 4, edge.dims[2], edge.dims[3] + 3];
+        let (formula, operands) = Default::default();
+        let node =
+            Node { op: Op::Map, inputs: vec![*edge], formula, operands, dims, ..self.graph.nodes[edge.node].clone() };
+        let texture = self.operator_from("widen", &node, self.settings.exact_format(4))?.texture();
+        Ok((texture, self.layout(dims, [1, 1], true)?))
+    }
+
+    fn operator_from(&mut self, template: &'static str, node: &Node, format: Format) -> Result<Piece> {
         let mut parameters = Parameters {
             stage: self.stage(format, 1, true),
             formula: self.formula_text(node, format),
@@ -68,7 +82,7 @@ impl Planner<'_> {
         let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + node.operands.len();
 
         let layout = self.layout(node.dims, [1, 1], true)?;
-        let shader = self.memo.shaders.get(node.op.name(), parameters.stage.image.is_some(), &parameters)?;
+        let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), &parameters)?;
         let mut setup = Setup::writing(shader, &layout);
         setup.samplers.extend(lists);
         setup.uniforms.extend(uniforms);

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::layout::Part;
 use super::planner::{FormulaText, Stage};
-use super::variant::Weights;
-use super::weights::{PackedWeights, Slice, lanes};
+use super::variant::{Method, Weights};
+use super::weights::{PackedWeights, Slice, lanes, sums_lanes};
 use super::*;
 use crate::error::Result;
 use crate::glsl;
@@ -33,6 +33,7 @@ struct Parameters {
     dilation: [usize; 2],
     patch: [usize; 2],
     depthwise: bool,
+    sums_lanes: bool,
     lanes: &'static [&'static str],
     unrolled: usize,
     turn_weights: usize,
@@ -52,10 +53,11 @@ struct Sum {
     x: usize,
 }
 
-/// The input pixel that each pixel of the cell reads under one tap, and those of them not yet fetched.
+/// The input texel that each pixel of the cell reads under one tap, and those of them not yet fetched.
 #[derive(Serialize, Hash)]
 struct TapReads {
-    reads: Vec<[usize; 2]>,
+    /// Row, column and, in a widened input, the lane.
+    reads: Vec<[usize; 3]>,
     fetches: Vec<[usize; 2]>,
 }
 
@@ -79,6 +81,8 @@ struct Job<'a> {
     layout: Layout,
     /// One draw covers a stack of groups, each of which finds its own weights.
     stacked: bool,
+    /// The input with four pixels a texel, if the variant reads that.
+    widened: Option<(usize, Layout)>,
 }
 
 impl Planner<'_> {
@@ -90,7 +94,8 @@ impl Planner<'_> {
         let stacked =
             variant.weights == Weights::Texture && variant.groups == 1 && (conv.groups == 1 || conv.is_depthwise());
         let layout = self.layout(node.dims, variant.block, stacked)?;
-        let job = Job { node, conv, variant, weights, layout, stacked };
+        let widened = (variant.method == Method::Wide).then(|| self.widen(&node.inputs[0])).transpose()?;
+        let job = Job { node, conv, variant, weights, layout, stacked, widened };
 
         let result = self.packed_result(layout, format);
         let parts: Vec<Part> = match stacked {
@@ -98,6 +103,7 @@ impl Planner<'_> {
             false => job.weights.blocks.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect(),
         };
         parts.iter().try_for_each(|part| self.sum_part(&job, part, result.texture()))?;
+        widened.into_iter().for_each(|(texture, _)| self.release(texture));
         Ok(result)
     }
 
@@ -157,11 +163,12 @@ impl Planner<'_> {
             dilation: conv.dilation,
             patch,
             depthwise: conv.is_depthwise(),
+            sums_lanes: sums_lanes(conv),
             lanes: lanes(conv),
             unrolled: if unrolled { turns } else { 0 },
             turn_weights: (slice.vectors.len() - groups) / turns,
             sums: (0..groups).flat_map(|group| pixels().map(move |[y, x]| Sum { group, y, x })).collect(),
-            taps: tap_reads(conv, patch, &pixels().collect::<Vec<_>>()),
+            taps: tap_reads(conv, variant.method, patch, &pixels().collect::<Vec<_>>()),
             weights: variant.weights,
             capacity: if unrolled { slice.vectors.len() } else { weights.capacity },
             literals: Literals(
@@ -170,13 +177,21 @@ impl Planner<'_> {
             source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
         };
 
-        let shader = self.memo.shaders.get(
-            if naive { "naive" } else { "conv" },
-            parameters.stage.image.is_some(),
-            &parameters,
-        )?;
+        let template = match variant.method {
+            _ if naive => "naive",
+            Method::Winograd => "winograd",
+            Method::Direct | Method::Wide => "conv",
+        };
+        let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), &parameters)?;
         let mut setup = Setup { image: source, ..Setup::writing(shader, layout) };
-        self.bind(&mut setup, "source", &node.inputs[0])?;
+        let mut origin = [1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32);
+        if let Some((texture, layout)) = job.widened {
+            setup.samplers.push(("source".into(), Binding::Texture(texture)));
+            setup.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
+            origin[0] += 3;
+        } else {
+            self.bind(&mut setup, "source", &node.inputs[0])?;
+        }
         setup.samplers.retain(|_| !naive);
         setup.samplers.extend(partial.map(|texture| ("partial".into(), Binding::Texture(texture))));
         if variant.weights == Weights::Texture {
@@ -188,7 +203,7 @@ impl Planner<'_> {
         let group_stride = weights.values.len() / 4 / weights.blocks.len();
         setup.uniforms.extend([
             ("span".into(), Uniform::ivec4([slice.input_groups.start, turns, slice.vectors.start, group_stride])),
-            ("origin".into(), Uniform::Ivec2([1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32))),
+            ("origin".into(), Uniform::Ivec2(origin)),
         ]);
 
         let fetched_weights = if variant.weights == Weights::Texture { slice.vectors.len() } else { 0 };
@@ -202,13 +217,18 @@ impl Planner<'_> {
 }
 
 /// Neighbouring pixels of a cell read many of the same input pixels, and each of those is fetched once.
-fn tap_reads(conv: &Conv, patch: [usize; 2], pixels: &[[usize; 2]]) -> Vec<TapReads> {
+fn tap_reads(conv: &Conv, method: Method, patch: [usize; 2], pixels: &[[usize; 2]]) -> Vec<TapReads> {
+    let pixels_a_texel = if method == Method::Wide { 4 } else { 1 };
     let mut fetched = HashSet::new();
     let reads_of = |tap: [usize; 2]| {
-        let read =
-            |pixel: &[usize; 2]| [0, 1].map(|axis| pixel[axis] * conv.stride[axis] + tap[axis] * conv.dilation[axis]);
+        let read = |pixel: &[usize; 2]| {
+            let [y, x] = [0, 1].map(|axis| pixel[axis] * conv.stride[axis] + tap[axis] * conv.dilation[axis]);
+            [y, x - x % pixels_a_texel, x % pixels_a_texel]
+        };
         let reads: Vec<_> = pixels.iter().map(read).collect();
-        TapReads { fetches: reads.iter().copied().filter(|&read| fetched.insert(read)).collect(), reads }
+        let fetches = reads.iter().map(|&[y, x, _]| [y, x]).filter(|&texel| fetched.insert(texel)).collect();
+        TapReads { reads, fetches }
     };
-    (0..patch[0]).flat_map(|y| (0..patch[1]).map(move |x| [y, x])).map(reads_of).collect()
+    let [rows, columns] = if method == Method::Winograd { conv.kernel } else { patch };
+    (0..rows).flat_map(|y| (0..columns).map(move |x| [y, x])).map(reads_of).collect()
 }

@@ -4,11 +4,17 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::weights::{lanes, sums_lanes};
 use crate::caps::Caps;
 use crate::glsl::hash_of;
-use crate::graph::{Graph, Node};
-use crate::op::{Conv, Op};
+use crate::graph::Graph;
+use crate::op::{Conv, Dims};
 use crate::options::Engine;
+
+/// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
+pub const SMALL_MAP: usize = 32;
+/// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
+const LITERALS_A_PASS: usize = 6144;
 
 /// Where a shader finds its weights.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,7 +29,18 @@ pub enum Weights {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    Direct,
+    /// For one input channel: a pass first puts four neighbouring pixels in each texel.
+    Wide,
+    /// For 3x3 kernels and cells of 2x2.
+    Winograd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variant {
+    pub method: Method,
     /// The height and width of the pixels that one invocation computes.
     pub block: [usize; 2],
     /// How many output groups it computes.
@@ -48,26 +65,109 @@ impl Variant {
 
     /// The default variant for each convolution of a graph.
     pub fn defaults(graph: &Graph, engine: Engine, caps: &Caps) -> Choices {
-        let choice = |node: &Node| match &node.op {
-            Op::Conv(conv) => Some((Self::key(conv), Self::default_for(node, conv, engine, caps))),
-            _ => None,
-        };
-        graph.nodes.iter().filter_map(choice).collect()
+        graph.convs().map(|(node, conv)| (Self::key(conv), Self::default_for(conv, node.dims, engine, caps))).collect()
     }
 
     /// A sound variant that compiles quickly.
-    fn default_for(node: &Node, conv: &Conv, engine: Engine, caps: &Caps) -> Self {
-        let plain = Self { block: [1, 1], groups: 1, weights: Weights::Texture, unrolled: 0, taps: 49, blend: false };
+    fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Self {
+        let blend = caps.float_blending && !engine.is_compute();
+        let plain = Self {
+            method: Method::Direct,
+            block: [1, 1],
+            groups: 1,
+            weights: Weights::Texture,
+            unrolled: 0,
+            taps: 49,
+            blend,
+        };
         if engine == Engine::ComputeNaive {
             return Self { taps: 1024, ..plain };
         }
-        let blend = caps.float_blending && !engine.is_compute();
-        if node.dims[2] * node.dims[3] < 32 {
-            return Self { blend, ..plain };
+        if dims[2] * dims[3] < SMALL_MAP {
+            return plain;
         }
-        let block = if caps.draw_buffers >= 8 || engine.is_compute() { [2, 4] } else { [2, 2] };
-        let weights = if caps.block_bytes > 0 { Weights::Block } else { Weights::Texture };
-        let lanes = if conv.is_depthwise() { 1 } else { conv.inputs.min(4) };
-        Self { block, weights, taps: 36 / lanes, blend, ..plain }
+        // A GPU broadcasts a uniform at no cost. Software renderers load it for each fragment, and compile that slowly.
+        let weights = if caps.block_bytes > 0 && !caps.software { Weights::Block } else { Weights::Texture };
+        let method =
+            if conv.inputs == 1 && conv.outputs > 4 && conv.kernel[1] >= 5 { Method::Wide } else { Method::Direct };
+        let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
+        Self { method, block: cell(conv, registers(engine, caps).min(8)), weights, taps, ..plain }
+    }
+
+    /// The variants worth timing for a layer whose output has size `dims`. The default is first.
+    pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<Self> {
+        let default = Self::default_for(conv, dims, engine, caps);
+        let (registers, small) = (registers(engine, caps), dims[2] * dims[3] < SMALL_MAP);
+        // Groups of a grouped layer read different inputs, so an invocation gains nothing from having several.
+        let most_groups = if conv.groups > 1 { 1 } else { conv.outputs.div_ceil(4).next_power_of_two() };
+        let with = |groups: usize, pixels: usize| Self { groups, block: cell(conv, pixels), ..default };
+        let winograd = Self {
+            method: Method::Winograd,
+            block: [2, 2],
+            groups: (registers / 4).clamp(1, most_groups),
+            taps: 16,
+            ..default
+        };
+        let suits_winograd = (conv.kernel, conv.stride, conv.dilation) == ([3, 3], [1, 1], [1, 1])
+            && (conv.groups == 1 && conv.inputs >= 8 && !sums_lanes(conv))
+            && (caps.float_targets && registers >= 4);
+
+        let mut all = vec![default, Self { weights: Weights::Texture, ..default }];
+        let mut shapes = vec![default];
+        if !small {
+            let groups = most_groups.min(2).min(registers);
+            shapes.push(with(groups, (registers / groups).min(8)));
+            shapes.extend(suits_winograd.then_some(winograd));
+            all.extend(&shapes);
+        }
+        if caps.block_bytes > 0 {
+            all.push(Self { weights: Weights::Block, ..default });
+        }
+        let finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37);
+        if !small && finite && (conv.groups == 1 || conv.outputs <= 4) {
+            let groups = most_groups.min(registers).min(8);
+            all.push(with(groups, registers.min(8) / groups).with_literals(conv));
+            all.extend(suits_winograd.then(|| winograd.with_literals(conv)));
+        }
+        let mut seen = Vec::new();
+        all.retain(|variant| {
+            !seen.contains(variant) && {
+                seen.push(*variant);
+                true
+            }
+        });
+        all
+    }
+
+    fn with_literals(self, conv: &Conv) -> Self {
+        let a_tap = 4 * lanes(conv).len() * self.groups.min(conv.outputs.div_ceil(4));
+        // A literal is written once for each pixel of the cell, though its digits only once.
+        let room = LITERALS_A_PASS
+            / a_tap
+            / (self.block[0] * self.block[1]).div_ceil(if self.method == Method::Winograd { 4 } else { 2 });
+        let taps = if self.method == Method::Winograd { self.taps } else { conv.taps().min(room) };
+        Self { weights: Weights::Literal, taps, unrolled: (room / taps).max(1), ..self }
+    }
+}
+
+/// How many texels one invocation can sum and store.
+fn registers(engine: Engine, caps: &Caps) -> usize {
+    if engine.is_compute() { 16 } else { 1 << caps.draw_buffers.ilog2() }
+}
+
+/// A cell of `pixels` pixels, shaped so that they share as many inputs as they can.
+fn cell(conv: &Conv, pixels: usize) -> [usize; 2] {
+    match conv.kernel {
+        [1, (2..)] => [1, pixels],
+        [(2..), 1] => [pixels, 1],
+        _ if pixels >= 4 => [2, pixels / 2],
+        _ => [1, pixels],
+    }
+}
+
+impl std::fmt::Display for Variant {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { method, block: [height, width], groups, weights, .. } = self;
+        write!(f, "{method:?}, {width}x{height} pixels of {groups} group(s), {weights:?} weights")
     }
 }

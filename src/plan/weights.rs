@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::variant::{Variant, Weights};
+use super::variant::{Method, Variant, Weights};
 use crate::caps::Caps;
 use crate::op::{Blob, Conv, Window, chunks};
 
@@ -28,13 +28,31 @@ pub struct PackedWeights {
     pub capacity: usize,
 }
 
-/// What each weight vector of a tap multiplies: one lane of the input texel, or in a depthwise layer all of it.
+/// A layer with one output channel sums four input channels side by side, and adds those four sums at the end.
+pub fn sums_lanes(conv: &Conv) -> bool {
+    conv.outputs == 1 && conv.inputs > 1
+}
+
+/// What each weight vector of a tap multiplies: one lane of the input texel, or all of it lane by lane.
 pub fn lanes(conv: &Conv) -> &'static [&'static str] {
-    if conv.is_depthwise() { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }
+    if conv.is_depthwise() || sums_lanes(conv) { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }
+}
+
+/// The layer with each 3x3 kernel turned into the 4x4 weights that `winograd.glsl` multiplies by.
+fn winograd_weights(conv: &Conv) -> Conv {
+    let spread = |[a, b, c]: [f64; 3]| [a, (a + b + c) / 2.0, (a - b + c) / 2.0, c];
+    let transform = |kernel: &[f32; 9]| {
+        let rows = [0, 3, 6].map(|start| spread([0, 1, 2].map(|x| kernel[start + x].into())));
+        let columns = [0, 1, 2, 3].map(|x| spread(rows.map(|row| row[x])));
+        (0..16).map(move |tap| columns[tap % 4][tap / 4] as f32)
+    };
+    let weights: Vec<_> = conv.weights.as_chunks().0.iter().flat_map(transform).collect();
+    Conv { weights: Blob::new(weights), kernel: [4, 4], ..conv.clone() }
 }
 
 impl PackedWeights {
     pub fn new(conv: &Conv, variant: &Variant, caps: &Caps) -> Self {
+        let conv = &if variant.method == Method::Winograd { winograd_weights(conv) } else { conv.clone() };
         let in_block = variant.weights == Weights::Block;
         let capacity = if in_block { caps.block_bytes.min(1 << 16) / 16 } else { usize::MAX };
         let alignment = if in_block { caps.block_alignment.next_multiple_of(16) / 4 } else { 4 };
@@ -79,7 +97,11 @@ fn push_turn(values: &mut Vec<f32>, conv: &Conv, groups: &Range<usize>, input_gr
     values.resize(start + 4 * taps * groups.len() * lanes, 0.0);
     for (index, output) in (4 * groups.start..4 * groups.end).enumerate() {
         for lane in 0..lanes {
-            let input = if conv.is_depthwise() { output } else { 4 * input_group + lane };
+            let (output, input) = match conv.is_depthwise() {
+                true => (output, output),
+                false if sums_lanes(conv) => (0, 4 * input_group + index),
+                false => (output, 4 * input_group + lane),
+            };
             let Some(kernel) = conv.kernel_between(output, input) else { continue };
             let weights = rows.clone().flat_map(|row| &kernel[row * conv.kernel[1]..][columns.clone()]);
             for (tap, &weight) in weights.enumerate() {

@@ -1,0 +1,194 @@
+//! Chooses each convolution's variant by timing the candidates on the driver at hand.
+//!
+//! Candidates run on a sample: a layer of the same kind with random weights and few channels, which compiles
+//! quickly and stands for every layer like it. Their ranking is cached.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use crate::cache::Cache;
+use crate::error::{Result, ensure};
+use crate::exec::{Executor, Programs};
+use crate::glsl::hash_of;
+use crate::graph::{Edge, Graph, Node, Output};
+use crate::host::{Sink, Source};
+use crate::op::{Blob, Conv, Dims, Formula, Op, strides_of};
+use crate::options::Precision;
+use crate::plan::{Action, Choices, Memo, Planner, SMALL_MAP, Settings, Variant, Weights};
+
+/// The most weights of one model that go into shader text, since each takes time to compile.
+const MAX_LITERALS: usize = 160_000;
+/// A layer with less than this share of the work keeps its default.
+const LEAST_SHARE: f64 = 0.004;
+/// A candidate replaces the default only if it is faster by more than the noise.
+const MARGIN: f64 = 0.95;
+const ROUNDS: usize = 5;
+
+pub struct Tuner {
+    cache: Cache,
+    /// Fastest first, by the name of the sample.
+    rankings: HashMap<String, Vec<Variant>>,
+}
+
+impl Tuner {
+    pub fn new(cache: Cache) -> Self {
+        Self { cache, rankings: HashMap::new() }
+    }
+
+    /// Whether this very model was tuned before, so that its programs can be expected in the cache.
+    pub fn knows(&self, graph: &Graph, settings: &Settings) -> bool {
+        settings.caps.program_binaries && self.cache.read(&model_name(graph, settings)).is_some()
+    }
+
+    /// `settings` must hold the default choices. The context must be entered.
+    pub fn choose(&mut self, graph: &Graph, settings: &Settings, executor: &Executor) -> Result<Choices> {
+        let least = graph.multiply_adds() as f64 * LEAST_SHARE;
+        let mut layers: Vec<_> = graph.convs().filter(|(node, _)| node.multiply_adds() as f64 >= least).collect();
+        // Literals repay their compiling best where each is used on the most pixels.
+        layers.sort_by_key(|(node, _)| std::cmp::Reverse(node.dims[2] * node.dims[3]));
+        let (mut choices, mut literals) = (settings.choices.clone(), 0);
+        for (node, conv) in layers {
+            let ranking = self.ranking(node, conv, settings, executor)?;
+            let candidates = Variant::candidates(conv, node.dims, settings.engine, &settings.caps);
+            let affordable = |variant: &&Variant| {
+                variant.weights != Weights::Literal || literals + conv.weights.len() <= MAX_LITERALS
+            };
+            if let Some(&best) = ranking.iter().filter(|variant| candidates.contains(variant)).find(affordable) {
+                log::debug!("layer {:?}: {best}", node.name);
+                literals += if best.weights == Weights::Literal { conv.weights.len() } else { 0 };
+                choices.insert(Variant::key(conv), best);
+            }
+        }
+        let name = model_name(graph, settings);
+        if self.cache.read(&name).is_none() {
+            self.cache.write(&name, &[]);
+        }
+        Ok(choices)
+    }
+
+    fn ranking(&mut self, node: &Node, conv: &Conv, settings: &Settings, executor: &Executor) -> Result<Vec<Variant>> {
+        let (sample, dims) = sample(conv, node.dims, settings.caps.software);
+        let candidates = Variant::candidates(&sample, dims, settings.engine, &settings.caps);
+        let name =
+            format!("ranking-{:016x}", hash_of(&(&sample, dims, &candidates, settings.engine, settings.precision)));
+        let cached = || serde_json::from_slice(&self.cache.read(&name)?).ok();
+        let ranking = match self.rankings.get(&name).cloned().or_else(cached) {
+            Some(ranking) => ranking,
+            None => {
+                if self.rankings.is_empty() {
+                    log::info!("tuning for this driver; the result is kept for later runs");
+                }
+                let ranking = race(&sample, dims, &candidates, settings, executor)?;
+                self.cache.write(&name, &serde_json::to_vec(&ranking).unwrap_or_default());
+                ranking
+            }
+        };
+        Ok(self.rankings.entry(name).or_insert(ranking).clone())
+    }
+}
+
+fn model_name(graph: &Graph, settings: &Settings) -> String {
+    let layers: Vec<_> = graph.convs().map(|(_, conv)| Variant::key(conv)).collect();
+    format!("tuned-{:016x}", hash_of(&(layers, settings.engine, settings.precision)))
+}
+
+/// Values from -1 to 1 that are the same in every process.
+fn noise(count: usize) -> Vec<f32> {
+    (0..count).map(|index| xxhash_rust::xxh3::xxh3_64(&index.to_le_bytes()) as i16 as f32 / 32768.0).collect()
+}
+
+/// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
+/// new picture size does not start the tuning again.
+fn sample(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
+    let (inputs, outputs, groups) = match conv.groups {
+        1 => (conv.inputs.min(16), conv.outputs.min(32), 1),
+        groups => {
+            let kept = groups.min(32usize.div_ceil(conv.outputs / groups).max(2));
+            (kept * conv.inputs_per_group().min(16), kept * (conv.outputs / groups).min(32), kept)
+        }
+    };
+    let (weights, bias) = (noise(outputs * inputs / groups * conv.taps()), noise(outputs));
+    let origin = [0, 1].map(|axis| -(((conv.kernel[axis] - 1) * conv.dilation[axis] / 2) as isize));
+    let side = match dims[2] * dims[3] {
+        ..SMALL_MAP => 4,
+        _ if software => 128,
+        _ => 512,
+    };
+    // The input of a layer with a long stride is that much larger.
+    let [height, width] = conv.stride.map(|stride| side.min((1024 / stride).max(8)));
+    (
+        Conv { weights: Blob::new(weights), bias: Blob::new(bias), inputs, outputs, groups, origin, ..conv.clone() },
+        [1, outputs, height, width],
+    )
+}
+
+fn sample_graph(conv: &Conv, dims: Dims) -> Graph {
+    let input = [1, conv.inputs, dims[2] * conv.stride[0].min(8), dims[3] * conv.stride[1].min(8)];
+    let node = |op, inputs, dims| Node {
+        name: "sample".into(),
+        op,
+        inputs,
+        formula: Formula::default(),
+        operands: vec![],
+        dims,
+        origin: [0, 0],
+    };
+    let edge = |node, dims| Edge { node, origin: [0, 0], dims };
+    Graph {
+        nodes: vec![
+            node(Op::Input { index: 0, strides: strides_of(input, false) }, vec![], input),
+            node(Op::Conv(conv.clone()), vec![edge(0, input)], dims),
+        ],
+        outputs: vec![Output { shape: dims.into(), edge: Some(edge(1, dims)), whole: dims, channels_last: false }],
+    }
+}
+
+/// The candidates that work here, fastest first. One that fails, or disagrees with the default, is left out.
+fn race(
+    conv: &Conv,
+    dims: Dims,
+    candidates: &[Variant],
+    settings: &Settings,
+    executor: &Executor,
+) -> Result<Vec<Variant>> {
+    let (graph, gl) = (sample_graph(conv, dims), &executor.gl);
+    let input = noise(graph.nodes[0].dims.iter().product());
+    let mut expected = None;
+    let mut start = |variant: Variant| {
+        let choices = Choices::from([(Variant::key(conv), variant)]);
+        let settings = Settings { choices, byte_input: false, ..settings.clone() };
+        let mut plan = Planner::plan(&graph, &settings, &mut Memo::new(&settings.caps)?)?;
+        let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), None))?;
+        let mut output = vec![0.0; dims.iter().product()];
+        executor.prepare(&plan)?;
+        executor.run(&plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
+        let expected: &Vec<f32> = expected.get_or_insert_with(|| output.clone());
+        let tolerance =
+            if settings.precision == Precision::F32 { 1e-5 } else { 1e-2 } * (conv.weights.len() / conv.outputs) as f32;
+        ensure!(
+            output.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance),
+            Numeric,
+            "it gives another result"
+        );
+        // The input stays in its texture, and only the drawing is timed.
+        plan.steps.retain(|step| !matches!(step.action, Action::Upload { .. } | Action::Download { .. }));
+        Ok((variant, executor, plan, Duration::MAX))
+    };
+    let mut runners = vec![start(candidates[0])?];
+    for &variant in &candidates[1..] {
+        runners.extend(start(variant).inspect_err(|error| log::debug!("{variant} is left out: {error}")).ok());
+    }
+    // In alternation, so that a busy moment does not fall on one candidate alone.
+    for _ in 0..ROUNDS {
+        for (_, executor, plan, best) in &mut runners {
+            let start = Instant::now();
+            executor.run(plan, &[], &mut [], &mut |_, _, _| Ok(()))?;
+            gl.finish();
+            *best = start.elapsed().min(*best);
+        }
+    }
+    runners.iter().for_each(|(variant, .., time)| log::debug!("{time:9.2?} for {variant}"));
+    runners[0].3 = runners[0].3.mul_f64(MARGIN);
+    runners.sort_by_key(|&(.., time)| time);
+    Ok(runners.into_iter().map(|(variant, ..)| variant).collect())
+}
