@@ -118,7 +118,11 @@ impl Runner {
         let long_job = if self.settings.caps.software { LONG_SOFTWARE_JOB } else { LONG_HARDWARE_JOB };
         let wanted = match self.options.optimize {
             _ if self.tuned || !matches!(self.settings.engine, Engine::Fragment | Engine::Compute) => false,
-            Optimize::Auto => self.work_done > long_job || (fresh && self.tuner.knows(graph, &self.settings)),
+            // A host that draws frames would see the pause as a stall.
+            Optimize::Auto => {
+                (self.work_done > long_job && self.connection.is_none())
+                    || (fresh && self.tuner.knows(graph, &self.settings))
+            }
             optimize => optimize == Optimize::Throughput,
         };
         if wanted {

@@ -21,6 +21,8 @@ use std::sync::Arc;
 pub use bridge::{HOST_TARGET, HOST_UNIT, Surface, connect};
 pub use layout::Layout;
 pub use planner::{Memo, Planner, Settings};
+#[cfg(test)]
+pub use variant::Method;
 pub use variant::{Choices, SMALL_MAP, Variant, Weights};
 
 use crate::glsl::Shader;

@@ -7,5 +7,6 @@ mod media;
 mod pictures;
 mod run_pictures;
 mod timing;
+mod tuning;
 mod upscale;
 mod video;

@@ -192,3 +192,6 @@ fn race(
     runners.sort_by_key(|&(.., time)| time);
     Ok(runners.into_iter().map(|(variant, ..)| variant).collect())
 }
+
+#[cfg(test)]
+mod tests;
