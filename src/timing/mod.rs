@@ -99,7 +99,8 @@ impl Stopwatch {
     /// If the driver fails.
     pub fn new(device: &Device) -> Result<Self> {
         let _entered = device.gl.enter()?;
-        let (lap, _) = Load::best_of(&device.gl, Work::MultiplyAdd, false, 2)?;
+        // A copy takes a large area to last, and llvmpipe's queries are right for small ones only.
+        let (lap, _) = Load::best_of(&device.gl, Work::Copy, false, 2)?;
         log::debug!("a draw of {:.1?} took {:.1?} by timer queries", lap.host, lap.gpu);
         Ok(Self { device: device.clone(), trusts_queries: lap.clocks_agree() })
     }

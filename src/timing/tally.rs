@@ -96,11 +96,11 @@ impl Tally {
         }
     }
 
-    /// The GPU's times come from its own clock if that is `trusted`, and agrees with the host's over this run too.
+    /// The GPU's times come from its own clock if that is `trusted`, and agrees with the host's on every layer too.
     pub fn finish(self, trusted: bool) -> Timing {
         let mut total = Lap::default();
         self.layers.iter().for_each(|&(_, lap)| total += lap);
-        let timer_queries = trusted && total.clocks_agree();
+        let timer_queries = trusted && self.layers.iter().all(|(layer, lap)| layer.passes == 0 || lap.clocks_agree());
         let time = |lap: Lap| -> Duration { if timer_queries { lap.gpu } else { lap.host } };
         let layers = self.layers.into_iter().filter(|(layer, _)| layer.passes > 0);
         let layers = layers.map(|(layer, lap)| LayerTiming { gpu: time(lap), ..layer }).collect();
