@@ -97,6 +97,11 @@ impl Header {
         ensure!(line.starts_with(b"FRAME") || FRAME.starts_with(&line), "the video is damaged: no FRAME marker");
         let (mut bytes, wanted) = (Vec::new(), self.frame_bytes());
         source.take(wanted as u64).read_to_end(&mut bytes)?;
+        ensure!(
+            !self.has_short_chroma_rows(&bytes),
+            "each row of chroma is a byte short, as some versions of ffmpeg write an odd width above 8 bits. Give \
+             ffmpeg -pix_fmt yuv444p10le, or an even width"
+        );
         ensure!(bytes.len() == wanted, "the video is cut off after {} of this frame's {wanted} bytes", bytes.len());
         let samples = if self.bits == 8 {
             Samples::U8(self.interleave(&bytes))
@@ -105,6 +110,13 @@ impl Header {
             Samples::U16(self.interleave(&words))
         };
         Ok(Some(Picture::new(self.width, self.height, self.blocks().len(), samples)?))
+    }
+
+    /// Whether the frame ends, or the next starts, where it would with that fault. Read on, it would be garbled.
+    fn has_short_chroma_rows(&self, bytes: &[u8]) -> bool {
+        let (Some([2, down]), 9.., 1) = (self.chroma.block(), self.bits, self.width % 2) else { return false };
+        let rest = bytes.get(self.frame_bytes() - 2 * self.height.div_ceil(down)..);
+        rest.is_some_and(|rest| rest.starts_with(FRAME) || FRAME.starts_with(rest))
     }
 
     pub fn write_frame(&self, frame: &Picture, sink: &mut impl Write) -> std::io::Result<()> {
@@ -218,6 +230,17 @@ mod tests {
         for length in 1..file.len() {
             let error = header.read_frame(&mut &file[..length]).unwrap_err();
             assert!(error.to_string().contains("cut off"), "{length}: {error}");
+        }
+    }
+
+    #[test]
+    fn ffmpegs_short_chroma_rows_are_named_and_not_garbled() {
+        let header = header("YUV4MPEG2 W3 H4 C420p10\n").unwrap();
+        // Two planes of two rows have three bytes each, where two samples need four.
+        let frame = [FRAME, &[1; 3 * 4 * 2 + 2 * 2 * 3]].concat();
+        for frames in [1, 2] {
+            let error = header.read_frame(&mut &frame.repeat(frames)[..]).unwrap_err();
+            assert!(error.to_string().contains("a byte short"), "{error}");
         }
     }
 
