@@ -33,10 +33,13 @@ vec4 fetch(int n, ivec2 pixel, ivec3 group) {
     return nearest == pixel ? texel : vec4(0.0);
 }
 
+{% block declarations %}{% endblock %}
 void main() {
+{% block start %}
 {% if stage.image %}
     if (!has_work()) return;
 {% endif %}
+{% endblock %}
     ivec4 at = cell_at(TEXEL);
     ivec2 corner = origin + at.wz * ivec2({{ stride[1] }}, {{ stride[0] }});
     int first = {{ "span.z + span.w * (at.y - part.z)" if weights == "texture" else "0" }};
@@ -59,7 +62,7 @@ void main() {
 {% block products %}
 {% for tap in taps %}
 {% for y, x in tap.fetches %}
-        vec4 in_{{ y }}_{{ x }} = fetch(at.x, corner + ivec2({{ x }}, {{ y }}), group);
+        vec4 in_{{ y }}_{{ x }} = {% if tile %}from_tile(ivec2({{ x }}, {{ y }})){% else %}fetch(at.x, corner + ivec2({{ x }}, {{ y }}), group){% endif %};
 {% endfor %}
 {% set tap_index = loop.index0 %}
 {% for group in range(groups) %}

@@ -44,6 +44,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "quad.vert",
         "remap.glsl",
         "resample.glsl",
+        "shared.glsl",
         "target.glsl",
         "unpack.glsl",
         "widen.glsl",

@@ -83,6 +83,12 @@ impl Layout {
         Ok(layout)
     }
 
+    /// The layout of a single picture in which neighbouring cells are neighbouring texels, if there is one.
+    pub fn unfolded(dims: Dims, block: [usize; 2], caps: &Caps) -> Option<Self> {
+        let layout = Self::new(dims, block, false, &Caps { software: false, ..caps.clone() }).ok();
+        layout.filter(|layout| !layout.folded && dims[0] == 1)
+    }
+
     pub fn groups(&self) -> usize {
         self.dims[1].div_ceil(4)
     }

@@ -15,6 +15,9 @@ use crate::graph::{Edge, Graph, Node};
 use crate::op::{Combine, Op, Resample, strides_of};
 use crate::options::{Engine, Precision};
 
+/// The invocations of a compute shader's work group, each way.
+pub(super) const WORK_GROUP: [usize; 2] = [8, 8];
+
 /// What a plan is made for.
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -234,7 +237,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn stage(&self, format: Format, targets: usize, stacked: bool) -> Stage {
         let image = self.settings.engine.is_compute().then(|| format.qualifier());
-        Stage { image, local_size: [8, 8], targets, stacked }
+        Stage { image, local_size: WORK_GROUP, targets, stacked }
     }
 
     pub(super) fn formula_text(&self, node: &Node, format: Format) -> FormulaText {

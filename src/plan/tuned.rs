@@ -43,6 +43,7 @@ struct Parameters {
     capacity: usize,
     literals: Literals,
     source_image: String,
+    tile: Option<[usize; 2]>,
 }
 
 /// One register of an invocation: a pixel of its cell, for one output group.
@@ -91,9 +92,12 @@ impl Planner<'_> {
         let variant = self.settings.choices[&key];
         let pack = || Arc::new(PackedWeights::new(conv, &variant, caps));
         let weights = self.memo.weights.entry((key, variant)).or_insert_with(pack).clone();
-        let stacked =
-            variant.weights == Weights::Texture && variant.groups == 1 && (conv.groups == 1 || conv.is_depthwise());
-        let layout = self.layout(node.dims, variant.block, stacked)?;
+        let unfolded = (variant.method == Method::Shared).then(|| Layout::unfolded(node.dims, variant.block, caps));
+        // A work group can only share what its cells read if they lie side by side.
+        let variant = if unfolded == Some(None) { Variant { method: Method::Direct, ..variant } } else { variant };
+        let stacked = (variant.weights == Weights::Texture && variant.groups == 1 && variant.method != Method::Shared)
+            && (conv.groups == 1 || conv.is_depthwise());
+        let layout = unfolded.flatten().map_or_else(|| self.layout(node.dims, variant.block, stacked), Ok)?;
         let widened = (variant.method == Method::Wide).then(|| self.widen(&node.inputs[0])).transpose()?;
         let job = Job { node, conv, variant, weights, layout, stacked, widened };
 
@@ -174,12 +178,14 @@ impl Planner<'_> {
             literals: Literals(
                 (variant.weights == Weights::Literal).then(|| (weights.values.clone(), slice.vectors.clone())),
             ),
+            tile: (variant.method == Method::Shared).then(|| variant.shared_tile(conv)),
             source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
         };
 
         let template = match variant.method {
             _ if naive => "naive",
             Method::Winograd => "winograd",
+            Method::Shared => "shared",
             Method::Direct | Method::Wide => "conv",
         };
         let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), &parameters)?;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::planner::WORK_GROUP;
 use super::weights::{lanes, sums_lanes};
 use crate::caps::Caps;
 use crate::glsl::hash_of;
@@ -15,6 +16,8 @@ use crate::options::Engine;
 pub const SMALL_MAP: usize = 32;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
 const LITERALS_A_PASS: usize = 6144;
+/// The 16 KB of shared memory that ES 3.1 promises.
+const SHARED_TEXELS: usize = 1024;
 
 /// Where a shader finds its weights.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,6 +39,8 @@ pub enum Method {
     Wide,
     /// For 3x3 kernels and cells of 2x2.
     Winograd,
+    /// For compute shaders: a work group fetches its input once, into shared memory.
+    Shared,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -118,6 +123,9 @@ impl Variant {
             let groups = most_groups.min(2).min(registers);
             shapes.push(with(groups, (registers / groups).min(8)));
             shapes.extend(suits_winograd.then_some(winograd));
+            let shared = Self { method: Method::Shared, ..shapes[1] };
+            let fits = shared.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS;
+            shapes.extend((engine.is_compute() && conv.taps() > 1 && fits).then_some(shared));
             all.extend(&shapes);
         }
         if caps.block_bytes > 0 {
@@ -137,6 +145,12 @@ impl Variant {
             }
         });
         all
+    }
+
+    /// The height and width of the input that a work group reads.
+    pub(super) fn shared_tile(&self, conv: &Conv) -> [usize; 2] {
+        let last = |axis: usize| conv.source(axis, WORK_GROUP[axis] * self.block[axis] - 1, conv.kernel[axis] - 1);
+        [0, 1].map(|axis| (last(axis) - conv.origin[axis]) as usize + 1)
     }
 
     fn with_literals(self, conv: &Conv) -> Self {

@@ -34,7 +34,14 @@ fn kinds() -> Vec<BoxedStrategy<Kind>> {
 fn layer((inputs, outputs, groups, kernel): Kind, runner: &mut TestRunner) -> Graph {
     let plain = kernel == [3, 3];
     let steps = || prop::collection::vec(1..=if plain { 1 } else { 2usize }, 2);
-    let geometry = (1..=2usize, 15..=19usize, 23..=27usize, steps(), steps(), prop::collection::vec(0..=2usize, 4));
+    let geometry = (
+        1..=if plain { 1 } else { 2usize },
+        15..=19usize,
+        35..=39usize,
+        steps(),
+        steps(),
+        prop::collection::vec(0..=2usize, 4),
+    );
     let (batch, height, width, strides, dilations, pads) = geometry.new_tree(runner).unwrap().current();
     let constant = |shape: &[usize]| Value::from_floats(shape, noise(shape.iter().product()));
     let mut b = Builder::default();
@@ -54,6 +61,7 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Met
     let dump = tempfile::tempdir().unwrap();
     let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), Some(dump.path().into()))).unwrap();
     let (mut runner, mut tried, mut modes) = (TestRunner::deterministic(), HashSet::new(), Vec::new());
+    let mut shares = false;
     for kind in kinds() {
         let graph = layer(kind.new_tree(&mut runner).unwrap().current(), &mut runner);
         let (node, conv) = graph.convs().next().unwrap();
@@ -78,9 +86,11 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Met
             let right = output.iter().zip(&expected).all(|(got, want)| (got - want).abs() < 1e-4);
             assert!(right, "{variant:?} is wrong for {conv:?} at {:?}", node.dims);
             tried.insert((variant.method, variant.weights));
+            shares |= plan.passes().any(|pass| pass.setup.shader.name == "shared");
             modes.extend(plan.passes().map(|pass| pass.mode));
         }
     }
+    assert_eq!(shares, engine == Engine::Compute);
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
     let files: Vec<_> = std::fs::read_dir(dump.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
