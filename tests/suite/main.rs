@@ -3,6 +3,8 @@
 mod batch;
 mod bench;
 mod filter;
+mod host;
+mod kernel;
 mod media;
 mod pictures;
 mod run_pictures;

@@ -49,6 +49,11 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
+    /// For a command that runs no model, and so has only these two flags.
+    pub fn choosing(device: Option<usize>, profile: Option<Profile>) -> Self {
+        Self { device, profile, ..Self::default() }
+    }
+
     pub fn device_options(&self) -> DeviceOptions {
         let options = self.device.into_iter().fold(DeviceOptions::new(), DeviceOptions::index);
         self.profile.into_iter().fold(options, DeviceOptions::profile)

@@ -15,6 +15,7 @@ mod picture;
 mod pixels;
 mod progress;
 mod run;
+mod shader;
 mod summary;
 mod upscale;
 mod video;
@@ -47,6 +48,7 @@ enum Command {
     Filter(filter::Args),
     Conv(conv::Args),
     Run(run::Args),
+    Shader(shader::Args),
     Bench(bench::Args),
     Info(info::Args),
     Completions(completions::Args),
@@ -70,6 +72,7 @@ fn main() -> ExitCode {
         Command::Filter(args) => filter::run(args),
         Command::Conv(args) => conv::run(args),
         Command::Run(args) => run::run(args),
+        Command::Shader(args) => shader::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Info(args) => info::run(args),
         Command::Completions(args) => completions::run(&args, Cli::command()),

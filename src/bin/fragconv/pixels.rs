@@ -48,6 +48,26 @@ pub struct Origin {
     profile: Option<Vec<u8>>,
 }
 
+impl Origin {
+    /// For a picture that was laid out channel by channel.
+    pub fn planar(Photo { picture, profile }: Photo) -> Self {
+        let (width, height, channels) = (picture.width(), picture.height(), picture.channels());
+        let layout = Layout { width, height, channels, channels_last: false };
+        Self { layout, deep: !matches!(picture.samples(), Samples::U8(_)), profile }
+    }
+
+    /// For a result that may have gained or lost alpha. Grey and colour do not share a profile.
+    pub fn with_channels(&self, channels: usize) -> Self {
+        let profile = self.profile.clone().filter(|_| (channels < 3) == (self.layout.channels < 3));
+        Self { layout: Layout { channels, ..self.layout }, deep: self.deep, profile }
+    }
+}
+
+/// Whether a file is to be read as a `.npy` array and not as a picture.
+pub fn is_array(path: &Path, bytes: &[u8]) -> bool {
+    Format::of_content(bytes).is_none() && (bytes.starts_with(npy::MAGIC) || Format::of_path(path).is_none())
+}
+
 #[derive(Clone, Copy)]
 struct Layout {
     width: usize,
@@ -104,9 +124,7 @@ impl PixelArgs {
         let name = path.display().to_string();
         let read = || -> Result<_> {
             let bytes = std::fs::read(path)?;
-            if Format::of_content(&bytes).is_none()
-                && (bytes.starts_with(npy::MAGIC) || Format::of_path(path).is_none())
-            {
+            if is_array(path, &bytes) {
                 return Ok((npy::decode(&bytes)?, None));
             }
             let Photo { picture, profile } = picture::decode(Cursor::new(bytes), &name)?;
