@@ -28,7 +28,7 @@ pub struct Device {
 }
 
 /// Which device to open, and how.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[must_use]
 pub struct DeviceOptions {
     index: Option<usize>,
@@ -53,7 +53,7 @@ impl DeviceOptions {
 }
 
 /// What a device is and what fragconv uses of it. Under a [`Profile`], the limits are the profile's.
-#[derive(Debug, Clone, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
     /// `GL_RENDERER`.

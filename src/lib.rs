@@ -12,6 +12,17 @@
 //! assert_eq!(outputs[0].shape(), [1, 1, 48, 64]);
 //! # Ok::<(), fragconv::Error>(())
 //! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | build layers in code | [`Conv`], [`Model::then`] |
+//! | enlarge or filter pictures in colour | [`imaging::Effect`], [`Picture`] |
+//! | work in your program's own context, on its textures | [`Device::from_glow`], [`Session::run_texture`] |
+//! | run a fragment shader of your own | [`Kernel`] |
+//! | choose an engine, a precision or a driver | [`Options`], [`DeviceOptions`] |
+//!
+//! With `default-features = false`, the crate pulls in no command-line or window crates. The `window` feature adds a
+//! hidden window's context, for drivers that have no surfaceless EGL.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]

@@ -28,7 +28,7 @@ pub struct Model {
 }
 
 /// One of a model's inputs or outputs.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Port {
     name: String,
     shape: Option<Vec<Option<usize>>>,

@@ -117,7 +117,7 @@ named_choices! {
 ///
 /// let options = Options::new().engine(Engine::Classic).tile(256);
 /// ```
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[must_use]
 pub struct Options {
     pub(crate) engine: Engine,

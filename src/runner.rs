@@ -26,7 +26,7 @@ const LONG_SOFTWARE_JOB: u64 = 600_000_000_000;
 const LONG_HARDWARE_JOB: u64 = 20_000_000_000_000;
 
 /// What one run asks of the driver.
-#[derive(Debug, Clone, Default, serde::Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Estimate {
     /// The shape of each output.

@@ -90,3 +90,11 @@ fn eight_threads_with_a_device_each_are_all_right() {
         }
     });
 }
+
+/// Taking one of these away would break programs. That a device stays on its thread is shown in its documentation.
+#[test]
+fn what_holds_no_gl_objects_crosses_threads() {
+    fn shared<T: Send + Sync + Clone + std::fmt::Debug + 'static>() {}
+    shared::<(Model, Conv, Tensor, fragconv::Picture, fragconv::imaging::Effect, fragconv::Error)>();
+    shared::<(fragconv::Options, fragconv::DeviceOptions, fragconv::DeviceInfo, fragconv::HostTexture)>();
+}
