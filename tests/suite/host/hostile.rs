@@ -152,7 +152,8 @@ impl Questions {
         let moving = |name: &u32| matches!(*name, glow::TIMESTAMP | 0x9047..=0x904B | 0x87FB..=0x87FD);
         let answered = |index| {
             let answers = |&name: &u32| (ask(host, name, index), !clear_errors(&host.gl)).1;
-            (0..0x1000).chain(0x8000..0x9700).filter(|name| !moving(name)).filter(answers).collect::<Vec<_>>()
+            // Mesa crashes when it is asked for GL_DEVICE_LUID_EXT, just past these.
+            (0..0x1000).chain(0x8000..0x9590).filter(|name| !moving(name)).filter(answers).collect::<Vec<_>>()
         };
         let questions = Self { plain: answered(None), indexed: answered(Some(0)) };
         assert!(questions.plain.len() > 150 && questions.indexed.contains(&glow::TRANSFORM_FEEDBACK_BUFFER_BINDING));
