@@ -76,8 +76,11 @@ pub fn set_state(host: &Host, program: glow::Program, dice: &mut dyn FnMut(u32) 
         if dice(2) == 1 {
             call!(host, c"glColorMaski"(dice(4) => u32, 0 => u8, 1 => u8, 0 => u8, 0 => u8));
             call!(host, c"glEnablei"(glow::BLEND => u32, dice(4) => u32));
-            call!(host, c"glEnablei"(glow::SCISSOR_TEST => u32, dice(3) => u32));
             call!(host, c"glBlendFunciARB"(dice(4) => u32, glow::DST_COLOR => u32, glow::ONE => u32));
+        }
+        // Mesa obeys these even where it hides the extension.
+        if dice(2) == 1 && gl.supported_extensions().contains("GL_ARB_viewport_array") {
+            call!(host, c"glEnablei"(glow::SCISSOR_TEST => u32, dice(3) => u32));
             call!(host, c"glViewportIndexedf"(dice(4) => u32, 0.5 => f32, 1.0 => f32, 7.0 => f32, 9.0 => f32));
         }
         if !es {
