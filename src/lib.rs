@@ -53,6 +53,7 @@ mod runner;
 mod session;
 mod tensor;
 pub mod timing;
+pub mod trace;
 mod tune;
 mod verify;
 

@@ -79,6 +79,7 @@ impl Planner<'_> {
             formula: self.formula_text(job.node, self.channel_spec([1, 1]).format),
         };
         let mut setup = Setup::new(self.memo.shaders.get("classic", false, &parameters)?);
+        setup.kernels = Some((channels.clone(), kernel));
         setup.samplers = input_samplers(&job.inputs[channels.clone()], INPUTS_A_PASS);
         setup.samplers.push(("accumulator".into(), Binding::Texture(job.accumulator)));
         setup.uniforms = vec![

@@ -205,6 +205,8 @@ pub struct Setup {
     /// A texture that is read as image 1.
     pub image: Option<usize>,
     pub uniforms: Vec<(Name, Uniform)>,
+    /// For those who watch the classic engine: the input channels of a pass, and the size of their kernels.
+    pub kernels: Option<(Range<usize>, [usize; 2])>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -225,7 +225,7 @@ impl<'a> Planner<'a> {
             self.push_pass(Pass {
                 cost: Cost { multiply_adds: 0, fetches: pass.layers.len() },
                 ..Pass::new(
-                    &Arc::new(Setup { shader, samplers, image: None, uniforms }),
+                    &Arc::new(Setup { samplers, uniforms, ..Setup::new(shader) }),
                     target,
                     pass.area,
                     Mode::OverflowCheck,
@@ -277,7 +277,7 @@ impl<'a> Planner<'a> {
 
 impl Setup {
     pub(super) fn new(shader: Arc<Shader>) -> Self {
-        Self { shader, samplers: Vec::new(), image: None, uniforms: Vec::new() }
+        Self { shader, samplers: Vec::new(), image: None, uniforms: Vec::new(), kernels: None }
     }
 
     /// For a shader that includes `target.glsl`.

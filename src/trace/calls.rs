@@ -1,0 +1,87 @@
+//! Spells out the GL calls that the executor makes for a step. A test holds them to what apitrace records.
+
+use crate::plan::{Action, Area, Binding, Mode, Pass, Plan, TextureKind, Uniform};
+
+pub fn of(plan: &Plan, action: &Action) -> Vec<String> {
+    match *action {
+        Action::Upload { ref to, .. } => {
+            let axes = if plan.textures[to.texture()].kind == TextureKind::Array { 3 } else { 2 };
+            let upload = format!("glTexSubImage{axes}D({}, ...);", target(plan, to.texture()));
+            [bind(plan, 0, to.texture()).as_slice(), &[upload]].concat()
+        }
+        Action::Clear { texture } => vec![framebuffer(texture), "glClearBufferfv(GL_COLOR, 0, {0, 0, 0, 0});".into()],
+        Action::Pass(ref pass) => of_pass(plan, pass),
+        Action::Copy { from, to, area: Area { x, y, width, height } } => {
+            let copy = format!("glCopyTexSubImage2D({}, 0, {x}, {y}, {x}, {y}, {width}, {height});", target(plan, to));
+            [&[framebuffer(from)], bind(plan, 0, to).as_slice(), &[copy]].concat()
+        }
+        Action::Barrier => vec!["glMemoryBarrier(...);".into()],
+        Action::Download { ref from, .. } => vec![framebuffer(from.texture()), "glReadPixels(...);".into()],
+    }
+}
+
+fn of_pass(plan: &Plan, pass: &Pass) -> Vec<String> {
+    let mut calls = vec![format!("glUseProgram({});", pass.setup.shader.name)];
+    for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
+        let [activate, bind] = match *binding {
+            Binding::Texture(texture) => bind(plan, unit, texture),
+            _ => [activate(unit), "glBindTexture(GL_TEXTURE_2D_ARRAY, constants);".into()],
+        };
+        calls.extend([activate, format!("{bind}  // {name}")]);
+    }
+    calls.extend(pass.setup.uniforms.iter().chain(&pass.uniforms).map(|(name, value)| uniform(name, value)));
+    if let Some((_, floats)) = &pass.block {
+        let (start, bytes) = (4 * floats.start, 4 * floats.len());
+        calls.push(format!("glBindBufferRange(GL_UNIFORM_BUFFER, 0, weights, {start}, {bytes});"));
+    }
+    let Area { x, y, width, height } = pass.area;
+    if let Mode::Dispatch([across, down]) = pass.mode {
+        calls.push(format!("glBindImageTexture(0, texture{}, 0, GL_TRUE, 0, GL_WRITE_ONLY, ...);", pass.target));
+        let source = |texture| format!("glBindImageTexture(1, texture{texture}, 0, GL_TRUE, 0, GL_READ_ONLY, ...);");
+        calls.extend(pass.setup.image.map(source));
+        calls.push(format!("glDispatchCompute({}, {}, 1);", width.div_ceil(across), height.div_ceil(down)));
+        return calls;
+    }
+    calls.extend([framebuffer(pass.target), format!("glViewport({x}, {y}, {width}, {height});")]);
+    let draw: &[&str] = match pass.mode {
+        Mode::Quad => &["glDrawArrays(GL_TRIANGLE_STRIP, 0, 4);"],
+        Mode::Blend => &["glEnable(GL_BLEND);", "glDrawArrays(GL_TRIANGLES, 4, 3);", "glDisable(GL_BLEND);"],
+        _ => &["glDrawArrays(GL_TRIANGLES, 4, 3);"],
+    };
+    calls.extend(draw.iter().map(|&call| call.into()));
+    calls
+}
+
+fn uniform(name: &str, value: &Uniform) -> String {
+    match value {
+        Uniform::Int(value) => format!("glUniform1i({name}, {value});"),
+        Uniform::Ivec2([x, y]) => format!("glUniform2iv({name}, 1, {{{x}, {y}}});"),
+        Uniform::Ivec4([x, y, z, w]) => format!("glUniform4iv({name}, 1, {{{x}, {y}, {z}, {w}}});"),
+        Uniform::Float(value) => format!("glUniform1f({name}, {value});"),
+        Uniform::Vec4s(values) => {
+            let first: Vec<_> = values.iter().take(4).map(f32::to_string).collect();
+            let rest = if values.len() > 4 { ", ..." } else { "" };
+            format!("glUniform4fv({name}, {}, {{{}{rest}}});", values.len() / 4, first.join(", "))
+        }
+    }
+}
+
+fn target(plan: &Plan, texture: usize) -> &'static str {
+    match plan.textures[texture].kind {
+        TextureKind::Array => "GL_TEXTURE_2D_ARRAY",
+        TextureKind::Rectangle => "GL_TEXTURE_RECTANGLE",
+        TextureKind::Plain => "GL_TEXTURE_2D",
+    }
+}
+
+fn activate(unit: usize) -> String {
+    format!("glActiveTexture(GL_TEXTURE{unit});")
+}
+
+fn bind(plan: &Plan, unit: usize, texture: usize) -> [String; 2] {
+    [activate(unit), format!("glBindTexture({}, texture{texture});", target(plan, texture))]
+}
+
+fn framebuffer(texture: usize) -> String {
+    format!("glBindFramebuffer(GL_FRAMEBUFFER, holding_texture{texture});")
+}
