@@ -2,6 +2,11 @@
 
 mod batch;
 mod bench;
+mod browser;
+mod course;
+#[cfg(feature = "viewer")]
+mod desktop;
+mod explain;
 mod filter;
 mod host;
 mod kernel;
@@ -12,3 +17,5 @@ mod timing;
 mod tuning;
 mod upscale;
 mod video;
+#[cfg(feature = "viewer")]
+mod view;

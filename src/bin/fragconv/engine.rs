@@ -54,6 +54,11 @@ impl DeviceArgs {
         Self { device, profile, ..Self::default() }
     }
 
+    /// Whether a particular device or profile was asked for.
+    pub fn is_particular(&self) -> bool {
+        self.device.is_some() || self.profile.is_some()
+    }
+
     pub fn device_options(&self) -> DeviceOptions {
         let options = self.device.into_iter().fold(DeviceOptions::new(), DeviceOptions::index);
         self.profile.into_iter().fold(options, DeviceOptions::profile)
@@ -99,7 +104,7 @@ pub struct Backend {
 impl EngineArgs {
     /// Falls back to the CPU only if there is no driver and nothing about one was asked for.
     pub fn open(&self) -> Result<Backend> {
-        let asked = self.engine.is_some() || self.device.device.is_some() || self.device.profile.is_some();
+        let asked = self.engine.is_some() || self.device.is_particular();
         let device = match (self.engine != Some(Engine::Cpu)).then(|| self.device.open()).transpose() {
             Err(error) if error.kind() == ErrorKind::NoDriver && !asked => {
                 log::warn!("{error}\nRunning on the cpu engine instead, which is slow");
@@ -109,11 +114,15 @@ impl EngineArgs {
         };
         let engine = if device.is_some() { self.engine.unwrap_or_default() } else { Engine::Cpu };
         device.iter().try_for_each(|device| device.supports(engine))?;
-        Ok(Backend { device, engine, options: self.device.options(engine) })
+        Ok(Backend::new(device, engine, &self.device))
     }
 }
 
 impl Backend {
+    pub fn new(device: Option<Device>, engine: Engine, args: &DeviceArgs) -> Self {
+        Self { device, engine, options: args.options(engine) }
+    }
+
     pub fn session(&self, model: &Model) -> fragconv::Result<Session> {
         match &self.device {
             Some(device) => Session::with_options(device, model, &self.options),

@@ -5,7 +5,9 @@ mod bench;
 mod completions;
 mod conv;
 mod engine;
+mod explain;
 mod filter;
+mod heat_map;
 mod info;
 mod kernel_file;
 mod npy;
@@ -15,10 +17,13 @@ mod picture;
 mod pixels;
 mod progress;
 mod run;
+mod sample;
 mod shader;
 mod summary;
 mod upscale;
 mod video;
+#[cfg(feature = "viewer")]
+mod view;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -50,6 +55,9 @@ enum Command {
     Run(run::Args),
     Shader(shader::Args),
     Bench(bench::Args),
+    Explain(explain::Args),
+    #[cfg(feature = "viewer")]
+    View(view::Args),
     Info(info::Args),
     Completions(completions::Args),
 }
@@ -74,6 +82,9 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Shader(args) => shader::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Explain(args) => explain::run(args),
+        #[cfg(feature = "viewer")]
+        Command::View(args) => view::run(args),
         Command::Info(args) => info::run(args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     };

@@ -86,8 +86,8 @@ impl Layout {
         if self.channels_last { pixel * self.channels + channel } else { channel * self.width * self.height + pixel }
     }
 
-    /// What `port` declares, with the picture's own measures where it leaves them free.
-    fn of_input(port: &Port, picture: &Picture) -> Result<Self> {
+    /// What `port` declares, with the picture's channels and the `free` height and width where it leaves them open.
+    fn of_input(port: &Port, picture: &Picture, free: [usize; 2]) -> Result<Self> {
         let few = |length: Option<usize>| length.is_some_and(|length| (1..=4).contains(&length));
         let (channels, height, width, channels_last) = match *port.shape().unwrap_or(&[None; 4]) {
             [height, width] => (Some(1), height, width, false),
@@ -98,8 +98,8 @@ impl Layout {
             _ => bail!("the model's input {port} is not a picture of 1 to 4 channels. Give it a .npy file"),
         };
         Ok(Self {
-            width: width.unwrap_or(picture.width()),
-            height: height.unwrap_or(picture.height()),
+            width: width.unwrap_or(free[1]),
+            height: height.unwrap_or(free[0]),
             channels: channels.unwrap_or(if picture.channels() < 3 { 1 } else { 3 }),
             channels_last,
         })
@@ -121,14 +121,25 @@ impl Layout {
 impl PixelArgs {
     /// Reads a `.npy` array as it is, or a picture as `port` wants it.
     pub fn load(&self, path: &Path, port: &Port) -> Result<(Tensor, Option<Origin>)> {
+        let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
+        self.decode(&bytes, path, port, |picture| [picture.height(), picture.width()])
+    }
+
+    /// The same for a file's bytes. `size` gives a picture its height and width where the model leaves them open.
+    pub fn decode(
+        &self,
+        bytes: &[u8],
+        path: &Path,
+        port: &Port,
+        size: fn(&Picture) -> [usize; 2],
+    ) -> Result<(Tensor, Option<Origin>)> {
         let name = path.display().to_string();
         let read = || -> Result<_> {
-            let bytes = std::fs::read(path)?;
-            if is_array(path, &bytes) {
-                return Ok((npy::decode(&bytes)?, None));
+            if is_array(path, bytes) {
+                return Ok((npy::decode(bytes)?, None));
             }
             let Photo { picture, profile } = picture::decode(Cursor::new(bytes), &name)?;
-            let layout = Layout::of_input(port, &picture)?;
+            let layout = Layout::of_input(port, &picture, size(&picture))?;
             let origin = Origin { layout, deep: !matches!(picture.samples(), Samples::U8(_)), profile };
             let values = self.values(&fitted(picture, layout, &name)?, layout)?;
             let shape = match port.shape().map_or(4, <[_]>::len) {

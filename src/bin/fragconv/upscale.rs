@@ -49,7 +49,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let network = args.model.as_deref().map(|path| Network::load(path, &args)).transpose()?;
+    let input = args.range.clone().unwrap_or(0.0..1.0);
+    let output = args.output_range.clone().unwrap_or(input.clone());
+    let levels = Levels::default().input(input).output(output).bgr(args.bgr);
+    let network = args.model.as_deref().map(|path| Network::load(path, levels)).transpose()?;
     let once = network.as_ref().map_or_else(Effect::upscaler, |network| network.effect.clone());
     let times = times(once.scale(), args.scale)?;
     let batch = args.files.plan(args.model.as_slice())?;
@@ -76,26 +79,24 @@ fn times(once: usize, wanted: Option<u16>) -> Result<u32> {
 }
 
 /// The user's own network.
-struct Network<'a> {
-    path: &'a Path,
+#[derive(Clone)]
+pub struct Network {
+    path: PathBuf,
     model: Model,
     levels: Levels,
     effect: Effect,
 }
 
-impl<'a> Network<'a> {
-    fn load(path: &'a Path, args: &Args) -> Result<Self> {
+impl Network {
+    pub fn load(path: &Path, levels: Levels) -> Result<Self> {
         let model = Model::load(path)?;
-        let input = args.range.clone().unwrap_or(0.0..1.0);
-        let output = args.output_range.clone().unwrap_or(input.clone());
-        let levels = Levels::default().input(input).output(output).bgr(args.bgr);
         let effect = Effect::network(&model, levels.clone()).with_context(|| path.display().to_string())?;
-        Ok(Self { path, model, levels, effect })
+        Ok(Self { path: path.into(), model, levels, effect })
     }
 
     /// Style networks often take 0 to 1 and give 0 to 255, which would come out white. No file says so, but a run on
     /// a small pattern shows it.
-    fn with_found_range(self, backend: &Backend) -> Result<Effect> {
+    pub fn with_found_range(self, backend: &Backend) -> Result<Effect> {
         const SIDE: usize = 32;
         const FAR_PAST_WHITE: f32 = 8.0;
         let ramps =

@@ -1,0 +1,165 @@
+//! Headless Chromium, driven through its DevTools pipe: JSON messages, each ended by a zero byte.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
+                     --disable-background-networking --disable-component-update --disable-sync";
+
+pub struct Browser {
+    child: Child,
+    commands: ChildStdin,
+    messages: Receiver<Value>,
+    session: Option<Value>,
+    sent: u64,
+    events: Vec<Value>,
+    _profile: TempDir,
+}
+
+impl Browser {
+    /// Starts the program that `CHROMIUM` names, or `chromium`, and opens a file in it.
+    pub fn open(page: &Path) -> Self {
+        let profile = TempDir::new().unwrap();
+        // Chromium will not start its sandbox as root. A new folder's owner tells who we are.
+        let as_root = profile.path().metadata().unwrap().uid() == 0;
+        // It reads descriptor 3 and writes descriptor 4, which only a shell can arrange without `unsafe`.
+        let mut child = Command::new("sh")
+            .args(["-c", r#"exec "${CHROMIUM:-chromium}" "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"])
+            .args(FLAGS.split_whitespace())
+            .args(as_root.then_some("--no-sandbox"))
+            .arg(format!("--user-data-dir={}", profile.path().display()))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (commands, replies) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+        let (sender, messages) = mpsc::channel();
+        std::thread::spawn(move || {
+            replies
+                .split(0)
+                .map_while(Result::ok)
+                .try_for_each(|text| sender.send(serde_json::from_slice(&text).unwrap()))
+        });
+
+        let mut browser = Self { child, commands, messages, session: None, sent: 0, events: vec![], _profile: profile };
+        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
+        let attached = browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
+        browser.session = Some(attached["sessionId"].clone());
+        for domain in ["Page", "Runtime", "Log", "Network"] {
+            browser.call(&format!("{domain}.enable"), json!({}));
+        }
+        browser.resize(1366, 768);
+        browser.events.clear();
+        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
+        while !browser.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
+            let event = browser.receive();
+            browser.events.push(event);
+        }
+        browser
+    }
+
+    fn receive(&mut self) -> Value {
+        self.messages.recv_timeout(Duration::from_secs(120)).expect("no answer from chromium; is it installed?")
+    }
+
+    fn call(&mut self, method: &str, params: Value) -> Value {
+        self.sent += 1;
+        let mut command = json!({"id": self.sent, "method": method, "params": params});
+        if let Some(session) = &self.session {
+            command["sessionId"] = session.clone();
+        }
+        write!(self.commands, "{command}\0").expect("chromium has gone; is it installed?");
+        loop {
+            let mut message = self.receive();
+            if message["id"] == self.sent {
+                assert!(message["error"].is_null(), "{method}: {message}");
+                return message["result"].take();
+            }
+            self.events.push(message);
+        }
+    }
+
+    pub fn evaluate(&mut self, script: &str) -> Value {
+        let mut reply =
+            self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true, "awaitPromise": true}));
+        assert!(reply["exceptionDetails"].is_null(), "{script}: {reply}");
+        reply["result"]["value"].take()
+    }
+
+    /// The text of every element that a selector matches.
+    pub fn texts(&mut self, selector: &str) -> Vec<String> {
+        let script = format!("[...document.querySelectorAll({})].map((e) => e.textContent)", json!(selector));
+        serde_json::from_value(self.evaluate(&script)).unwrap()
+    }
+
+    pub fn press(&mut self, key: &str) {
+        for kind in ["keyDown", "keyUp"] {
+            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key}));
+        }
+    }
+
+    /// Clicks at fractions of an element's width and height.
+    pub fn click(&mut self, selector: &str, [across, down]: [f64; 2]) {
+        let element = format!("document.querySelector({})", json!(selector));
+        let place = self.evaluate(&format!(
+            "{element}.scrollIntoView({{block: 'center'}}); {element}.getBoundingClientRect().toJSON()"
+        ));
+        let along = |start: &str, extent: &str, part: f64| {
+            place[start].as_f64().unwrap() + place[extent].as_f64().unwrap() * part
+        };
+        let (x, y) = (along("x", "width", across), along("y", "height", down));
+        for kind in ["mouseMoved", "mousePressed", "mouseReleased"] {
+            let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1});
+            self.call("Input.dispatchMouseEvent", event);
+        }
+        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
+    }
+
+    fn resize(&mut self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
+    /// Checks that the page needs no sideways scrolling on a laptop or a phone, and leaves screenshots to look at.
+    pub fn assert_fits(&mut self, name: &str) {
+        for (device, width, height) in [("phone", 360, 780), ("laptop", 1366, 768)] {
+            self.resize(width, height);
+            let spill = self.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth");
+            assert_eq!(spill, 0, "the page is too wide for a {device}");
+            self.evaluate("scrollTo(0, 0)");
+            let shot = self.call("Page.captureScreenshot", json!({}));
+            let png = BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();
+            std::fs::write(format!("{}/{name}-{device}.png", env!("CARGO_TARGET_TMPDIR")), png).unwrap();
+        }
+    }
+
+    /// Checks that nothing has reached the console, and that nothing but the page itself was requested.
+    pub fn assert_quiet(&mut self) {
+        self.evaluate("0");
+        let of = |method: &'static str| self.events.iter().filter(move |event| event["method"] == method);
+        for method in ["Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"] {
+            assert_eq!(of(method).next(), None);
+        }
+        let urls = of("Network.requestWillBeSent").map(|event| event["params"]["request"]["url"].as_str().unwrap());
+        let urls: Vec<_> = urls.filter(|url| !url.starts_with("data:")).collect();
+        assert!(matches!(urls[..], [page] if page.starts_with("file://")), "{urls:?}");
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        // Asked to close, it ends its own helper processes before the profile is deleted.
+        if write!(self.commands, "{}\0", json!({"id": 0, "method": "Browser.close"})).is_err() {
+            let _ = self.child.kill();
+        }
+        let _ = self.child.wait();
+    }
+}
