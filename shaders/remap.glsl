@@ -11,7 +11,7 @@ uniform ivec4 starts;  // where the entries of each axis begin; the very first h
     vec4 column = entry(shares, starts.w + at.w);
     ivec4 from = ivec4(batch) + ivec4(channel) + ivec4(row) + ivec4(column);
 {% if carries %}
-{% for inner, outer in ["wz", "zy", "yx"] %}
+{% for inner, outer in [["w", "z"], ["z", "y"], ["y", "x"]] %}
     from.{{ outer }} += divide(from.{{ inner }}, source0_layout.size.{{ inner }});
     from.{{ inner }} -= divide(from.{{ inner }}, source0_layout.size.{{ inner }}) * source0_layout.size.{{ inner }};
 {% endfor %}

@@ -8,7 +8,7 @@ use super::planner::Stage;
 use super::*;
 use crate::error::Result;
 use crate::graph::Edge;
-use crate::op::{Op, positions};
+use crate::op::{Op, chunks, positions};
 use crate::options::Engine;
 
 /// GLSL's array `inputs`. Spare samplers repeat the first texture, so that none is left on the target by chance.
@@ -90,19 +90,25 @@ impl Planner<'_> {
         }
         let shader =
             self.memo.shaders.get("pack", false, &Parameters { stage: self.stage(Format::Rgba32F, 1, false) })?;
+        // Bands of the window bound a draw's work. Bands of the texture could be empty, and would look dropped.
+        let cost = Cost { multiply_adds: 0, fetches: 4 };
+        let rows = (MAX_WORK / 2 / (cost.work() * layout.dims[3] as u64)).max(1) as usize;
+        let bands = chunks(window.y..window.y + window.height, rows).map(|rows| Area {
+            y: rows.start,
+            height: rows.len(),
+            ..window
+        });
         for (group, channels) in channels.chunks(4).enumerate() {
             let mut setup = Setup { samplers: input_samplers(channels, 4), ..Setup::writing(shader.clone(), layout) };
             setup.uniforms.push(("batch_entry".into(), Uniform::Int(n as i32)));
             setup.uniforms.push(("window".into(), Uniform::ivec4([window.x, window.y, window.width, window.height])));
             let setup = Arc::new(setup);
-            for part in layout.parts_of(group..group + 1).filter_map(|part| layout.narrowed(part, n, window)) {
-                self.push_pass(Pass::over(
-                    &setup,
-                    texture,
-                    &part,
-                    Mode::Partial,
-                    Cost { multiply_adds: 0, fetches: 4 },
-                ))?;
+            for (part, band) in
+                layout.parts_of(group..group + 1).flat_map(|part| bands.clone().map(move |band| (part.clone(), band)))
+            {
+                if let Some(part) = layout.narrowed(part, n, band) {
+                    self.push_pass(Pass::over(&setup, texture, &part, Mode::Partial, cost))?;
+                }
             }
         }
         Ok(())
