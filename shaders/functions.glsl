@@ -10,6 +10,12 @@ vec4 leaky(vec4 x, vec4 slope) {
 }
 
 {% endif %}
+{% if "mask" in formula.functions %}
+vec4 mask(vec4 x, vec4 keep) {
+    return mix(x, vec4(0.0), equal(keep, vec4(0.0)));
+}
+
+{% endif %}
 {% if "sigmoid" in formula.functions %}
 vec4 sigmoid(vec4 x) {
     return 1.0 / (1.0 + exp(mix(-x, vec4(87.0), lessThan(x, vec4(-87.0)))));

@@ -184,6 +184,9 @@ pub fn statements(formula: &Formula) -> (Vec<String>, Vec<&'static str>) {
                 Binary::Min => call("min", &[a, b]),
                 Binary::Max => call("max", &[a, b]),
                 Binary::Leaky => call("leaky", &[a, b]),
+                Binary::Equal => format!("vec4({})", call("equal", &[a, b])),
+                Binary::Less => format!("vec4({})", call("lessThan", &[a, b])),
+                Binary::Mask => call("mask", &[a, b]),
             },
         };
         if index + 1 == formula.0.len() && term != Term::Result {

@@ -81,6 +81,10 @@ impl Value {
         self.shape.iter().product()
     }
 
+    pub fn is_integer(&self) -> bool {
+        self.integer
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(self.source, Source::Constant(_))
     }
@@ -145,6 +149,13 @@ impl Builder {
         }
     }
 
+    /// `count` evenly spaced numbers. They count as integers, which keeps them exact until the caller knows better.
+    pub fn range(&mut self, start: f64, step: f64, count: usize) -> Result<Value> {
+        self.reserve_constant(element_count(&[count])?)?;
+        let values = (0..count).map(|index| start + index as f64 * step).collect();
+        Ok(Value::constant(&[count], Constant::Integers(Arc::new(values))))
+    }
+
     /// The same value, held by a node of exactly its shape.
     pub fn stored(&mut self, value: &Value) -> Result<Value> {
         Ok(Value { source: Source::Node(self.edge(value)?.node), ..value.clone() })
@@ -194,9 +205,12 @@ impl Builder {
 
     /// Call before computing a constant, for the same reason.
     pub(super) fn reserve_constant(&mut self, values: usize) -> Result<()> {
-        self.folded_values = self.folded_values.saturating_add(values);
+        self.check_constant(values).map(|()| self.folded_values += values)
+    }
+
+    pub(super) fn check_constant(&self, values: usize) -> Result<()> {
         ensure!(
-            self.folded_values <= MAX_FOLDED_VALUES,
+            self.folded_values.saturating_add(values) <= MAX_FOLDED_VALUES,
             TooLarge,
             "the model's computed constants pass the limit of {MAX_FOLDED_VALUES} values"
         );
@@ -286,7 +300,6 @@ impl Builder {
 
     fn store(&mut self, view: &View, dims: Dims) -> Result<usize> {
         let source = self.edge_to(view.node);
-        self.reserve_table(dims[2])?;
         let remap = view.to_remap(source.dims)?;
         Ok(self.push(Op::Remap(remap), vec![source], Formula::default(), vec![], dims))
     }

@@ -14,6 +14,9 @@ impl Builder {
     pub fn binary(&mut self, op: Binary, a: &Value, b: &Value) -> Result<Value> {
         let shape = broadcast_shape(&a.shape, &b.shape)?;
         let folds = a.is_constant() && b.is_constant();
+        if op == Binary::Div && a.integer && b.integer && !folds {
+            return self.integer_quotient(a, b);
+        }
         let (mut terms, mut operands) = (Vec::new(), Vec::new());
         for value in [a, b] {
             if !folds
@@ -32,9 +35,22 @@ impl Builder {
         let result = self.emit_with(Op::Map, &[], Formula(terms), &operands.iter().collect::<Vec<_>>(), &shape)?;
         let integer = a.integer && (b.integer || op == Binary::Pow);
         match op {
+            Binary::Pow if integer && !folds => {
+                // A shader's power can fall just short of the whole number that it should be.
+                let raised = self.scalar(Binary::Mul, &result, 1.000_002)?;
+                self.truncate(&raised)
+            }
             Binary::Div | Binary::Pow if integer => self.truncate(&result),
             _ => Ok(result.with_integer(integer)),
         }
+    }
+
+    /// A shader's division is not exact, so half a unit more in the dividend keeps 6 / 3 from truncating to 1.
+    fn integer_quotient(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        let half = self.clamp(a, -0.5, 0.5)?;
+        let dividend = self.binary(Binary::Add, a, &half)?;
+        let quotient = self.binary(Binary::Div, &dividend, b)?;
+        self.truncate(&quotient)
     }
 
     /// `x` and a number.

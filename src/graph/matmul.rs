@@ -34,26 +34,40 @@ impl Builder {
         if left.count() == 0 || right.count() == 0 {
             return self.expand(&Value::scalar(0.0), &shape);
         }
-        let product = if right.is_constant() && right_batch.is_empty() {
-            self.fully_connected(&left, &right)?
-        } else {
-            let mut stack = |x: &Value, matrix: [usize; 2]| {
-                let repeated = self.expand(x, &[&batch[..], &matrix].concat())?;
-                self.reshape(&repeated, &[1, batch.iter().product(), matrix[0], matrix[1]])
-            };
-            let (left, right) = (stack(&left, [rows, inner])?, stack(&right, [inner, columns])?);
-            self.stacked_products(&left, &right, 0..inner)?
+        if right.is_constant() && right_batch.is_empty() {
+            let weights = self.transpose_matrices(&right)?;
+            let product = self.linear(a, &weights)?;
+            return self.reshape(&product, &shape);
+        }
+        let mut stack = |x: &Value, matrix: [usize; 2]| {
+            let repeated = self.expand(x, &[&batch[..], &matrix].concat())?;
+            self.reshape(&repeated, &[1, batch.iter().product(), matrix[0], matrix[1]])
         };
+        let (left, right) = (stack(&left, [rows, inner])?, stack(&right, [inner, columns])?);
+        let product = self.stacked_products(&left, &right, 0..inner)?;
         self.reshape(&product, &shape)
     }
 
-    /// A product with known weights is a 1x1 convolution of one pixel a row.
-    fn fully_connected(&mut self, x: &Value, weights: &Value) -> Result<Value> {
-        let (inner, columns) = (weights.shape[0], weights.shape[1]);
+    /// `x` times the transpose of the matrix `weights`. With known weights, that is a 1x1 convolution of one pixel
+    /// a row.
+    pub fn linear(&mut self, x: &Value, weights: &Value) -> Result<Value> {
+        let (columns, inner) = (weights.shape[0], weights.shape[1]);
+        if !weights.is_constant() || weights.count() == 0 || x.shape.last() != Some(&inner) {
+            let right = self.transpose_matrices(weights)?;
+            return self.matmul(x, &right);
+        }
         let pixels = self.reshape(x, &[x.count() / inner, inner, 1, 1])?;
-        let weights = self.transpose(weights, &[1, 0])?;
-        let weights = self.reshape(&weights, &[columns, inner, 1, 1])?;
-        self.conv(&pixels, &weights, None, 1, &Sliding::padded(Padding::Explicit(vec![])))
+        let kernels = self.reshape(weights, &[columns, inner, 1, 1])?;
+        let product = self.conv(&pixels, &kernels, None, 1, &Sliding::padded(Padding::Explicit(vec![])))?;
+        let shape = [&x.shape[..x.rank() - 1], &[columns]].concat();
+        Ok(self.reshape(&product, &shape)?.with_integer(x.integer && weights.integer))
+    }
+
+    /// Swaps the last two axes, which `x` must have.
+    pub fn transpose_matrices(&mut self, x: &Value) -> Result<Value> {
+        let mut order: Vec<_> = (0..x.rank()).collect();
+        order.swap(x.rank() - 2, x.rank() - 1);
+        self.transpose(x, &order)
     }
 
     fn stacked_products(&mut self, left: &Value, right: &Value, terms: std::ops::Range<usize>) -> Result<Value> {

@@ -29,15 +29,18 @@ impl Builder {
         if count == 0 {
             return Ok(Value::from_floats(shape, vec![]).with_integer(x.integer));
         }
-        if x.is_constant() {
-            self.reserve_constant(count)?;
+        if x.is_constant() && count > x.count() {
+            self.check_constant(count)?;
         }
-        self.reserve_table(shape.iter().sum())?;
+        self.reserve_table(shape.iter().sum::<usize>() + dims_of(shape)[2])?;
         let tables = if shape.is_empty() { tables_in_order(shape) } else { tables() };
         let view = match &x.source {
             Source::Constant(_) => {
-                let remap = View::new(0, tables, fill).to_remap(dims_of(&x.shape))?;
-                return self.emit(Op::Remap(remap), &[x], shape);
+                let view = View::new(0, tables, fill);
+                if view.is_in_order(x.count()) {
+                    return self.reshape(x, shape);
+                }
+                return self.emit(Op::Remap(view.to_remap(dims_of(&x.shape))?), &[x], shape);
             }
             Source::Node(node) => View::new(*node, tables, fill),
             Source::View(inner) => match inner.then(&tables, fill) {
@@ -97,6 +100,9 @@ impl Builder {
     ) -> Result<Value> {
         let mut shape = x.shape.clone();
         shape[axis] = length;
+        if x.count() == 0 {
+            return self.expand(&Value::scalar(fill).with_integer(x.integer), &shape);
+        }
         let stride = strides(&x.shape)[axis];
         self.remap(x, &shape, fill, || {
             let mut tables = tables_in_order(&x.shape);

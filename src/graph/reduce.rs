@@ -10,13 +10,17 @@ use crate::tensor::element_count;
 /// How many values one step of a reduction combines. Longer axes take several steps.
 const REDUCTION_WIDTH: usize = 128;
 /// The widest window, well below the point where a driver may cut a loop short.
-const MAX_WINDOW: usize = 8192;
+const MAX_WINDOW: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reduction {
     Sum,
     Mean,
     Max,
+    Min,
+    Product,
+    /// The root of the sum of squares.
+    Length,
 }
 
 #[derive(Debug, Clone)]
@@ -73,6 +77,28 @@ impl Builder {
 
     /// Leaves each of `axes` with length one.
     pub fn reduce(&mut self, x: &Value, axes: &[usize], reduction: Reduction) -> Result<Value> {
+        let (terms, reduction, finish) = match reduction {
+            Reduction::Min => (self.unary(Unary::Neg, x)?, Reduction::Max, Unary::Neg),
+            Reduction::Length => (self.binary(Binary::Mul, x, x)?, Reduction::Sum, Unary::Sqrt),
+            Reduction::Product => return axes.iter().try_fold(x.clone(), |x, &axis| self.product(x, axis)),
+            Reduction::Sum | Reduction::Mean | Reduction::Max => return self.combine(x, axes, reduction),
+        };
+        let combined = self.combine(&terms, axes, reduction)?;
+        self.unary(finish, &combined)
+    }
+
+    /// Multiplies one half of the axis by the other, until one entry is left.
+    fn product(&mut self, mut x: Value, axis: usize) -> Result<Value> {
+        while x.shape[axis] != 1 {
+            let (size, half) = (x.shape[axis], x.shape[axis].div_ceil(2).max(1));
+            let mut from = |start| self.select(&x, axis, half, 1.0, |at| Some(start + at).filter(|&at| at < size));
+            let (first, second) = (from(0)?, from(half)?);
+            x = self.binary(Binary::Mul, &first, &second)?;
+        }
+        Ok(x)
+    }
+
+    fn combine(&mut self, x: &Value, axes: &[usize], reduction: Reduction) -> Result<Value> {
         let combine = if reduction == Reduction::Max { Combine::Max } else { Combine::Sum };
         let mut result = x.clone();
         for &axis in axes {
@@ -135,6 +161,15 @@ impl Builder {
         let powers = self.unary(Unary::Exp, &lowered)?;
         let total = self.reduce(&powers, axes, Reduction::Sum)?;
         self.binary(Binary::Div, &powers, &total)
+    }
+
+    pub fn log_softmax(&mut self, x: &Value, axes: &[usize]) -> Result<Value> {
+        let largest = self.reduce(x, axes, Reduction::Max)?;
+        let lowered = self.binary(Binary::Sub, x, &largest)?;
+        let powers = self.unary(Unary::Exp, &lowered)?;
+        let total = self.reduce(&powers, axes, Reduction::Sum)?;
+        let logarithm = self.unary(Unary::Log, &total)?;
+        self.binary(Binary::Sub, &lowered, &logarithm)
     }
 
     /// `x` less its mean over `axes`, and the variance there.

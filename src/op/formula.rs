@@ -30,6 +30,11 @@ pub enum Binary {
     Max,
     /// The first value, times the second where the first is negative.
     Leaky,
+    /// One where the comparison holds, and zero elsewhere.
+    Equal,
+    Less,
+    /// The first value where the second is not zero. Elsewhere it is zero, even for an infinity.
+    Mask,
 }
 
 /// One step of a formula. Operators refer to earlier terms by index.

@@ -45,6 +45,10 @@ fn binary(op: Binary, a: f64, b: f64) -> f64 {
         Binary::Max => max(a, b),
         Binary::Leaky if a < 0.0 => a * b,
         Binary::Leaky => a,
+        Binary::Equal => f64::from(a == b),
+        Binary::Less => f64::from(a < b),
+        Binary::Mask if b == 0.0 => 0.0,
+        Binary::Mask => a,
     }
 }
 

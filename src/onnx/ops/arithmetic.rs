@@ -36,6 +36,14 @@ pub const OPERATORS: &[Operator] = &[
     operator("Log", 1, |_| unary(Unary::Log)),
     operator("Max", ANY, |_| variadic(Binary::Max)),
     operator("Min", ANY, |_| variadic(Binary::Min)),
+    operator("Mish", 1, |_| {
+        lower(|b, inputs| {
+            let soft = b.unary(Unary::Softplus, inputs.get(0)?)?;
+            let gate = b.unary(Unary::Tanh, &soft)?;
+            b.binary(Binary::Mul, inputs.get(0)?, &gate)
+        })
+    }),
+    operator("Mod", 2, modulo),
     operator("Mul", 2, |attributes| binary(attributes, Binary::Mul)),
     operator("Neg", 1, |_| unary(Unary::Neg)),
     operator("PRelu", 2, prelu),
@@ -74,6 +82,27 @@ fn variadic(op: Binary) -> Result<Lower> {
     lower(move |b, inputs| {
         let all = inputs.all()?;
         all[1..].iter().try_fold(all[0].clone(), |result, next| b.binary(op, &result, next))
+    })
+}
+
+/// The remainder has the sign of the divisor, or with `fmod` that of the dividend.
+fn modulo(attributes: &mut Attributes) -> Result<Lower> {
+    let like_c = attributes.flag("fmod", false)?;
+    lower(move |b, inputs| {
+        let (x, y) = (inputs.get(0)?, inputs.get(1)?);
+        let quotient = b.binary(Binary::Div, x, y)?;
+        let whole = b.truncate(&quotient)?;
+        let multiple = b.binary(Binary::Mul, y, &whole)?;
+        // Masked, since zero times an infinite divisor is not a number.
+        let multiple = b.binary(Binary::Mask, &multiple, &whole)?;
+        let rest = b.binary(Binary::Sub, x, &multiple)?;
+        if like_c {
+            return Ok(rest);
+        }
+        let signs = b.binary(Binary::Mul, &rest, y)?;
+        let opposed = b.scalar(Binary::Less, &signs, 0.0)?.with_integer(true);
+        let correction = b.binary(Binary::Mask, y, &opposed)?;
+        b.binary(Binary::Add, &rest, &correction)
     })
 }
 

@@ -16,12 +16,17 @@ pub const OPERATORS: &[Operator] = &[
     operator("GlobalMaxPool", 1, |_| global_pool(Reduction::Max)),
     operator("InstanceNormalization", ANY, instance_normalization),
     operator("LRN", 1, local_response_normalization),
+    operator("LayerNormalization", ANY, layer_normalization),
+    operator("LogSoftmax", 1, |attributes| softmax(attributes, Builder::log_softmax)),
     operator("MatMul", 2, |_| lower(|b, inputs| b.matmul(inputs.get(0)?, inputs.get(1)?))),
     operator("MaxPool", 1, |attributes| pool(attributes, Combine::Max)),
+    operator("ReduceL2", 1, |attributes| reduce(attributes, Reduction::Length)),
     operator("ReduceMax", 1, |attributes| reduce(attributes, Reduction::Max)),
     operator("ReduceMean", 1, |attributes| reduce(attributes, Reduction::Mean)),
+    operator("ReduceMin", 1, |attributes| reduce(attributes, Reduction::Min)),
+    operator("ReduceProd", 1, |attributes| reduce(attributes, Reduction::Product)),
     operator("ReduceSum", 1, |attributes| reduce(attributes, Reduction::Sum)),
-    operator("Softmax", 1, softmax),
+    operator("Softmax", 1, |attributes| softmax(attributes, Builder::softmax)),
 ];
 
 fn sliding(attributes: &mut Attributes) -> Result<Sliding> {
@@ -69,13 +74,16 @@ fn gemm(attributes: &mut Attributes) -> Result<Lower> {
     let (alpha, beta) = (attributes.float_or("alpha", 1.0)?, attributes.float_or("beta", 1.0)?);
     let transposed = [attributes.flag("transA", false)?, attributes.flag("transB", false)?];
     lower(move |b, inputs| {
-        let mut matrix = |slot: usize| b.transpose(inputs.get(slot)?, if transposed[slot] { &[1, 0] } else { &[0, 1] });
-        let (left, right) = (matrix(0)?, matrix(1)?);
+        let (mut left, right) = (inputs.get(0)?.clone(), inputs.get(1)?);
+        ensure!(right.rank() == 2, Invalid, "the second input must be a matrix, but is {:?}", right.shape());
+        if transposed[0] && left.rank() > 1 {
+            left = b.transpose_matrices(&left)?;
+        }
         let scaled =
             |b: &mut Builder, x: &Value, by: f32| if by == 1.0 { Ok(x.clone()) } else { b.scalar(Binary::Mul, x, by) };
-        let product = b.matmul(&left, &right)?;
+        let product = if transposed[1] { b.linear(&left, right)? } else { b.matmul(&left, right)? };
         let product = scaled(b, &product, alpha)?;
-        let Some(addend) = inputs.optional(2) else { return Ok(product) };
+        let Some(addend) = inputs.optional(2).filter(|_| beta != 0.0) else { return Ok(product) };
         let addend = scaled(b, addend, beta)?;
         b.binary(Binary::Add, &product, &addend)
     })
@@ -115,14 +123,14 @@ fn reduce(attributes: &mut Attributes, reduction: Reduction) -> Result<Lower> {
     })
 }
 
-fn softmax(attributes: &mut Attributes) -> Result<Lower> {
+fn softmax(attributes: &mut Attributes, over: fn(&mut Builder, &Value, &[usize]) -> Result<Value>) -> Result<Lower> {
     // Before opset 13, all axes from the given one on counted as one.
     let to_the_end = attributes.opset < 13;
     let axis = attributes.int("axis")?.unwrap_or(if to_the_end { 1 } else { -1 });
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
         let first = axis_in(axis, x.rank())?;
-        b.softmax(x, &(first..if to_the_end { x.rank() } else { first + 1 }).collect::<Vec<_>>())
+        over(b, x, &(first..if to_the_end { x.rank() } else { first + 1 }).collect::<Vec<_>>())
     })
 }
 
@@ -166,11 +174,27 @@ fn instance_normalization(attributes: &mut Attributes) -> Result<Lower> {
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
         let (scale, bias) = (per_channel(b, inputs.get(1)?, x)?, per_channel(b, inputs.get(2)?, x)?);
-        let (centred, variance) = b.centre(x, &spatial_axes(x))?;
-        let factor = normalising_factor(b, &scale, &variance, epsilon)?;
-        let scaled = b.binary(Binary::Mul, &centred, &factor)?;
+        let scaled = normalised(b, x, &spatial_axes(x), &scale, epsilon)?;
         b.binary(Binary::Add, &scaled, &bias)
     })
+}
+
+fn layer_normalization(attributes: &mut Attributes) -> Result<Lower> {
+    attributes.ignore(&["stash_type"]); // Statistics are never kept in less than 32 bits.
+    let (axis, epsilon) = (attributes.int("axis")?.unwrap_or(-1), attributes.float_or("epsilon", 1e-5)?);
+    lower(move |b, inputs| {
+        let x = inputs.get(0)?;
+        let axes: Vec<_> = (axis_in(axis, x.rank())?..x.rank()).rev().collect();
+        let scaled = normalised(b, x, &axes, inputs.get(1)?, epsilon)?;
+        inputs.optional(2).into_iter().try_fold(scaled, |scaled, bias| b.binary(Binary::Add, &scaled, bias))
+    })
+}
+
+/// `x` with a mean of zero and a standard deviation of `scale` over `axes`.
+fn normalised(b: &mut Builder, x: &Value, axes: &[usize], scale: &Value, epsilon: f32) -> Result<Value> {
+    let (centred, variance) = b.centre(x, axes)?;
+    let factor = normalising_factor(b, scale, &variance, epsilon)?;
+    b.binary(Binary::Mul, &centred, &factor)
 }
 
 fn local_response_normalization(attributes: &mut Attributes) -> Result<Lower> {

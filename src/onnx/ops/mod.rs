@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod layers;
+mod logic;
 mod movement;
 mod resize;
 mod shapes;
@@ -29,9 +30,16 @@ const fn operator(name: &'static str, data_inputs: usize, parse: fn(&mut Attribu
 }
 
 fn all() -> impl Iterator<Item = &'static Operator> {
-    [arithmetic::OPERATORS, layers::OPERATORS, movement::OPERATORS, resize::OPERATORS, shapes::OPERATORS]
-        .into_iter()
-        .flatten()
+    [
+        arithmetic::OPERATORS,
+        layers::OPERATORS,
+        logic::OPERATORS,
+        movement::OPERATORS,
+        resize::OPERATORS,
+        shapes::OPERATORS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn find(name: &str) -> Option<&'static Operator> {
@@ -89,4 +97,19 @@ fn axes_in(axes: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>> {
 /// Reshapes `x` so that it broadcasts against a tensor of `rank` axes from `axis` on, not from the end.
 fn from_axis(builder: &mut Builder, x: &Value, axis: usize, rank: usize) -> Result<Value> {
     builder.reshape(x, &[x.shape(), &vec![1; rank.saturating_sub(axis + x.rank())]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    /// The page's table of operators names each in its first column.
+    #[test]
+    fn the_docs_list_exactly_the_operators_that_there_are() {
+        let page = include_str!("../../../docs/operators.md");
+        let table = page.split("\n## ").find(|section| section.starts_with("Operators")).unwrap();
+        let cells = table.lines().filter(|line| line.starts_with("| `")).filter_map(|line| line.split('|').nth(1));
+        let listed: BTreeSet<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        assert_eq!(listed, super::all().map(|operator| operator.name).collect());
+    }
 }

@@ -25,6 +25,7 @@ pub const OPERATORS: &[Operator] = &[
         lower(move |b, inputs| b.space_to_depth(inputs.get(0)?, block, channel_first))
     }),
     Operator { outputs: ANY, ..operator("Split", 1, split) },
+    operator("Tile", 1, tile),
     operator("Transpose", 1, |attributes| {
         let order = attributes.sizes("perm")?;
         lower(move |b, inputs| {
@@ -141,4 +142,14 @@ fn split(attributes: &mut Attributes) -> Result<Lower> {
         };
         lengths.iter().map(part).collect()
     }))
+}
+
+fn tile(_: &mut Attributes) -> Result<Lower> {
+    lower(|b, inputs| {
+        let (x, repeats) = (inputs.get(0)?, sizes(&inputs.get(1)?.integers("the repeats")?, "repeats")?);
+        ensure!(repeats.len() == x.rank(), Invalid, "{} axes need as many repeats, not {}", x.rank(), repeats.len());
+        x.shape().iter().zip(repeats).enumerate().try_fold(x.clone(), |result, (axis, (&size, repeats))| {
+            b.select(&result, axis, size.saturating_mul(repeats), 0.0, |at| Some(at % size))
+        })
+    })
 }

@@ -29,6 +29,7 @@ pub const OPERATORS: &[Operator] = &[
         })
     }),
     operator("Identity", 1, |_| lower(|_, inputs| inputs.get(0).cloned())),
+    operator("Range", 0, range),
     operator("Reshape", 1, reshape),
     operator("Shape", 1, |attributes| {
         let (start, end) = (attributes.int("start")?.unwrap_or(0), attributes.int("end")?.unwrap_or(i64::MAX));
@@ -79,6 +80,20 @@ fn dropout(attributes: &mut Attributes) -> Result<Lower> {
         }
         Ok(outputs)
     }))
+}
+
+fn range(attributes: &mut Attributes) -> Result<Lower> {
+    attributes.ignore(&["stash_type"]); // The host counts in 64 bits.
+    lower(|b, inputs| {
+        let number = |slot, what| match inputs.get(slot)?.floats(what)?[..] {
+            [number] => Ok(f64::from(number)),
+            _ => bail!(Invalid, "{what} must be one number"),
+        };
+        let (start, limit, step) = (number(0, "the start")?, number(1, "the limit")?, number(2, "the step")?);
+        let count = ((limit - start) / step).ceil();
+        ensure!(count.is_finite(), Invalid, "steps of {step} do not lead from {start} to {limit}");
+        Ok(b.range(start, step, count as usize)?.with_integer(inputs.get(0)?.is_integer()))
+    })
 }
 
 fn reshape(attributes: &mut Attributes) -> Result<Lower> {
