@@ -1,6 +1,7 @@
 """Train the built-in 2x luma model and write it as ONNX. README.md beside this file lists what it needs."""
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,7 @@ class Upscaler(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         widths = [1, *[WIDTH] * (HIDDEN_LAYERS + 1), 4]
-        self.convs = nn.ModuleList(nn.Conv2d(i, o, 3, padding=1) for i, o in zip(widths, widths[1:]))
+        self.convs = nn.ModuleList(nn.Conv2d(i, o, 3, padding=1) for i, o in pairwise(widths))
         self.slopes = nn.ModuleList(nn.PReLU(WIDTH, 0.5) for _ in range(HIDDEN_LAYERS + 1))
 
     def forward(self, luma: torch.Tensor) -> torch.Tensor:
