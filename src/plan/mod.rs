@@ -10,6 +10,8 @@ mod classic;
 mod layout;
 mod operators;
 mod planner;
+#[cfg(test)]
+mod tests;
 mod tuned;
 mod variant;
 mod weights;

@@ -3,16 +3,26 @@
 mod batch;
 mod bench;
 mod browser;
+mod commands;
+mod convolution;
 mod course;
 #[cfg(feature = "viewer")]
 mod desktop;
+mod drivers;
 mod explain;
+mod faults;
 mod filter;
 mod host;
 mod kernel;
+mod limits;
 mod media;
+mod net;
+mod operators;
 mod pictures;
+mod precision;
+mod rig;
 mod run_pictures;
+mod tiling;
 mod timing;
 mod tuning;
 mod upscale;

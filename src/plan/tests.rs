@@ -1,0 +1,186 @@
+//! What plans must be like, checked with no driver and against the weakest limits of every level.
+
+use super::*;
+use crate::caps::Caps;
+use crate::error::Result;
+use crate::graph::{Builder, Fusion, Graph, PadMode, Padding, Reduction, Sliding, Value};
+use crate::op::{Binary, Op, Unary};
+use crate::options::{Engine, Precision, Profile};
+
+type Build = fn(&mut Builder, &Value) -> Result<Value>;
+
+fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
+    let mut builder = Builder::default();
+    let input = builder.input(0, shape, false).unwrap();
+    let output = build(&mut builder, &input).unwrap();
+    builder.finish(&[output], if engine == Engine::Classic { Fusion::Activations } else { Fusion::Any }).unwrap()
+}
+
+fn plan_of(graph: &Graph, engine: Engine, precision: Precision, caps: &Caps) -> Plan {
+    let choices = Variant::defaults(graph, engine, caps);
+    let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false, choices };
+    Planner::plan(graph, &settings, &mut Memo::new(caps).unwrap()).unwrap()
+}
+
+fn plan(shape: &[usize], build: Build, engine: Engine) -> Plan {
+    plan_of(&graph_of(shape, build, engine), engine, Precision::F32, &Caps::weakest(Profile::Gl33))
+}
+
+fn halves(shape: &[usize]) -> Value {
+    Value::from_floats(shape, vec![0.5; shape.iter().product()])
+}
+
+fn conv(b: &mut Builder, x: &Value, outputs: usize, side: usize) -> Result<Value> {
+    b.conv(x, &halves(&[outputs, x.shape()[1], side, side]), None, 1, &Sliding::padded(Padding::SameUpper))
+}
+
+/// The operator of each pass.
+fn passes(shape: &[usize], build: Build) -> Vec<&'static str> {
+    let plan = plan(shape, build, Engine::Fragment);
+    let steps = plan.steps.iter().filter(|step| matches!(step.action, Action::Pass(_)));
+    steps.map(|step| plan.layers[step.layer].operator).collect()
+}
+
+#[test]
+fn padding_normalisation_activation_and_residual_join_their_convolution() {
+    let block: Build = |b, x| {
+        let padded = b.pad(x, 3, [1, 1], PadMode::Constant(0.0))?;
+        let sums = b.conv(&padded, &halves(&[4, 4, 1, 3]), None, 1, &Sliding::padded(Padding::Explicit(vec![])))?;
+        let centred = b.binary(Binary::Sub, &sums, &halves(&[4, 1, 1]))?;
+        let scaled = b.binary(Binary::Mul, &centred, &halves(&[4, 1, 1]))?;
+        let joined = b.binary(Binary::Add, &scaled, x)?;
+        b.unary(Unary::Relu, &joined)
+    };
+    assert_eq!(passes(&[1, 4, 16, 16], block), ["conv"]);
+    // The scale and the offset went into the weights, which leaves the residual as the only operand.
+    let graph = graph_of(&[1, 4, 16, 16], block, Engine::Fragment);
+    assert!(matches!(&graph.nodes[..], [_, conv] if conv.operands.len() == 1 && matches!(conv.op, Op::Conv(_))));
+}
+
+#[test]
+fn an_element_wise_chain_is_one_pass_and_constants_are_none() {
+    let swish: Build = |b, x| {
+        let root = b.unary(Unary::Sqrt, &halves(&[8, 1, 1]))?;
+        let scaled = b.binary(Binary::Mul, x, &root)?;
+        let gate = b.unary(Unary::Sigmoid, &scaled)?;
+        b.binary(Binary::Mul, &scaled, &gate)
+    };
+    assert_eq!(passes(&[1, 8, 16, 16], swish), ["map"]);
+}
+
+#[test]
+fn shuffles_spelled_as_reshape_and_transpose_are_one_pass() {
+    let pixels: Build = |b, x| {
+        let split = b.reshape(x, &[1, 2, 2, 2, 16, 16])?;
+        let moved = b.transpose(&split, &[0, 1, 4, 2, 5, 3])?;
+        b.reshape(&moved, &[1, 2, 32, 32])
+    };
+    let channels: Build = |b, x| {
+        let split = b.reshape(x, &[1, 2, 4, 16, 16])?;
+        let moved = b.transpose(&split, &[0, 2, 1, 3, 4])?;
+        b.reshape(&moved, &[1, 8, 16, 16])
+    };
+    assert_eq!([pixels, channels].map(|shuffle| passes(&[1, 8, 16, 16], shuffle)), [["remap"]; 2]);
+}
+
+#[test]
+fn channels_last_costs_no_pass() {
+    let nhwc: Build = |b, x| {
+        let planes = b.transpose(x, &[0, 3, 1, 2])?;
+        let sums = conv(b, &planes, 4, 1)?;
+        b.transpose(&sums, &[0, 2, 3, 1])
+    };
+    assert_eq!(passes(&[1, 16, 16, 3], nhwc), ["conv"]);
+}
+
+#[test]
+fn a_deep_network_reuses_its_textures() {
+    let deep: Build = |b, x| (0..20).try_fold(x.clone(), |x, _| conv(b, &x, 8, 3));
+    assert!(plan(&[1, 8, 16, 16], deep, Engine::Fragment).textures.len() <= 3);
+}
+
+#[test]
+fn classic_draws_640_quads_and_copies_576_times_for_64_to_64_channels() {
+    let plan = plan(&[1, 64, 128, 128], |b, x| conv(b, x, 64, 3), Engine::Classic);
+    let copies = plan.steps.iter().filter(|step| matches!(step.action, Action::Copy { .. }));
+    assert_eq!((plan.passes().count(), copies.count()), (640, 576));
+    assert!(plan.passes().all(|pass| pass.mode == Mode::Quad && pass.setup.samplers.len() == 8));
+    assert!(plan.textures.iter().all(|spec| (spec.kind, spec.format) == (TextureKind::Rectangle, Format::R32F)));
+}
+
+const DEMANDING: [([usize; 4], Build); 5] = [
+    ([1, 24, 700, 900], |b, x| conv(b, x, 8, 3).and_then(|x| conv(b, &x, 4, 9))),
+    ([1, 2, 40, 40], |b, x| conv(b, x, 2, 101)),
+    ([1, 5000, 6, 6], |b, x| conv(b, x, 5, 3)),
+    ([1, 1, 2, 150_000], |b, x| b.transpose_matrices(x).and_then(|turned| b.matmul(x, &turned))),
+    ([2, 5, 1500, 3000], |b, x| {
+        let (sums, mean) = (conv(b, x, 5, 1)?, b.reduce(x, &[2, 3], Reduction::Mean)?);
+        let centred = b.binary(Binary::Sub, &sums, &mean)?;
+        let joined = b.concat(&[vec![centred; 20], vec![sums]].concat(), 1)?;
+        b.softmax(&joined, &[1])
+    }),
+];
+
+fn assert_within_limits(plan: &Plan, caps: &Caps) {
+    for spec in &plan.textures {
+        assert!(spec.width.max(spec.height) <= caps.texture_size && spec.layers <= caps.array_layers, "{spec:?}");
+        assert!(caps.rectangle_textures || spec.kind != TextureKind::Rectangle);
+    }
+    for pass in plan.passes() {
+        let (target, area) = (plan.textures[pass.target], pass.area);
+        assert!(pass.reads().all(|texture| texture != pass.target), "a pass samples its own target");
+        assert!(area.x + area.width <= target.width && area.y + area.height <= target.height);
+        assert!(pass.layers.end <= target.layers && pass.setup.samplers.len() <= 16);
+        assert!(matches!(pass.mode, Mode::Dispatch(_)) || pass.layers.len() <= caps.draw_buffers);
+        assert!(caps.float_blending || pass.mode != Mode::Blend);
+        assert!(pass.work() <= MAX_WORK, "{} does {} in one pass", pass.setup.shader.name, pass.work());
+        // Every turn of a loop fetches, and llvmpipe ends loops after 65,535 turns in all.
+        assert!(pass.cost.fetches <= 1 << 15, "{} fetches {} times", pass.setup.shader.name, pass.cost.fetches);
+        if let Some((_, floats)) = &pass.block {
+            assert!(4 * floats.len() <= caps.block_bytes && 4 * floats.start % caps.block_alignment == 0);
+        }
+        let vectors =
+            |(_, uniform): &(Name, Uniform)| if let Uniform::Vec4s(all) = uniform { all.len() / 4 } else { 1 };
+        assert!(pass.setup.uniforms.iter().chain(&pass.uniforms).map(vectors).sum::<usize>() <= caps.uniform_vectors);
+    }
+}
+
+/// Nothing reads what a dispatch has stored, and no dispatch stores into what has been read, without a barrier.
+fn assert_ordered(plan: &Plan) {
+    let (mut stored, mut read) = (Vec::new(), Vec::new());
+    for step in &plan.steps {
+        match &step.action {
+            Action::Barrier => (stored, read) = (Vec::new(), Vec::new()),
+            Action::Pass(pass) => {
+                assert!(pass.reads().all(|texture| !stored.contains(&texture)));
+                if matches!(pass.mode, Mode::Dispatch(_)) {
+                    assert!(!read.contains(&pass.target));
+                    stored.push(pass.target);
+                }
+                read.extend(pass.reads());
+            }
+            Action::Upload { to: piece, .. } | Action::Download { from: piece, .. } => {
+                assert!(!stored.contains(&piece.texture()));
+            }
+            _ => assert!(stored.is_empty()),
+        }
+    }
+    assert!(stored.is_empty(), "the next run would race with this one");
+}
+
+#[test]
+fn plans_keep_to_the_weakest_driver_of_every_level() {
+    for (shape, build) in DEMANDING {
+        for &engine in Engine::ALL.iter().filter(|&&engine| engine != Engine::Cpu) {
+            let graph = graph_of(&shape, build, engine);
+            for caps in Profile::ALL.iter().map(|&profile| Caps::weakest(profile)) {
+                for &precision in Precision::ALL.iter().filter(|_| caps.supports(engine).is_ok()) {
+                    println!("{shape:?} on {engine}, {}, {precision}", caps.level);
+                    let plan = plan_of(&graph, engine, precision, &caps);
+                    assert_within_limits(&plan, &caps);
+                    assert_ordered(&plan);
+                }
+            }
+        }
+    }
+}

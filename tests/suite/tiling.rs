@@ -1,0 +1,131 @@
+//! Tiles give the same result as the whole, and tensors that cannot be tiled are folded into the textures there are.
+
+use fragconv::{Engine, Model, Options, Profile, Session, Tensor};
+
+use crate::net::Attribute::{Int, Ints, Text};
+use crate::net::{Net, Random};
+use crate::rig::{Case, Rig, assert_close, on};
+
+/// Adds a node that reads `x`, which has `channels` channels, and perhaps `other`. Its sizes may not fit.
+fn random_node(net: &mut Net, random: &mut Random, [x, other]: [&str; 2], channels: usize) -> String {
+    let (kernel, outputs) = ([0; 2].map(|_| random.within(1, 4)), random.pick(&[1, 3, 4, 8]));
+    let window = [
+        ("kernel_shape", Ints(kernel.map(|side| side as i64).into())),
+        ("strides", Ints([0; 2].map(|_| random.pick(&[1, 1, 2])).into())),
+        ("pads", Ints([0, 1, 0, 1].map(|axis| random.within(0, kernel[axis] - 1) as i64).into())),
+    ];
+    let mut with = |op, operands: &[&dyn Fn(&mut Net) -> String], attributes: &[_]| {
+        let operands: Vec<_> = operands.iter().map(|operand| operand(net)).collect();
+        net.node(op, &Vec::from_iter([x].into_iter().chain(operands.iter().map(String::as_str))), attributes)
+    };
+    match random.within(0, 13) {
+        0..=2 => {
+            let weights = random.tensor(&[outputs, channels, kernel[0], kernel[1]]);
+            with("Conv", &[&|net| net.floats(&weights)], &window)
+        }
+        3 => {
+            let weights = random.tensor(&[channels, outputs, kernel[0], kernel[1]]);
+            with("ConvTranspose", &[&|net| net.floats(&weights)], &window)
+        }
+        4 => with(random.pick(&["MaxPool", "AveragePool"]), &[], &window),
+        5 => with(random.pick(&["DepthToSpace", "SpaceToDepth"]), &[], &[("blocksize", Int(2))]),
+        6 => {
+            let scales = [vec![1.0; 2], [0; 2].map(|_| random.pick(&[0.6, 1.0, 1.5, 2.0])).into()].concat();
+            let (scales, mode) = (Tensor::new([4], scales).unwrap(), random.pick(&["nearest", "linear", "cubic"]));
+            with("Resize", &[&|_| String::new(), &|net| net.floats(&scales)], &[("mode", Text(mode))])
+        }
+        7 => {
+            let pads = [vec![0; 2], random.list(2, 0, 5), vec![0; 2], random.list(2, 0, 5)].concat();
+            let mode = random.pick(&["constant", "edge", "reflect", "wrap"]);
+            with("Pad", &[&|net| net.ints(&pads)], &[("mode", Text(mode))])
+        }
+        8 => {
+            let (axis, step) = (random.pick(&[1, 2, 3]), random.pick(&[1, 2, -1]));
+            let list = |value: i64| move |net: &mut Net| net.ints(&[value]);
+            with("Slice", &[&list(step), &list(step * 1000), &list(axis), &list(step)], &[])
+        }
+        9 => with("Concat", &[&|_| other.to_owned()], &[("axis", Int(random.pick(&[1, 2, 3])))]),
+        10 => with(random.pick(&["Add", "Mul", "Max"]), &[&|_| other.to_owned()], &[]),
+        11 => with("Transpose", &[], &[("perm", Ints(vec![0, 1, 3, 2]))]),
+        12 => with("Softmax", &[], &[("axis", Int(random.pick(&[1, 3])))]),
+        _ => with(random.pick(&["Relu", "Tanh", "HardSwish"]), &[], &[]),
+    }
+}
+
+/// A graph of a few nodes with two outputs, and a tile size for it.
+fn random_graph(seed: u64) -> (Case, usize) {
+    let (mut random, mut net) = (Random(seed), Net::new());
+    let shape = [random.pick(&[1, 1, 2]), random.pick(&[1, 3, 4, 6]), random.within(9, 32), random.within(9, 32)];
+    let (input, count) = (random.tensor(&shape), random.within(3, 8));
+    let mut values = vec![("x".to_owned(), shape[1])];
+    while values.len() < count {
+        let ((last, channels), (other, _)) = (&values[values.len() - 1], &values[random.within(0, values.len() - 1)]);
+        let mut longer = net.clone();
+        let value = random_node(&mut longer, &mut random, [last, other], *channels);
+        let estimate = Session::on_cpu(&longer.model(&[&value])).estimate(std::slice::from_ref(&input));
+        if let Ok(estimate) = estimate
+            && (1..40_000).contains(&estimate.output_shapes[0].iter().product::<usize>())
+        {
+            values.push((value, estimate.output_shapes[0][1]));
+            net = longer;
+        }
+    }
+    let model = net.model(&[&values[count - 1].0, &values[random.within(1, count - 2)].0]);
+    (Case { name: format!("seed {seed} on {shape:?}{}", net.text), model, input }, random.within(2, 16))
+}
+
+#[test]
+fn tiled_equals_untiled_on_the_cpu() {
+    let rig = Rig::open(None);
+    for (case, side) in (0..400).map(random_graph) {
+        assert_eq!(rig.run(&case, &on(Engine::Cpu).tile(side)), case.oracle(), "tiles of {side}: {}", case.name);
+    }
+}
+
+#[test]
+fn tiled_equals_untiled_on_every_engine() {
+    let (rig, mut tiled) = (Rig::open(None), 0);
+    for (seed, &engine) in (1000..1020).zip(rig.engines().iter().cycle()) {
+        let (case, side) = random_graph(seed);
+        let mut session = rig.session(&case.model, &on(engine).tile(side));
+        tiled += usize::from(session.estimate(case.inputs()).unwrap().tiles > 1);
+        let what = format!("{engine} in tiles of {side}: {}", case.name);
+        assert_close(&session.run(case.inputs()).unwrap(), &case.oracle(), 1e-4, &what);
+    }
+    assert!(tiled >= 15, "only {tiled} graphs were tiled");
+}
+
+/// A convolution whose every output depends on the whole picture, so that tiles cannot help.
+fn normalised_conv(shape: [usize; 4]) -> Case {
+    let (mut random, mut net) = (Random(3), Net::new());
+    let (weights, scale) = (net.floats(&random.tensor(&[2, shape[1], 3, 3])), net.floats(&random.tensor(&[2])));
+    let sums = net.node("Conv", &["x", &weights], &[("pads", Ints(vec![1; 4]))]);
+    let output = net.node("InstanceNormalization", &[&sums, &scale, &scale], &[]);
+    Case::new("normalised", &net, &output, random.tensor(&shape))
+}
+
+#[test]
+fn tensors_past_the_texture_limit_are_folded_and_paged() {
+    let rig = Rig::open(Some(Profile::Gl30));
+    // Wider than a texture; taller; more pixels than one layer has; more channel groups than there are layers.
+    for case in [[1, 5, 3, 2500], [2, 1, 2500, 3], [1, 1, 1100, 1100], [1, 1100, 3, 4]].map(normalised_conv) {
+        for engine in [Engine::Fragment, Engine::Classic] {
+            assert_eq!(rig.session(&case.model, &on(engine)).estimate(case.inputs()).unwrap().tiles, 1);
+            rig.check(&case, &on(engine));
+        }
+    }
+}
+
+#[test]
+fn a_new_picture_size_compiles_no_new_shader() {
+    let (rig, mut random) = (Rig::open(None), Random(4));
+    let options = Options::new().optimize(fragconv::Optimize::Startup).tile(48);
+    let mut session = rig.session(&Model::upscaler(), &options);
+    let counts = [[24, 32], [17, 45], [100, 61], [9, 9]].map(|[height, width]| {
+        let inputs = [random.tensor(&[1, 1, height, width])];
+        let want = Session::on_cpu(&Model::upscaler()).run(&inputs).unwrap();
+        assert_close(&session.run(&inputs).unwrap(), &want, 2e-5, "the upscaler");
+        rig.shader_count()
+    });
+    assert_eq!(counts, [counts[0]; 4]);
+}
