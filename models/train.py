@@ -3,6 +3,7 @@
 import argparse
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -82,7 +83,7 @@ def training_pairs(wallpapers: Path, rng: np.random.Generator) -> list[tuple[Pla
     for picture in pictures:
         large = picture.crop((0, 0, picture.width // 2 * 2, picture.height // 2 * 2))
         small = large.resize((large.width // 2, large.height // 2), Image.Resampling.BICUBIC)
-        pairs.append((np.asarray(small, np.float32) / 255, np.asarray(large, np.float32) / 255))
+        pairs.append((np.asarray(small, np.float32) / np.float32(255), np.asarray(large, np.float32) / np.float32(255)))
     return pairs
 
 
@@ -129,7 +130,7 @@ def export(model: Upscaler, path: Path) -> None:
         weights.append(numpy_helper.from_array(values.detach().numpy(), name))
         return name
 
-    def append(op: str, name: str, *operands: str, **attributes: object) -> None:
+    def append(op: str, name: str, *operands: str, **attributes: Any) -> None:
         nodes.append(helper.make_node(op, [nodes[-1].output[0], *operands], [name], name=name, **attributes))
 
     state = model.state_dict()
