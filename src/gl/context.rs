@@ -50,8 +50,9 @@ impl Owned {
     pub fn load(self, profile: Option<Profile>) -> Attempt<Rc<Gl>> {
         let _displaced = self.make_current()?;
         let display = self.context.display();
-        let raw = unsafe { glow::Context::from_loader_function_cstr(|name| display.get_proc_address(name)) };
-        Ok(Rc::new(unsafe { Gl::new(Arc::new(raw), profile, Some(self)) }?))
+        let mut loader = |name: &std::ffi::CStr| display.get_proc_address(name);
+        let raw = unsafe { glow::Context::from_loader_function_cstr(&mut loader) };
+        Ok(Rc::new(unsafe { Gl::new(Arc::new(raw), &mut loader, profile, Some(self)) }?))
     }
 }
 

@@ -67,7 +67,7 @@ impl Gl {
     }
 
     unsafe fn as_guest(raw: Arc<glow::Context>, loader: &mut Loader, profile: Option<Profile>) -> Result<Rc<Self>> {
-        let mut gl = unsafe { Self::new(raw, profile, None) }?;
+        let mut gl = unsafe { Self::new(raw, loader, profile, None) }?;
         let extras = Rc::new(unsafe { Extras::load(&gl.raw, loader) });
         gl.guest = Some(Guest { context: Found::on_this_thread(), extras, saved: RefCell::new(None) });
         Ok(Rc::new(gl))

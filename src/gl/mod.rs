@@ -46,6 +46,8 @@ pub struct Gl {
     pub version: String,
     pub vendor: String,
     live_objects: Cell<usize>,
+    /// `glGetQueryObjectuiv`. Below OpenGL 4.5, glow calls an ES extension in its place, and panics without that.
+    get_query_object: unsafe extern "system" fn(u32, u32, *mut u32),
     /// `None` for a context of our own.
     guest: Option<guest::Guest>,
     /// `None` for a host's context, which the host keeps current. Last, so that it outlives `raw`.
@@ -74,7 +76,12 @@ impl Drop for Entered {
 impl Gl {
     /// # Safety
     /// The context must be current, and unless it is `owned`, be so whenever this or any of its objects is used.
-    unsafe fn new(raw: Arc<glow::Context>, profile: Option<Profile>, owned: Option<context::Owned>) -> Result<Self> {
+    unsafe fn new(
+        raw: Arc<glow::Context>,
+        loader: &mut extras::Loader,
+        profile: Option<Profile>,
+        owned: Option<context::Owned>,
+    ) -> Result<Self> {
         let (caps, version, vendor) = unsafe {
             (probe::caps(&raw)?, raw.get_parameter_string(glow::VERSION), raw.get_parameter_string(glow::VENDOR))
         };
@@ -92,7 +99,9 @@ impl Gl {
                 }
             }
         }
-        Ok(Self { raw, caps, version, vendor, live_objects: Cell::new(0), guest: None, owned })
+        let get_query_object = unsafe { extras::function(loader, "glGetQueryObjectuiv", "") }
+            .ok_or_else(|| error!(NoDriver, "the driver has no glGetQueryObjectuiv ({})", caps.renderer))?;
+        Ok(Self { raw, caps, version, vendor, live_objects: Cell::new(0), get_query_object, guest: None, owned })
     }
 
     pub fn enter(self: &Rc<Self>) -> Result<Entered> {

@@ -89,7 +89,9 @@ impl Query {
 
     /// Waits for the draw.
     pub fn result(&self) -> usize {
-        unsafe { self.gl.raw.get_query_parameter_u32(self.raw, glow::QUERY_RESULT) as usize }
+        let mut count = 0;
+        unsafe { (self.gl.get_query_object)(self.raw.0.get(), glow::QUERY_RESULT, &mut count) };
+        count as usize
     }
 }
 

@@ -124,6 +124,25 @@ fn hostile_state_on_es_3_0() {
     alone_on("3.0 es", survives_hostile_state);
 }
 
+/// Mesa gives an address for any name. Drivers on Windows and macOS give none for what they lack, and glow panics then.
+#[test]
+fn no_function_newer_than_the_driver_is_called() {
+    alone_on("3.0 compat", |host| {
+        let newer = "EXT OES KHR QueryBuffer i64 TexStorage Binary Barrier ImageTexture Compute Sync";
+        let offered = |name: &str| !newer.split(' ').any(|part| name.contains(part));
+        let loader =
+            |name: &std::ffi::CStr| if offered(name.to_str().unwrap()) { host.address(name) } else { std::ptr::null() };
+        let device =
+            unsafe { Device::from_loader(loader, &DeviceOptions::new().profile(fragconv::Profile::Gl30)) }.unwrap();
+        let (model, input) = (network(3, 10, 3), planes(&noise(4 * SIZE[0] * SIZE[1], 1), 3, SIZE));
+        for engine in [Engine::Fragment, Engine::Classic] {
+            let mut session = Session::with_options(&device, &model, &Options::new().engine(engine)).unwrap();
+            let outputs = session.run(std::slice::from_ref(&input)).unwrap();
+            assert_close(outputs[0].data(), on_cpu(&model, &input).data(), 1e-4);
+        }
+    });
+}
+
 #[test]
 fn the_hosts_query_and_transform_feedback_go_on() {
     alone_on("4.5 core", |host| unsafe {
