@@ -65,7 +65,12 @@ impl Session {
 
     /// A session on [`Engine::Cpu`], which needs no device.
     pub fn on_cpu(model: &Model) -> Self {
-        Self { model: model.clone(), options: Options::new().engine(Engine::Cpu), runner: None, built: None }
+        Self::on_cpu_with(model, &Options::new())
+    }
+
+    /// As [`Session::on_cpu`]. Of the options, only the tile size counts.
+    pub fn on_cpu_with(model: &Model, options: &Options) -> Self {
+        Self { model: model.clone(), options: options.clone().engine(Engine::Cpu), runner: None, built: None }
     }
 
     /// The model that this runs.

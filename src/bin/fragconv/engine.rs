@@ -126,7 +126,7 @@ impl Backend {
     pub fn session(&self, model: &Model) -> fragconv::Result<Session> {
         match &self.device {
             Some(device) => Session::with_options(device, model, &self.options),
-            None => Ok(Session::on_cpu(model)),
+            None => Ok(Session::on_cpu_with(model, &self.options)),
         }
     }
 }
