@@ -94,7 +94,7 @@ fn tour(version: &'static str, glsl: &str, after_classic: &str) {
     viewer.see(&[(850, Rgb([255; 3]))]);
     viewer.desktop.xdotool("key 0");
     viewer.see(&[(60, LEFT), (700, BLACK)]);
-    viewer.desktop.xdotool("key minus minus");
+    viewer.desktop.xdotool("key minus");
     viewer.see(&[(60, Rgb([10, 11, 15])), (480, LEFT)]);
     viewer.desktop.xdotool("mousemove 500 300 click --repeat 12 4");
     viewer.see(&[(60, LEFT)]);
