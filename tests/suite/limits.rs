@@ -77,7 +77,7 @@ fn too_much_of_anything_is_refused() {
     assert_refuses(in_graph(b"\x0a\x00", 5_000_000), "more than 500000");
     assert_refuses([&in_graph(b"\x0a\x00", 50_001).0[..], &file(|_| "x".into())].concat(), "50001 nodes");
     // Protobuf's groups nest without end.
-    assert_refuses([0x7b; 1_000_000], "not an ONNX model");
+    assert_refuses(vec![0x7b; 1_000_000], "not an ONNX model");
     let folder = Folder::new();
     std::fs::File::create(folder.path("m.onnx")).unwrap().set_len(3 << 30).unwrap();
     assert_refuses_in(&folder, "past the limit");

@@ -44,8 +44,10 @@ pub fn alone_on(level: &str, body: impl FnOnce(&Host)) {
             .env("MESA_GL_VERSION_OVERRIDE", format!("{version}{}", if kind == "compat" { "COMPAT" } else { "" }))
             .env("MESA_GLSL_VERSION_OVERRIDE", format!("{}0", version.replace('.', ""))),
     };
-    // In a cache that levels shared, a shader that is too new for one would seem to compile.
-    let cache = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("mesa-{version}-{kind}"));
+    // In a cache that levels shared, a shader that is too new for one would seem to compile. llvmpipe 22 also
+    // crashes on cached code of another vector width.
+    let width = std::env::var("LP_NATIVE_VECTOR_WIDTH").unwrap_or_default();
+    let cache = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("mesa-{version}-{kind}{width}"));
     let output = child.env("MESA_SHADER_CACHE_DIR", cache).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && said.contains("1 passed"), "on {level}: {said}");

@@ -8,7 +8,7 @@ use crate::media::{Folder, assert_says, cat, messages};
 /// `cargo test` builds the examples beside the command.
 fn example(name: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_BIN_EXE_fragconv")).with_file_name("examples").join(name);
-    assert!(path.exists(), "{} is missing: run `cargo build --release --examples`", path.display());
+    assert!(path.exists(), "{} is missing: run `cargo build --examples`", path.display());
     path
 }
 
