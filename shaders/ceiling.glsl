@@ -8,23 +8,21 @@ vec4 value_at(ivec2 texel) {
     return texelFetch(source, ivec3(texel, 0), 0);
 }
 {% else %}
-// The host sets these so that each step adds one. As uniforms, they leave the compiler nothing to simplify.
-uniform vec4 seeds[3];
-uniform float scale;
-uniform float offset;
+// The host sets these to zero, so that every value stays one. As uniforms, they leave the compiler nothing to simplify.
+uniform vec4 seeds[4];
 uniform int rounds;
 
 vec4 value_at(ivec2 texel) {
-    // Twelve independent chains keep the arithmetic units busy, and still fit in a CPU's registers.
-    float place = float(texel.x + texel.y);
-    vec4 a = place * seeds[0], b = place * seeds[1], c = place * seeds[2];
+    // Twelve chains keep the arithmetic units busy, and still fit in a CPU's registers. Each feeds another, or a
+    // compiler could finish one before it starts the next, and every step would wait for the one before.
+    float place = float(texel.x + texel.y), factor = place * seeds[3].x;
+    vec4 a = 1.0 + place * seeds[0], b = 1.0 + place * seeds[1], c = 1.0 + place * seeds[2];
     for (int done = 0; done < rounds; done++) {
 {% for _ in range(steps) %}
-        a = a * scale + offset; b = b * scale + offset; c = c * scale + offset;
+        a = a * factor + b; b = b * factor + c; c = c * factor + a.yzwx;
 {% endfor %}
     }
-    // One, if every step was taken.
-    return (a + b + c) / float(3 * {{ steps }} * rounds);
+    return (a + b + c) / 3.0;
 }
 {% endif %}
 

@@ -89,9 +89,7 @@ impl Load {
         program.bind();
         let (source, per_texel) = match work {
             Work::MultiplyAdd => {
-                program.set("seeds", &Uniform::Vec4s(vec![0.0; CHAINS]));
-                program.set("scale", &Uniform::Float(1.0));
-                program.set("offset", &Uniform::Float(1.0));
+                program.set("seeds", &Uniform::Vec4s(vec![0.0; CHAINS + 4]));
                 program.set("rounds", &Uniform::Int(ROUNDS as i32));
                 (None, ROUNDS * STEPS * CHAINS)
             }
