@@ -160,13 +160,17 @@ impl Runner {
         Ok(())
     }
 
-    /// The run that is not counted is split into phases, which spares a slow engine another.
+    /// This run is split into phases, which spares a slow engine another. It counts only for an engine that is too
+    /// slow for a second timed run, whose first run must do as its warm-up.
     fn warm_up(&mut self, entry: &Entry, stopwatch: Option<&Stopwatch>, inputs: &[Tensor]) -> Result<(), Failure> {
         if let Some(stopwatch) = stopwatch.filter(|_| entry.engine != Engine::Cpu) {
             self.phases.push(stopwatch.time(&mut self.session, inputs)?);
         }
         let pace = self.phases.first().map_or(self.first_ms, |phases| milliseconds(total(phases)));
         self.quota = entry.quota.unwrap_or(Quota::at_pace(pace));
+        if entry.quota.is_none() && !self.phases.is_empty() && self.quota.progress(&[pace]) >= 1.0 {
+            self.times.push(pace);
+        }
         Ok(())
     }
 
