@@ -82,7 +82,7 @@ impl Source<'_> {
     }
 }
 
-pub fn gather<T: Copy, U: Copy + Default, const LANES: usize>(
+pub fn gather<T: Copy + Default, U: Copy + Default, const LANES: usize>(
     values: &[T],
     region: &Region,
     n: usize,
@@ -91,11 +91,13 @@ pub fn gather<T: Copy, U: Copy + Default, const LANES: usize>(
     convert: impl Fn(T) -> U,
 ) {
     let ([.., height, width], step) = (region.dims, region.strides[3]);
+    let zeros = vec![T::default(); if channels.len() < LANES { width } else { 0 }];
     for (y, row) in texels.as_chunks_mut::<LANES>().0.chunks_exact_mut(width).take(height).enumerate() {
         let source = |lane: usize| &values[region.row_start(n, channels.start + lane, y)..];
-        if step == 1 && channels.len() == LANES {
+        if step == 1 {
             // With every length known, the compiler turns this into vector shuffles.
-            let planes: [&[T]; LANES] = std::array::from_fn(|lane| &source(lane)[..width]);
+            let planes: [&[T]; LANES] =
+                std::array::from_fn(|lane| &(if lane < channels.len() { source(lane) } else { &zeros })[..width]);
             (0..width).for_each(|x| row[x] = std::array::from_fn(|lane| convert(planes[lane][x])));
             continue;
         }
@@ -142,7 +144,7 @@ impl Sink<'_> {
     }
 }
 
-/// The usual case of [`scatter`], four pixels of four channels at a time, which compiles to vector shuffles. Returns
+/// The usual case of [`scatter`], four texels at a time, which compiles to vector shuffles. Returns
 /// how many columns it stored.
 fn transpose<const CELL_WIDTH: usize>(
     values: &mut [f32],
@@ -152,10 +154,12 @@ fn transpose<const CELL_WIDTH: usize>(
     texels: &Texels,
 ) -> usize {
     let ([.., height, width], cell_height) = (region.dims, texels.block[0]);
-    if (texels.lanes, channels.len(), region.strides[3]) != (4, 4, 1) || !texels.origin[1].is_multiple_of(CELL_WIDTH) {
+    if (texels.lanes, region.strides[3]) != (4, 1) || !texels.origin[1].is_multiple_of(CELL_WIDTH) {
         return 0;
     }
     let (fours, all) = (width / 4, texels.values.as_chunks::<4>().0);
+    // Takes the lanes past the last channel.
+    let mut spare = vec![0.0; (4 - channels.len()) * width];
     for y in 0..height {
         let source_y = texels.origin[0] + y;
         let start = source_y % cell_height * CELL_WIDTH * texels.plane
@@ -163,11 +167,18 @@ fn transpose<const CELL_WIDTH: usize>(
             + texels.origin[1] / CELL_WIDTH;
         let planes: [_; CELL_WIDTH] =
             std::array::from_fn(|phase| &all[start + phase * texels.plane..][..fours * (4 / CELL_WIDTH)]);
-        let rows = [0, 1, 2, 3]
-            .map(|lane| region.row_start(n, channels.start + lane, y))
-            .map(|start| start..start + 4 * fours);
-        let Ok(rows) = values.get_disjoint_mut(rows) else { return 0 };
-        let [red, green, blue, alpha] = rows.map(|row| &mut row.as_chunks_mut::<4>().0[..fours]);
+        let (mut after, mut passed) = (&mut values[..], 0);
+        let mut spare_rows = spare.chunks_exact_mut(width);
+        let [red, green, blue, alpha] = [0, 1, 2, 3].map(|lane| {
+            let row = if lane < channels.len() {
+                let start = region.row_start(n, channels.start + lane, y);
+                let gap = start - std::mem::replace(&mut passed, start + width);
+                after.split_off_mut(..gap + width).map(|row| &mut row[gap..])
+            } else {
+                spare_rows.next()
+            };
+            &mut row.expect("each lane has a row").as_chunks_mut::<4>().0[..fours]
+        });
         for four in 0..fours {
             let texel = |x: usize| planes[x % CELL_WIDTH][four * (4 / CELL_WIDTH) + x / CELL_WIDTH];
             let (a, b, c, d) = (texel(0), texel(1), texel(2), texel(3));
