@@ -101,7 +101,7 @@ fn noise(count: usize) -> Vec<f32> {
 /// new picture size does not start the tuning again.
 fn sample(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
     let (inputs, outputs, groups) = match conv.groups {
-        1 => (conv.inputs.min(16), conv.outputs.min(32), 1),
+        1 => (conv.inputs.min(12), conv.outputs.min(32), 1),
         groups => {
             let kept = groups.min(32usize.div_ceil(conv.outputs / groups).max(2));
             (kept * conv.inputs_per_group().min(16), kept * (conv.outputs / groups).min(32), kept)
@@ -143,6 +143,15 @@ fn sample_graph(conv: &Conv, dims: Dims) -> Graph {
     }
 }
 
+/// The layer in which each block of `period` output channels has the weights of the first.
+fn repeating(conv: &Conv, period: usize) -> Conv {
+    let repeat = |values: &Blob| {
+        let first = &values[..values.len() / conv.outputs * period];
+        Blob::new(first.iter().copied().cycle().take(values.len()).collect::<Vec<_>>())
+    };
+    Conv { weights: repeat(&conv.weights), bias: repeat(&conv.bias), ..conv.clone() }
+}
+
 /// The candidates that work here, fastest first. One that fails, or disagrees with the default, is left out.
 fn race(
     conv: &Conv,
@@ -151,11 +160,15 @@ fn race(
     settings: &Settings,
     executor: &Executor,
 ) -> Result<Vec<Variant>> {
-    let (graph, gl) = (sample_graph(conv, dims), &executor.gl);
-    let input = noise(graph.nodes[0].dims.iter().product());
+    let gl = &executor.gl;
+    let input = noise(sample_graph(conv, dims).nodes[0].dims.iter().product());
     let mut expected = None;
     let mut start = |variant: Variant| {
-        let choices = Choices::from([(Variant::key(conv), variant)]);
+        // Passes with equal literals are one program, which spares compiling the others.
+        let period =
+            if variant.weights == Weights::Literal { conv.outputs.min(4 * variant.groups) } else { conv.outputs };
+        let conv = &repeating(conv, period);
+        let (graph, choices) = (sample_graph(conv, dims), Choices::from([(Variant::key(conv), variant)]));
         let settings = Settings { choices, byte_input: false, ..settings.clone() };
         let mut plan = Planner::plan(&graph, &settings, &mut Memo::new(&settings.caps)?)?;
         let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), None))?;
@@ -163,6 +176,7 @@ fn race(
         executor.prepare(&plan)?;
         executor.run(&plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
         let expected: &Vec<f32> = expected.get_or_insert_with(|| output.clone());
+        let expected = expected[..period * dims[2] * dims[3]].iter().cycle();
         let tolerance =
             if settings.precision == Precision::F32 { 1e-5 } else { 1e-2 } * (conv.weights.len() / conv.outputs) as f32;
         ensure!(
