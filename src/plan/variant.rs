@@ -15,7 +15,7 @@ use crate::options::Engine;
 /// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
 pub const SMALL_MAP: usize = 32;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
-const LITERALS_A_PASS: usize = 6144;
+const LITERALS_A_PASS: usize = 8192;
 /// The 16 KB of shared memory that ES 3.1 promises.
 const SHARED_TEXELS: usize = 1024;
 
