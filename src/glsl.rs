@@ -20,6 +20,7 @@ macro_rules! templates {
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let sources = templates![
+        "by_channel.glsl",
         "ceiling.glsl",
         "channel.glsl",
         "classic.glsl",

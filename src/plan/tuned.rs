@@ -186,6 +186,7 @@ impl Planner<'_> {
             _ if naive => "naive",
             Method::Winograd => "winograd",
             Method::Shared => "shared",
+            Method::Direct | Method::Wide if variant.by_channel => "by_channel",
             Method::Direct | Method::Wide => "conv",
         };
         let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), &parameters)?;

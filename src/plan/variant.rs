@@ -55,6 +55,8 @@ pub struct Variant {
     pub unrolled: usize,
     /// The most taps of the kernel in one pass.
     pub taps: usize,
+    /// Products go channel by channel, which suits a CPU's few registers, and not tap by tap.
+    pub by_channel: bool,
     /// Partial sums are added by blending, not passed to and fro between two textures.
     pub blend: bool,
 }
@@ -83,6 +85,7 @@ impl Variant {
             weights: Weights::Texture,
             unrolled: 0,
             taps: 49,
+            by_channel: false,
             blend,
         };
         if engine == Engine::ComputeNaive {
@@ -96,7 +99,8 @@ impl Variant {
         let method =
             if conv.inputs == 1 && conv.outputs > 4 && conv.kernel[1] >= 5 { Method::Wide } else { Method::Direct };
         let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
-        Self { method, block: cell(conv, registers(engine, caps).min(8)), weights, taps, ..plain }
+        let block = cell(conv, registers(engine, caps).min(8));
+        Self { method, block, weights, taps, by_channel: caps.software, ..plain }
     }
 
     /// The variants worth timing for a layer whose output has size `dims`. The default is first.
@@ -111,6 +115,7 @@ impl Variant {
             block: [2, 2],
             groups: (registers / 4).clamp(1, most_groups),
             taps: 16,
+            by_channel: false,
             ..default
         };
         let suits_winograd = (conv.kernel, conv.stride, conv.dilation) == ([3, 3], [1, 1], [1, 1])
@@ -121,7 +126,7 @@ impl Variant {
         let mut shapes = vec![default];
         if !small {
             let groups = most_groups.min(2).min(registers);
-            shapes.push(with(groups, (registers / groups).min(8)));
+            shapes.push(Self { by_channel: false, ..with(groups, (registers / groups).min(8)) });
             shapes.extend(suits_winograd.then_some(winograd));
             let shared = Self { method: Method::Shared, ..shapes[1] };
             let fits = shared.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS;
@@ -129,11 +134,13 @@ impl Variant {
             all.extend(&shapes);
         }
         if caps.block_bytes > 0 {
-            all.push(Self { weights: Weights::Block, ..default });
+            all.push(Self { weights: Weights::Block, by_channel: false, ..default });
         }
         let finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37);
         if !small && finite && (conv.groups == 1 || conv.outputs <= 4) {
-            let groups = most_groups.min(registers).min(8);
+            // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
+            let least_pixels = if default.method == Method::Wide { 2 } else { 1 };
+            let groups = most_groups.min(registers.min(8) / least_pixels).max(1);
             all.push(with(groups, registers.min(8) / groups).with_literals(conv));
             all.extend(suits_winograd.then(|| winograd.with_literals(conv)));
         }
@@ -181,7 +188,8 @@ fn cell(conv: &Conv, pixels: usize) -> [usize; 2] {
 
 impl std::fmt::Display for Variant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { method, block: [height, width], groups, weights, .. } = self;
-        write!(f, "{method:?}, {width}x{height} pixels of {groups} group(s), {weights:?} weights")
+        let Self { method, block: [height, width], groups, weights, by_channel, .. } = self;
+        let order = if *by_channel { ", by channel" } else { "" };
+        write!(f, "{method:?}, {width}x{height} pixels of {groups} group(s), {weights:?} weights{order}")
     }
 }

@@ -61,7 +61,7 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Met
     let dump = tempfile::tempdir().unwrap();
     let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), Some(dump.path().into()))).unwrap();
     let (mut runner, mut tried, mut modes) = (TestRunner::deterministic(), HashSet::new(), Vec::new());
-    let mut shares = false;
+    let mut templates = HashSet::new();
     for kind in kinds() {
         let graph = layer(kind.new_tree(&mut runner).unwrap().current(), &mut runner);
         let (node, conv) = graph.convs().next().unwrap();
@@ -86,11 +86,12 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Met
             let right = output.iter().zip(&expected).all(|(got, want)| (got - want).abs() < 1e-4);
             assert!(right, "{variant:?} is wrong for {conv:?} at {:?}", node.dims);
             tried.insert((variant.method, variant.weights));
-            shares |= plan.passes().any(|pass| pass.setup.shader.name == "shared");
+            templates.extend(plan.passes().map(|pass| pass.setup.shader.name));
             modes.extend(plan.passes().map(|pass| pass.mode));
         }
     }
-    assert_eq!(shares, engine == Engine::Compute);
+    assert_eq!(templates.contains("shared"), engine == Engine::Compute);
+    assert_eq!((templates.contains("conv"), templates.contains("by_channel")), (true, caps.software));
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
     let files: Vec<_> = std::fs::read_dir(dump.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
