@@ -4,6 +4,7 @@
 //! quickly and stands for every layer like it. Their ranking is cached.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use crate::cache::Cache;
@@ -22,7 +23,9 @@ const MAX_LITERALS: usize = 160_000;
 const LEAST_SHARE: f64 = 0.004;
 /// A candidate replaces the default only if it is faster by more than the noise.
 const MARGIN: f64 = 0.95;
-const ROUNDS: usize = 5;
+/// Candidates are timed in so many rounds, with those past the fewest only while there is time.
+const ROUNDS: RangeInclusive<usize> = 5..=21;
+const TIME_FOR_ROUNDS: Duration = Duration::from_millis(600);
 
 pub struct Tuner {
     cache: Cache,
@@ -186,25 +189,30 @@ fn race(
         );
         // The input stays in its texture, and only the drawing is timed.
         plan.steps.retain(|step| !matches!(step.action, Action::Upload { .. } | Action::Download { .. }));
-        Ok((variant, executor, plan, Duration::MAX))
+        Ok((variant, executor, plan, Vec::new()))
     };
     let mut runners = vec![start(candidates[0])?];
     for &variant in &candidates[1..] {
         runners.extend(start(variant).inspect_err(|error| log::debug!("{variant} is left out: {error}")).ok());
     }
     // In alternation, so that a busy moment does not fall on one candidate alone.
-    for _ in 0..ROUNDS {
-        for (_, executor, plan, best) in &mut runners {
+    let started = Instant::now();
+    for _ in (0..*ROUNDS.end()).take_while(|round| round < ROUNDS.start() || started.elapsed() < TIME_FOR_ROUNDS) {
+        for (_, executor, plan, times) in &mut runners {
             let start = Instant::now();
             executor.run(plan, &[], &mut [], &mut |_, _, _| Ok(()))?;
             gl.finish();
-            *best = start.elapsed().min(*best);
+            times.push(start.elapsed());
         }
     }
-    runners.iter().for_each(|(variant, .., time)| log::debug!("{time:9.2?} for {variant}"));
-    runners[0].3 = runners[0].3.mul_f64(MARGIN);
-    runners.sort_by_key(|&(.., time)| time);
-    Ok(runners.into_iter().map(|(variant, ..)| variant).collect())
+    // The median, since one lucky run would decide a minimum.
+    let median = |times: &mut [Duration]| *times.select_nth_unstable(times.len() / 2).1;
+    let mut ranking: Vec<_> =
+        runners.into_iter().map(|(variant, .., mut times)| (median(&mut times), variant)).collect();
+    ranking.iter().for_each(|(time, variant)| log::debug!("{time:9.2?} for {variant}"));
+    ranking[0].0 = ranking[0].0.mul_f64(MARGIN);
+    ranking.sort_by_key(|&(time, _)| time);
+    Ok(ranking.into_iter().map(|(_, variant)| variant).collect())
 }
 
 #[cfg(test)]
