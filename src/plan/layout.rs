@@ -71,7 +71,7 @@ impl Layout {
         let natural = !caps.software && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
         let preferred = if caps.software { count / 8 } else { count.isqrt() }.max(count.min(4)).next_power_of_two();
         let preferred =
-            preferred.min(if caps.software { 256 } else { WIDEST }).max(count.div_ceil(side).next_power_of_two());
+            preferred.min(if caps.software { 512 } else { WIDEST }).max(count.div_ceil(side).next_power_of_two());
         let layout = (natural.then(|| arranged(cells[1], false)).flatten())
             .or_else(|| arranged(preferred.min(side), true))
             .or_else(|| arranged(side.min(count.next_power_of_two()), true))
