@@ -104,7 +104,8 @@ fn noise(count: usize) -> Vec<f32> {
 /// new picture size does not start the tuning again.
 fn sample(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
     let (inputs, outputs, groups) = match conv.groups {
-        1 => (conv.inputs.min(12), conv.outputs.min(32), 1),
+        // With few taps it takes more inputs for the sum to outweigh the stores, as it does in the real layer.
+        1 => (conv.inputs.min((96 / conv.taps()).clamp(12, 64)), conv.outputs.min(32), 1),
         groups => {
             let kept = groups.min(32usize.div_ceil(conv.outputs / groups).max(2));
             (kept * conv.inputs_per_group().min(16), kept * (conv.outputs / groups).min(32), kept)
