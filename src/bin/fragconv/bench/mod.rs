@@ -45,7 +45,7 @@ const EXAMPLES: &str = "Examples:
     mut_arg("verify", |arg| arg.hide(true)),
 )]
 pub struct Args {
-    /// An ONNX file [default: the built-in suite, which takes a few minutes]
+    /// An ONNX file [default: the built-in suite, which takes several minutes]
     #[arg(conflicts_with_all = ["only", "layers"])]
     model: Option<PathBuf>,
 
