@@ -17,7 +17,7 @@ use crate::tune::Tuner;
 use crate::verify::Verifier;
 
 /// How much the tensors of one tile may take at once, until the GPU turns out to have less.
-pub const TILE_BYTES: u64 = 128 << 20;
+pub const TILE_BYTES: u64 = 64 << 20;
 /// Plans are kept for the next run if there are no more tiles than this.
 const MAX_KEPT_PLANS: usize = 256;
 
