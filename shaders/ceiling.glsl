@@ -17,12 +17,14 @@ vec4 value_at(ivec2 texel) {
     // compiler could finish one before it starts the next, and every step would wait for the one before.
     float place = float(texel.x + texel.y), factor = place * seeds[3].x;
     vec4 a = 1.0 + place * seeds[0], b = 1.0 + place * seeds[1], c = 1.0 + place * seeds[2];
-    for (int done = 0; done < rounds; done++) {
+    int done = 0;
+    for (; done < rounds; done++) {
 {% for _ in range(steps) %}
         a = a * factor + b; b = b * factor + c; c = c * factor + a.yzwx;
 {% endfor %}
     }
-    return (a + b + c) / 3.0;
+    // One, if every round was taken.
+    return (a + b + c) / 3.0 * float(done) / float(rounds);
 }
 {% endif %}
 
