@@ -123,7 +123,8 @@ impl Store {
             }
             Binding::List(values) => {
                 let (count, page) = (values.len() / 4, LIST_SIDE * LIST_SIDE);
-                let (width, height) = (count.min(LIST_SIDE), count.div_ceil(LIST_SIDE).min(LIST_SIDE));
+                let (width, height) =
+                    (count.next_power_of_two().min(LIST_SIDE), count.div_ceil(LIST_SIDE).min(LIST_SIDE));
                 let spec = TextureSpec {
                     kind: TextureKind::Array,
                     format: Format::Rgba32F,

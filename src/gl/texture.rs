@@ -6,6 +6,7 @@ use std::rc::Rc;
 use glow::{HasContext, PixelPackData, PixelUnpackData};
 
 use super::Gl;
+use crate::caps::Caps;
 use crate::error::{Result, ensure};
 use crate::plan::{Area, Format, TextureKind, TextureSpec};
 
@@ -49,13 +50,21 @@ fn corners(area: Area) -> [i32; 4] {
     [area.x, area.y, area.width, area.height].map(|value| value as i32)
 }
 
+/// llvmpipe compiles a program anew for each mix of textures whose sides are powers of two or not. Widths there always
+/// are, and with a spare row heights never are.
+fn stored_height(spec: TextureSpec, caps: &Caps) -> usize {
+    let spare = caps.software && spec.kind == TextureKind::Array && spec.height.is_power_of_two();
+    if spare { (spec.height + 1).clamp(3, caps.texture_size) } else { spec.height }
+}
+
 impl Texture {
     pub fn new(gl: &Rc<Gl>, spec: TextureSpec) -> Result<Self> {
         let (gl, raw) = gl.adopt(unsafe { gl.raw.create_texture() })?;
         let texture = Self { gl, raw, spec };
         texture.bind(0);
+        let caps = &texture.gl.caps;
         let (gl, target, internal) = (&texture.gl.raw, target(spec.kind), internal_format(spec.format));
-        let [width, height, layers] = [spec.width, spec.height, spec.layers].map(|length| length as i32);
+        let [width, height, layers] = [spec.width, stored_height(spec, caps), spec.layers].map(|length| length as i32);
         let (lanes, scalar) =
             (lane_format(spec.format.lanes()), if spec.format.is_bytes() { glow::UNSIGNED_BYTE } else { glow::FLOAT });
         let nothing = PixelUnpackData::Slice(None);
@@ -67,7 +76,7 @@ impl Texture {
             gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE as i32);
             match spec.kind {
                 // ES binds only immutable textures as images.
-                TextureKind::Array if texture.gl.caps.level.has_compute() => {
+                TextureKind::Array if caps.level.has_compute() => {
                     gl.tex_storage_3d(target, 1, internal, width, height, layers)
                 }
                 TextureKind::Array => {
