@@ -10,10 +10,7 @@
 {% endif %}
 // One pass of a tuned convolution. An invocation keeps {{ block[1] }}x{{ block[0] }} pixels of {{ groups }} output group(s) in registers, so that
 // each texel that it fetches and each weight that it loads is used many times.
-uniform sampler2DArray source;
-uniform Layout source_layout;
 uniform ivec4 span;  // x: the first input group; y: how many; z: the first weight; w: weights from group to group
-uniform ivec2 origin;  // the input pixel under the first tap of the first output pixel
 {% if adds_partial %}
 uniform sampler2DArray partial;  // what earlier passes summed
 {% endif %}
@@ -26,12 +23,7 @@ uniform sampler2DArray weights;
 {% if weights == "literal" %}{{ literals[index] }}{% elif weights == "block" %}weights[first + {{ index }}]{% else %}entry(weights, first + {{ index }}){% endif %}
 {%- endmacro %}
 
-// Outside the picture counts as zero.
-vec4 fetch(int n, ivec2 pixel, ivec3 group) {
-    ivec2 nearest = clamp(pixel, ivec2(0), source_layout.size.wz - 1);
-    vec4 texel = fetch_texel(source, pixel_address(source_layout, n, nearest) + group);
-    return nearest == pixel ? texel : vec4(0.0);
-}
+{% include "source.glsl" %}
 
 {% block declarations %}{% endblock %}
 void main() {

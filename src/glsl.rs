@@ -46,6 +46,11 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "remap.glsl",
         "resample.glsl",
         "shared.glsl",
+        "source.glsl",
+        "staged.glsl",
+        "staged_gather.glsl",
+        "staged_multiply.glsl",
+        "staged_spread.glsl",
         "target.glsl",
         "unpack.glsl",
         "widen.glsl",
@@ -119,7 +124,7 @@ impl Shaders {
 /// names for the vertex shader, which has them as uniforms whose names start with [`FORWARDED`].
 fn forward_uniforms(text: &mut String) -> Vec<(&'static str, &'static str)> {
     let layouts = ["target", "source_layout", "source0_layout", "source1_layout", "operand0_layout", "operand1_layout"];
-    let others = [("ivec4", "part"), ("ivec4", "starts"), ("ivec2", "origin")];
+    let others = [("ivec4", "part"), ("ivec4", "starts"), ("ivec4", "band"), ("ivec2", "origin")];
     if !text.contains("uniform Layout target;") {
         return Vec::new();
     }

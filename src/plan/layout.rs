@@ -54,6 +54,19 @@ impl Part {
 impl Layout {
     /// `stacked` prefers few layers, so that one draw covers many groups.
     pub fn new(dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
+        Self::no_wider_than(if caps.software { 512 } else { WIDEST }, dims, block, stacked, caps)
+    }
+
+    /// A stacked layout for passes that work on `step` rows at a time, narrow enough that few of those are spare.
+    pub fn in_steps(dims: Dims, block: [usize; 2], step: usize, caps: &Caps) -> Result<Self> {
+        let count = dims[0] * dims[2].div_ceil(block[0]) * dims[3].div_ceil(block[1]);
+        let mut widths = (2..=7).rev().map(|power| 1 << power).filter(|width| width * step <= 512);
+        let width = widths.find(|width| count.next_multiple_of(width * step) <= count + count / 10);
+        Self::no_wider_than(width.unwrap_or(4), dims, block, true, caps)
+    }
+
+    /// The limit applies to folded planes, and gives way if they would get too high.
+    fn no_wider_than(limit: usize, dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
         let side = 1 << caps.texture_size.min(16384).ilog2();
         let most_layers: usize = 1 << caps.array_layers.ilog2();
         let cells = [dims[2].div_ceil(block[0]), dims[3].div_ceil(block[1])];
@@ -70,8 +83,7 @@ impl Layout {
         // among its threads, and a wide, low shape makes more of those.
         let natural = !caps.software && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
         let preferred = if caps.software { count / 8 } else { count.isqrt() }.max(count.min(4)).next_power_of_two();
-        let preferred =
-            preferred.min(if caps.software { 512 } else { WIDEST }).max(count.div_ceil(side).next_power_of_two());
+        let preferred = preferred.min(limit).max(count.div_ceil(side).next_power_of_two());
         let layout = (natural.then(|| arranged(cells[1], false)).flatten())
             .or_else(|| arranged(preferred.min(side), true))
             .or_else(|| arranged(side.min(count.next_power_of_two()), true))
@@ -116,6 +128,13 @@ impl Layout {
             let area = Area { x: 0, y: plane / layout.layers * layout.rows, width: layout.width, height };
             Part { layers: layer..layer + groups.len() * layout.phases(), area, first_row, group: groups.start }
         })
+    }
+
+    /// The texels of one group in some rows of its plane, which must lie on one page.
+    pub fn rows_of(&self, group: usize, rows: Range<usize>) -> Part {
+        let page = self.parts_of(group..group + 1).nth(rows.start / self.page_rows).expect("the rows are in the plane");
+        let area = Area { y: page.area.y + rows.start - page.first_row, height: rows.len(), ..page.area };
+        Part { area, first_row: rows.start, ..page }
     }
 
     /// All texels, in parts that each reach down through a stack of groups.

@@ -10,6 +10,7 @@ mod classic;
 mod layout;
 mod operators;
 mod planner;
+mod staged;
 #[cfg(test)]
 mod tests;
 mod tuned;
@@ -23,9 +24,7 @@ use std::sync::Arc;
 pub use bridge::{HOST_TARGET, HOST_UNIT, Surface, connect};
 pub use layout::Layout;
 pub use planner::{Memo, Planner, Settings};
-#[cfg(test)]
-pub use variant::Method;
-pub use variant::{Choices, SMALL_MAP, Variant, Weights};
+pub use variant::{Choices, LARGE_MAP, MEDIUM_MAP, Method, SMALL_MAP, Variant, Weights};
 
 use crate::glsl::Shader;
 use crate::host::Region;

@@ -184,3 +184,27 @@ fn plans_keep_to_the_weakest_driver_of_every_level() {
         }
     }
 }
+
+#[test]
+fn stages_keep_to_the_weakest_driver_of_every_level() {
+    for shape in [[1, 512, 24, 24], [1, 32, 90, 4000], [3, 32, 1500, 1500]] {
+        let graph = graph_of(&shape, |b, x| conv(b, x, 68, 3), Engine::Fragment);
+        let (node, conv) = graph.convs().next().unwrap();
+        for (profile, engine) in
+            [(Profile::Gl30, Engine::Fragment), (Profile::Es30, Engine::Fragment), (Profile::Es31, Engine::Compute)]
+        {
+            let caps = Caps::weakest(profile);
+            let mut variants = Variant::candidates(conv, node.dims, engine, &caps);
+            // Literals make thousands of passes for the largest picture, and nothing that the second lacks.
+            variants.retain(|variant| variant.method == Method::Staged && (variant.cells > 1 || shape[0] == 1));
+            assert!(!variants.is_empty());
+            for variant in variants {
+                let (precision, choices) = (Precision::F16, Choices::from([(Variant::key(conv), variant)]));
+                let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false, choices };
+                let plan = Planner::plan(&graph, &settings, &mut Memo::new(&caps).unwrap()).unwrap();
+                assert_within_limits(&plan, &caps);
+                assert_ordered(&plan);
+            }
+        }
+    }
+}

@@ -4,7 +4,6 @@
 //! leave it in a scratch texture, and the last adds that, applies the formula and writes the result.
 
 use std::collections::HashSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -12,10 +11,9 @@ use serde::Serialize;
 use super::layout::Part;
 use super::planner::{FormulaText, Stage};
 use super::variant::{Method, Weights};
-use super::weights::{PackedWeights, Slice, lanes, sums_lanes};
+use super::weights::{Literals, PackedWeights, Slice, lanes, sums_lanes};
 use super::*;
 use crate::error::Result;
-use crate::glsl;
 use crate::graph::Node;
 use crate::op::Conv;
 use crate::options::Engine;
@@ -62,17 +60,6 @@ struct TapReads {
     fetches: Vec<[usize; 2]>,
 }
 
-/// Weights that become text only when a shader is rendered.
-#[derive(Hash)]
-struct Literals(Option<(Blob, Range<usize>)>);
-
-impl Serialize for Literals {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let vectors = self.0.iter().flat_map(|(values, range)| &values.as_chunks::<4>().0[range.clone()]);
-        serializer.collect_seq(vectors.map(|vector| format!("vec4({})", vector.map(glsl::literal).join(", "))))
-    }
-}
-
 /// What all passes of a layer have in common.
 struct Job<'a> {
     node: &'a Node,
@@ -92,6 +79,9 @@ impl Planner<'_> {
         let variant = self.settings.choices[&key];
         let pack = || Arc::new(PackedWeights::new(conv, &variant, caps));
         let weights = self.memo.weights.entry((key, variant)).or_insert_with(pack).clone();
+        if variant.method == Method::Staged {
+            return self.staged(node, conv, variant, &weights, format);
+        }
         let unfolded = (variant.method == Method::Shared).then(|| Layout::unfolded(node.dims, variant.block, caps));
         // A work group can only share what its cells read if they lie side by side.
         let variant = if unfolded == Some(None) { Variant { method: Method::Direct, ..variant } } else { variant };
@@ -175,9 +165,10 @@ impl Planner<'_> {
             taps: tap_reads(conv, variant.method, patch, &pixels().collect::<Vec<_>>()),
             weights: variant.weights,
             capacity: if unrolled { slice.vectors.len() } else { weights.capacity },
-            literals: Literals(
-                (variant.weights == Weights::Literal).then(|| (weights.values.clone(), slice.vectors.clone())),
-            ),
+            literals: match variant.weights {
+                Weights::Literal => Literals::of(&weights.values, slice.vectors.clone()),
+                _ => Literals::default(),
+            },
             tile: (variant.method == Method::Shared).then(|| variant.shared_tile(conv)),
             source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
         };
@@ -186,8 +177,8 @@ impl Planner<'_> {
             _ if naive => "naive",
             Method::Winograd => "winograd",
             Method::Shared => "shared",
-            Method::Direct | Method::Wide if variant.by_channel => "by_channel",
-            Method::Direct | Method::Wide => "conv",
+            _ if variant.by_channel => "by_channel",
+            _ => "conv",
         };
         let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), &parameters)?;
         let mut setup = Setup { image: source, ..Setup::writing(shader, layout) };

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::planner::WORK_GROUP;
-use super::weights::{lanes, sums_lanes};
+use super::weights::{POINTS, lanes, sums_lanes};
 use crate::caps::Caps;
 use crate::glsl::hash_of;
 use crate::graph::Graph;
@@ -14,6 +14,10 @@ use crate::options::Engine;
 
 /// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
 pub const SMALL_MAP: usize = 32;
+/// Layers with fewer pixels leave the stages of F(4x4, 3x3) mostly empty.
+pub const MEDIUM_MAP: usize = 512;
+/// Literals need a draw for every few channels, which only layers with this many pixels repay.
+pub const LARGE_MAP: usize = 2048;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
 const LITERALS_A_PASS: usize = 8192;
 /// The 16 KB of shared memory that ES 3.1 promises.
@@ -39,6 +43,8 @@ pub enum Method {
     Wide,
     /// For 3x3 kernels and cells of 2x2.
     Winograd,
+    /// Winograd with cells of 4x4, in three stages.
+    Staged,
     /// For compute shaders: a work group fetches its input once, into shared memory.
     Shared,
 }
@@ -50,6 +56,8 @@ pub struct Variant {
     pub block: [usize; 2],
     /// How many output groups it computes.
     pub groups: usize,
+    /// How many cells it multiplies in the second stage of a staged layer. Elsewhere it is one.
+    pub cells: usize,
     pub weights: Weights,
     /// How many input groups one pass sums, written out one by one. Zero means a loop over as many as fit.
     pub unrolled: usize,
@@ -82,6 +90,7 @@ impl Variant {
             method: Method::Direct,
             block: [1, 1],
             groups: 1,
+            cells: 1,
             weights: Weights::Texture,
             unrolled: 0,
             taps: 49,
@@ -118,31 +127,41 @@ impl Variant {
             by_channel: false,
             ..default
         };
+        let staged = Self { method: Method::Staged, block: [4, 4], ..winograd };
+        let (pixels, cells) = (dims[0] * dims[2] * dims[3], registers.min(8));
+        let finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37);
         let suits_winograd = (conv.kernel, conv.stride, conv.dilation) == ([3, 3], [1, 1], [1, 1])
             && (conv.groups == 1 && conv.inputs >= 8 && !sums_lanes(conv))
-            && (caps.float_targets && registers >= 4);
+            && (finite && caps.float_targets && registers >= 4);
+        let suits_stages = suits_winograd && pixels >= MEDIUM_MAP && Self::has_channels_for_stages(conv);
 
         let mut all = vec![default, Self { weights: Weights::Texture, ..default }];
-        let mut shapes = vec![default];
         if !small {
             let groups = most_groups.min(2).min(registers);
-            shapes.push(Self { by_channel: false, ..with(groups, (registers / groups).min(8)) });
-            shapes.extend(suits_winograd.then_some(winograd));
-            let shared = Self { method: Method::Shared, ..shapes[1] };
+            let broad = Self { by_channel: false, ..with(groups, (registers / groups).min(8)) };
+            let shared = Self { method: Method::Shared, ..broad };
             let fits = shared.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS;
-            shapes.extend((engine.is_compute() && conv.taps() > 1 && fits).then_some(shared));
-            all.extend(&shapes);
+            all.push(broad);
+            all.extend(suits_winograd.then_some(winograd));
+            all.extend((engine.is_compute() && conv.taps() > 1 && fits).then_some(shared));
+            all.extend(suits_stages.then_some(Self {
+                groups: registers / cells,
+                cells,
+                weights: Weights::Texture,
+                ..staged
+            }));
         }
         if caps.block_bytes > 0 {
             all.push(Self { weights: Weights::Block, by_channel: false, ..default });
         }
-        let finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37);
-        if !small && finite && (conv.groups == 1 || conv.outputs <= 4) {
+        if !small && pixels >= LARGE_MAP && finite && (conv.groups == 1 || conv.outputs <= 4) {
             // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
             let least_pixels = if default.method == Method::Wide { 2 } else { 1 };
             let groups = most_groups.min(registers.min(8) / least_pixels).max(1);
-            all.push(with(groups, registers.min(8) / groups).with_literals(conv));
+            all.extend((!suits_stages).then(|| with(groups, registers.min(8) / groups).with_literals(conv)));
             all.extend(suits_winograd.then(|| winograd.with_literals(conv)));
+            let fits = pixels >= 4 * LARGE_MAP && 4 * groups * conv.inputs <= LITERALS_A_PASS;
+            all.extend((suits_stages && fits).then_some(Self { groups, weights: Weights::Literal, ..staged }));
         }
         let mut seen = Vec::new();
         all.retain(|variant| {
@@ -152,6 +171,23 @@ impl Variant {
             }
         });
         all
+    }
+
+    /// With fewer channels, spreading and gathering cost more than they save. With more, a band's points would be
+    /// higher than the smallest textures.
+    pub fn has_channels_for_stages(conv: &Conv) -> bool {
+        (32..=512).contains(&conv.inputs) && conv.outputs >= 32
+    }
+
+    /// How many numbers of a layer go into the text of shaders.
+    pub fn literals(&self, conv: &Conv) -> usize {
+        let taps = match (self.weights, self.method) {
+            (Weights::Texture | Weights::Block, _) => 0,
+            (_, Method::Winograd) => 16,
+            (_, Method::Staged) => POINTS,
+            _ => conv.taps(),
+        };
+        conv.weights.len() / conv.taps() * taps
     }
 
     /// The height and width of the input that a work group reads.
@@ -172,8 +208,8 @@ impl Variant {
 }
 
 /// How many texels one invocation can sum and store.
-fn registers(engine: Engine, caps: &Caps) -> usize {
-    if engine.is_compute() { 16 } else { 1 << caps.draw_buffers.ilog2() }
+pub(super) fn registers(engine: Engine, caps: &Caps) -> usize {
+    if engine.is_compute() { 16 } else { 1 << caps.draw_buffers.min(16).ilog2() }
 }
 
 /// A cell of `pixels` pixels, shaped so that they share as many inputs as they can.

@@ -1,14 +1,44 @@
 //! Splits a convolution into passes, and lays its weights out in the order in which each pass reads them.
 
+use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 use std::ops::Range;
+
+use serde::Serialize;
 
 use super::variant::{Method, Variant, Weights};
 use crate::caps::Caps;
+use crate::glsl;
 use crate::op::{Blob, Conv, Window, chunks};
 
 /// The most multiply-adds of one invocation. It bounds a draw's work, and keeps loops far below the 65,535 turns
 /// after which llvmpipe silently ends them.
 const MAX_INVOCATION_WORK: usize = 1 << 16;
+
+/// The products for a cell and a channel in F(4x4, 3x3).
+pub const POINTS: usize = 36;
+
+/// The points in the order in which they are stored, as indices into the 6x6. The first and the last row need three
+/// rows of the input, and each column of the others three or four columns, so neighbours here share most fetches.
+pub fn point_order() -> impl Iterator<Item = usize> {
+    (0..6).chain((0..6).flat_map(|x| (1..5).map(move |y| 6 * y + x))).chain(30..POINTS)
+}
+
+/// Weights that become text only when a shader is rendered.
+#[derive(Hash, Default)]
+pub struct Literals(Option<(Blob, Range<usize>)>);
+
+impl Literals {
+    pub fn of(values: &Blob, vectors: Range<usize>) -> Self {
+        Self(Some((values.clone(), vectors)))
+    }
+}
+
+impl Serialize for Literals {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let vectors = self.0.iter().flat_map(|(values, range)| &values.as_chunks::<4>().0[range.clone()]);
+        serializer.collect_seq(vectors.map(|vector| format!("vec4({})", vector.map(glsl::literal).join(", "))))
+    }
+}
 
 /// One pass's share of the sum for some output groups.
 #[derive(Debug)]
@@ -38,21 +68,54 @@ pub fn lanes(conv: &Conv) -> &'static [&'static str] {
     if conv.is_depthwise() || sums_lanes(conv) { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }
 }
 
-/// The layer with each 3x3 kernel turned into the 4x4 weights that `winograd.glsl` multiplies by.
-fn winograd_weights(conv: &Conv) -> Conv {
-    let spread = |[a, b, c]: [f64; 3]| [a, (a + b + c) / 2.0, (a - b + c) / 2.0, c];
+/// The layer with `spread` applied along the rows of each 3x3 kernel, and then down its columns.
+fn transformed<const N: usize>(conv: &Conv, spread: impl Fn([f64; 3]) -> [f64; N]) -> Conv {
     let transform = |kernel: &[f32; 9]| {
         let rows = [0, 3, 6].map(|start| spread([0, 1, 2].map(|x| kernel[start + x].into())));
-        let columns = [0, 1, 2, 3].map(|x| spread(rows.map(|row| row[x])));
-        (0..16).map(move |tap| columns[tap % 4][tap / 4] as f32)
+        let columns: [_; N] = std::array::from_fn(|x| spread(rows.map(|row| row[x])));
+        (0..N * N).map(move |tap| columns[tap % N][tap / N] as f32)
     };
     let weights: Vec<_> = conv.weights.as_chunks().0.iter().flat_map(transform).collect();
-    Conv { weights: Blob::new(weights), kernel: [4, 4], ..conv.clone() }
+    Conv { weights: Blob::new(weights), kernel: [N, N], ..conv.clone() }
+}
+
+/// Three taps as the weights of F(2, 3), for `winograd.glsl`.
+fn four_points([a, b, c]: [f64; 3]) -> [f64; 4] {
+    [a, (a + b + c) / 2.0, (a - b + c) / 2.0, c]
+}
+
+/// Three taps as the weights of F(4, 3): their polynomial at each point of `staged.glsl`, over the product of that
+/// point's distances from the others.
+fn six_points([a, b, c]: [f64; 3]) -> [f64; 6] {
+    let at = |point: f64, distances: f64| (a + point * (b + point * c)) / distances;
+    [a, at(FRAC_1_SQRT_2, -1.5), at(-FRAC_1_SQRT_2, -1.5), at(SQRT_2, 6.0), at(-SQRT_2, 6.0), c]
 }
 
 impl PackedWeights {
     pub fn new(conv: &Conv, variant: &Variant, caps: &Caps) -> Self {
-        let conv = &if variant.method == Method::Winograd { winograd_weights(conv) } else { conv.clone() };
+        match variant.method {
+            Method::Staged => Self::by_point(&transformed(conv, six_points), variant),
+            Method::Winograd => Self::by_patch(&transformed(conv, four_points), variant, caps),
+            _ => Self::by_patch(conv, variant, caps),
+        }
+    }
+
+    /// One slice for each point, with no bias. The last block of groups is filled up with zeros.
+    fn by_point(conv: &Conv, variant: &Variant) -> Self {
+        let mut values = Vec::with_capacity(conv.weights.len());
+        let taps = conv.patches(1);
+        let mut slice = |groups: &Range<usize>, patch: Window| {
+            let (start, input_groups) = (values.len() / 4, 0..conv.inputs.div_ceil(4));
+            input_groups.clone().for_each(|input_group| push_turn(&mut values, conv, groups, input_group, &patch));
+            Slice { patch, input_groups, vectors: start..values.len() / 4 }
+        };
+        let blocks = chunks(0..conv.outputs.div_ceil(4).next_multiple_of(variant.groups), variant.groups)
+            .map(|groups| (groups.clone(), point_order().map(|point| slice(&groups, taps[point].clone())).collect()))
+            .collect();
+        Self { values: Blob::new(values), blocks, capacity: 0 }
+    }
+
+    fn by_patch(conv: &Conv, variant: &Variant, caps: &Caps) -> Self {
         let in_block = variant.weights == Weights::Block;
         let capacity = if in_block { caps.block_bytes.min(1 << 16) / 16 } else { usize::MAX };
         let alignment = if in_block { caps.block_alignment.next_multiple_of(16) / 4 } else { 4 };

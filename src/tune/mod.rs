@@ -3,21 +3,25 @@
 //! Candidates run on a sample: a layer of the same kind with random weights and few channels, which compiles
 //! quickly and stands for every layer like it. Their ranking is cached.
 
+mod sample;
+
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
+use self::sample::noise;
 use crate::cache::Cache;
 use crate::error::{Result, ensure};
 use crate::exec::{Executor, Programs};
 use crate::glsl::hash_of;
-use crate::graph::{Edge, Graph, Node, Output};
+use crate::graph::{Graph, Node};
 use crate::host::{Sink, Source};
-use crate::op::{Blob, Conv, Dims, Formula, Op, strides_of};
+use crate::op::{Conv, Dims};
 use crate::options::Precision;
-use crate::plan::{Action, Choices, Memo, Planner, SMALL_MAP, Settings, Variant, Weights};
+use crate::plan::{Action, Choices, Memo, Planner, Settings, Variant};
 
-/// The most weights of one model that go into shader text, since each takes time to compile.
+/// The most weights of one model that go into shader text, since each takes time to compile. It also keeps a model
+/// under 512 programs, past which llvmpipe compiles some anew in every run.
 const MAX_LITERALS: usize = 160_000;
 /// A layer with less than this share of the work keeps its default.
 const LEAST_SHARE: f64 = 0.004;
@@ -53,12 +57,10 @@ impl Tuner {
         for (node, conv) in layers {
             let ranking = self.ranking(node, conv, settings, executor)?;
             let candidates = Variant::candidates(conv, node.dims, settings.engine, &settings.caps);
-            let affordable = |variant: &&Variant| {
-                variant.weights != Weights::Literal || literals + conv.weights.len() <= MAX_LITERALS
-            };
+            let affordable = |variant: &&Variant| literals + variant.literals(conv) <= MAX_LITERALS;
             if let Some(&best) = ranking.iter().filter(|variant| candidates.contains(variant)).find(affordable) {
                 log::debug!("layer {:?}: {best}", node.name);
-                literals += if best.weights == Weights::Literal { conv.weights.len() } else { 0 };
+                literals += best.literals(conv);
                 choices.insert(Variant::key(conv), best);
             }
         }
@@ -70,7 +72,7 @@ impl Tuner {
     }
 
     fn ranking(&mut self, node: &Node, conv: &Conv, settings: &Settings, executor: &Executor) -> Result<Vec<Variant>> {
-        let (sample, dims) = sample(conv, node.dims, settings.caps.software);
+        let (sample, dims) = sample::of(conv, node.dims, settings.caps.software);
         let candidates = Variant::candidates(&sample, dims, settings.engine, &settings.caps);
         let name =
             format!("ranking-{:016x}", hash_of(&(&sample, dims, &candidates, settings.engine, settings.precision)));
@@ -95,67 +97,6 @@ fn model_name(graph: &Graph, settings: &Settings) -> String {
     format!("tuned-{:016x}", hash_of(&(layers, settings.engine, settings.precision)))
 }
 
-/// Values from -1 to 1 that are the same in every process.
-fn noise(count: usize) -> Vec<f32> {
-    (0..count).map(|index| xxhash_rust::xxh3::xxh3_64(&index.to_le_bytes()) as i16 as f32 / 32768.0).collect()
-}
-
-/// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
-/// new picture size does not start the tuning again.
-fn sample(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
-    let (inputs, outputs, groups) = match conv.groups {
-        // With few taps it takes more inputs for the sum to outweigh the stores, as it does in the real layer.
-        1 => (conv.inputs.min((96 / conv.taps()).clamp(12, 64)), conv.outputs.min(32), 1),
-        groups => {
-            let kept = groups.min(32usize.div_ceil(conv.outputs / groups).max(2));
-            (kept * conv.inputs_per_group().min(16), kept * (conv.outputs / groups).min(32), kept)
-        }
-    };
-    let (weights, bias) = (noise(outputs * inputs / groups * conv.taps()), noise(outputs));
-    let origin = [0, 1].map(|axis| -(((conv.kernel[axis] - 1) * conv.dilation[axis] / 2) as isize));
-    let side = match dims[2] * dims[3] {
-        ..SMALL_MAP => 4,
-        _ if software => 128,
-        _ => 512,
-    };
-    // The input of a layer with a long stride is that much larger.
-    let [height, width] = conv.stride.map(|stride| side.min((1024 / stride).max(8)));
-    (
-        Conv { weights: Blob::new(weights), bias: Blob::new(bias), inputs, outputs, groups, origin, ..conv.clone() },
-        [1, outputs, height, width],
-    )
-}
-
-fn sample_graph(conv: &Conv, dims: Dims) -> Graph {
-    let input = [1, conv.inputs, dims[2] * conv.stride[0].min(8), dims[3] * conv.stride[1].min(8)];
-    let node = |op, inputs, dims| Node {
-        name: "sample".into(),
-        op,
-        inputs,
-        formula: Formula::default(),
-        operands: vec![],
-        dims,
-        origin: [0, 0],
-    };
-    let edge = |node, dims| Edge { node, origin: [0, 0], dims };
-    Graph {
-        nodes: vec![
-            node(Op::Input { index: 0, strides: strides_of(input, false) }, vec![], input),
-            node(Op::Conv(conv.clone()), vec![edge(0, input)], dims),
-        ],
-        outputs: vec![Output { shape: dims.into(), edge: Some(edge(1, dims)), whole: dims, channels_last: false }],
-    }
-}
-
-/// The layer in which each block of `period` output channels has the weights of the first.
-fn repeating(conv: &Conv, period: usize) -> Conv {
-    let repeat = |values: &Blob| {
-        let first = &values[..values.len() / conv.outputs * period];
-        Blob::new(first.iter().copied().cycle().take(values.len()).collect::<Vec<_>>())
-    };
-    Conv { weights: repeat(&conv.weights), bias: repeat(&conv.bias), ..conv.clone() }
-}
-
 /// The candidates that work here, fastest first. One that fails, or disagrees with the default, is left out.
 fn race(
     conv: &Conv,
@@ -165,36 +106,35 @@ fn race(
     executor: &Executor,
 ) -> Result<Vec<Variant>> {
     let gl = &executor.gl;
-    let input = noise(sample_graph(conv, dims).nodes[0].dims.iter().product());
-    let mut expected = None;
-    let mut start = |variant: Variant| {
-        // Passes with equal literals are one program, which spares compiling the others.
-        let period =
-            if variant.weights == Weights::Literal { conv.outputs.min(4 * variant.groups) } else { conv.outputs };
-        let conv = &repeating(conv, period);
-        let (graph, choices) = (sample_graph(conv, dims), Choices::from([(Variant::key(conv), variant)]));
+    let input = noise(sample::graph(conv, dims).nodes[0].dims.iter().product());
+    let run = |executor: &mut Executor, conv: &Conv, variant: Variant| -> Result<_> {
+        let choices = Choices::from([(Variant::key(conv), variant)]);
         let settings = Settings { choices, byte_input: false, ..settings.clone() };
-        let mut plan = Planner::plan(&graph, &settings, &mut Memo::new(&settings.caps)?)?;
-        let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), None))?;
+        let plan = Planner::plan(&sample::graph(conv, dims), &settings, &mut Memo::new(&settings.caps)?)?;
         let mut output = vec![0.0; dims.iter().product()];
         executor.prepare(&plan)?;
         executor.run(&plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
-        let expected: &Vec<f32> = expected.get_or_insert_with(|| output.clone());
-        let expected = expected[..period * dims[2] * dims[3]].iter().cycle();
-        let tolerance =
-            if settings.precision == Precision::F32 { 1e-5 } else { 1e-2 } * (conv.weights.len() / conv.outputs) as f32;
-        ensure!(
-            output.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance),
-            Numeric,
-            "it gives another result"
-        );
+        Ok((plan, output))
+    };
+    let new_executor = || Executor::new(gl, Programs::new(gl, &Cache::default(), None));
+    let tolerance =
+        if settings.precision == Precision::F32 { 1e-5 } else { 1e-2 } * (conv.weights.len() / conv.outputs) as f32;
+    let start = |variant: Variant, default: Option<&mut Executor>| -> Result<_> {
+        let (conv, mut executor) = (sample::quick_to_compile(conv, &variant), new_executor()?);
+        let (mut plan, output) = run(&mut executor, &conv, variant)?;
+        if let Some(default) = default {
+            let (_, expected) = run(default, &conv, candidates[0])?;
+            let agrees = output.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
+            ensure!(agrees, Numeric, "it gives another result");
+        }
         // The input stays in its texture, and only the drawing is timed.
         plan.steps.retain(|step| !matches!(step.action, Action::Upload { .. } | Action::Download { .. }));
         Ok((variant, executor, plan, Vec::new()))
     };
-    let mut runners = vec![start(candidates[0])?];
+    let mut runners = vec![start(candidates[0], None)?];
     for &variant in &candidates[1..] {
-        runners.extend(start(variant).inspect_err(|error| log::debug!("{variant} is left out: {error}")).ok());
+        let runner = start(variant, Some(&mut runners[0].1));
+        runners.extend(runner.inspect_err(|error| log::debug!("{variant} is left out: {error}")).ok());
     }
     // In alternation, so that a busy moment does not fall on one candidate alone.
     let started = Instant::now();

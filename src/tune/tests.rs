@@ -8,12 +8,13 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::*;
+use crate::caps::Caps;
 use crate::cpu;
 use crate::device::{Device, DeviceOptions};
 use crate::graph::{Builder, Fusion, Padding, Sliding, Value};
 use crate::op::{Binary, Unary};
 use crate::options::{Engine, Profile};
-use crate::plan::{Method, Mode};
+use crate::plan::{Method, Mode, Plan, Weights};
 
 /// Input channels, output channels, groups and kernel: each aims at one fast path.
 type Kind = (usize, usize, usize, [usize; 2]);
@@ -31,8 +32,8 @@ fn kinds() -> Vec<BoxedStrategy<Kind>> {
 }
 
 /// A layer with a bias, a residual and an activation, on a batch of pictures that no cell size divides.
-fn layer((inputs, outputs, groups, kernel): Kind, runner: &mut TestRunner) -> Graph {
-    let plain = kernel == [3, 3];
+fn random_layer(kind: Kind, runner: &mut TestRunner) -> Graph {
+    let plain = kind.3 == [3, 3];
     let steps = || prop::collection::vec(1..=if plain { 1 } else { 2usize }, 2);
     let geometry = (
         1..=if plain { 1 } else { 2usize },
@@ -43,15 +44,58 @@ fn layer((inputs, outputs, groups, kernel): Kind, runner: &mut TestRunner) -> Gr
         prop::collection::vec(0..=2usize, 4),
     );
     let (batch, height, width, strides, dilations, pads) = geometry.new_tree(runner).unwrap().current();
+    layer(kind, [batch, height, width], &Sliding { strides, dilations, padding: Padding::Explicit(pads) })
+}
+
+fn layer((inputs, outputs, groups, kernel): Kind, [batch, height, width]: [usize; 3], sliding: &Sliding) -> Graph {
     let constant = |shape: &[usize]| Value::from_floats(shape, noise(shape.iter().product()));
     let mut b = Builder::default();
     let x = b.input(0, &[batch, inputs, height, width], false).unwrap();
     let weights = constant(&[outputs, inputs / groups, kernel[0], kernel[1]]);
-    let sliding = Sliding { strides, dilations, padding: Padding::Explicit(pads) };
-    let sums = b.conv(&x, &weights, Some(&constant(&[outputs])), groups, &sliding).unwrap();
+    let sums = b.conv(&x, &weights, Some(&constant(&[outputs])), groups, sliding).unwrap();
     let added = b.binary(Binary::Add, &sums, &constant(sums.shape())).unwrap();
     let result = b.unary(Unary::Relu, &added).unwrap();
     b.finish(&[result], Fusion::Any).unwrap()
+}
+
+/// A layer, its input and the oracle's result.
+struct Problem {
+    graph: Graph,
+    input: Vec<f32>,
+    expected: Vec<f32>,
+}
+
+impl Problem {
+    fn new(graph: Graph) -> Self {
+        let input = noise(graph.nodes[0].dims.iter().product());
+        let mut expected = vec![0.0; graph.outputs[0].whole.iter().product()];
+        cpu::run(&graph, &[Source::F32(&input)], &mut [Sink::F32(&mut expected)]).unwrap();
+        Self { graph, input, expected }
+    }
+
+    fn conv(&self) -> &Conv {
+        self.graph.convs().next().unwrap().1
+    }
+
+    /// Those of a large picture, and the staged ones of a layer with many channels.
+    fn variants(&self, engine: Engine, caps: &Caps) -> Vec<Variant> {
+        let of = |conv: &Conv| Variant::candidates(conv, [1, conv.outputs, 256, 256], engine, caps);
+        let mut staged = of(&Conv { inputs: 32, outputs: 32, ..self.conv().clone() });
+        staged.retain(|variant| variant.method == Method::Staged);
+        [of(self.conv()), staged].concat()
+    }
+
+    fn solve(&self, variant: Variant, engine: Engine, caps: &Caps, executor: &mut Executor) -> Plan {
+        let choices = Choices::from([(Variant::key(self.conv()), variant)]);
+        let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
+        let plan = Planner::plan(&self.graph, &settings, &mut Memo::new(caps).unwrap()).unwrap();
+        let mut output = vec![f32::NAN; self.expected.len()];
+        executor.prepare(&plan).unwrap();
+        executor.run(&plan, &[Source::F32(&self.input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(())).unwrap();
+        let right = output.iter().zip(&self.expected).all(|(got, want)| (got - want).abs() < 1e-4);
+        assert!(right, "{variant:?} is wrong for {:?} at {:?}", self.conv(), self.graph.outputs[0].whole);
+        plan
+    }
 }
 
 fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Method, Weights)> {
@@ -63,28 +107,15 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Met
     let (mut runner, mut tried, mut modes) = (TestRunner::deterministic(), HashSet::new(), Vec::new());
     let mut templates = HashSet::new();
     for kind in kinds() {
-        let graph = layer(kind.new_tree(&mut runner).unwrap().current(), &mut runner);
-        let (node, conv) = graph.convs().next().unwrap();
-        let input = noise(graph.nodes[0].dims.iter().product());
-        let mut expected = vec![0.0; node.dims.iter().product()];
-        cpu::run(&graph, &[Source::F32(&input)], &mut [Sink::F32(&mut expected)]).unwrap();
-
-        let mut variants = Variant::candidates(conv, node.dims, engine, caps);
-        if conv.outputs == 1 {
+        let problem = Problem::new(random_layer(kind.new_tree(&mut runner).unwrap().current(), &mut runner));
+        let mut variants = problem.variants(engine, caps);
+        if problem.conv().outputs == 1 {
             // One input group a pass makes partial sums, which are blended or else passed to and fro.
             let short = Variant { unrolled: 1, ..variants[0] };
             variants.extend([short, Variant { blend: false, ..short }]);
         }
         for variant in variants {
-            let choices = Choices::from([(Variant::key(conv), variant)]);
-            let settings =
-                Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
-            let plan = Planner::plan(&graph, &settings, &mut Memo::new(caps).unwrap()).unwrap();
-            let mut output = vec![f32::NAN; expected.len()];
-            executor.prepare(&plan).unwrap();
-            executor.run(&plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(())).unwrap();
-            let right = output.iter().zip(&expected).all(|(got, want)| (got - want).abs() < 1e-4);
-            assert!(right, "{variant:?} is wrong for {conv:?} at {:?}", node.dims);
+            let plan = problem.solve(variant, engine, caps, &mut executor);
             tried.insert((variant.method, variant.weights));
             templates.extend(plan.passes().map(|pass| pass.setup.shader.name));
             modes.extend(plan.passes().map(|pass| pass.mode));
@@ -105,10 +136,11 @@ macro_rules! variant_tests {
         #[test]
         fn $name() {
             let tried = holds_to_the_oracle($profile, Engine::$engine);
-            for method in [Method::Direct, Method::Wide, Method::Winograd] {
+            for method in [Method::Direct, Method::Wide, Method::Winograd, Method::Staged] {
                 assert!(tried.contains(&(method, Weights::Literal)), "{method:?} was not tried");
             }
             assert!(tried.contains(&(Method::Direct, Weights::Texture)));
+            assert!(tried.contains(&(Method::Staged, Weights::Texture)));
             assert_eq!(tried.contains(&(Method::Direct, Weights::Block)), $has_blocks);
         }
     )*};
@@ -124,4 +156,40 @@ variant_tests! {
     fragment_variants_on_es31: Some(Profile::Es31), Fragment, true;
     compute_variants_on_gl43: Some(Profile::Gl43), Compute, true;
     compute_variants_on_es31: Some(Profile::Es31), Compute, true;
+}
+
+/// Two bands with spare rows, and more output groups than are held at once; also in the layouts made for a GPU.
+#[test]
+fn stages_join_their_bands_and_blocks() {
+    let device = Device::open().unwrap();
+    let _entered = device.gl.enter().unwrap();
+    let mut executor = Executor::new(&device.gl, Programs::new(&device.gl, &Cache::default(), None)).unwrap();
+    let problem = Problem::new(layer((5, 69, 1, [3, 3]), [2, 89, 98], &Sliding::padded(Padding::SameUpper)));
+    let real = &device.gl.caps;
+    let like_a_gpu = Caps { software: false, texture_size: 1024, ..real.clone() };
+    for (engine, caps) in [(Engine::Fragment, real), (Engine::Fragment, &like_a_gpu), (Engine::Compute, &like_a_gpu)] {
+        let mut variants = problem.variants(engine, caps);
+        variants.retain(|variant| variant.method == Method::Staged);
+        assert_eq!(variants.len(), 2);
+        for variant in variants.into_iter().take(if engine == Engine::Compute { 1 } else { 2 }) {
+            let plan = problem.solve(variant, engine, caps, &mut executor);
+            let spreads = plan.passes().filter(|pass| pass.setup.shader.name == "staged_spread");
+            assert!(spreads.filter(|pass| pass.layers.start == 0).count() > 1, "{variant:?} ran in one band");
+        }
+    }
+}
+
+#[test]
+fn a_staged_sample_compiles_few_programs() {
+    let caps = Caps::weakest(Profile::Gl33);
+    let graph = layer((64, 64, 1, [3, 3]), [1, 128, 128], &Sliding::padded(Padding::SameUpper));
+    let (conv, dims) = sample::of(graph.convs().next().unwrap().1, [1, 64, 128, 128], true);
+    let variant = *Variant::candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
+    assert_eq!(variant.literals(&conv), 36 * 64 * 64);
+    let conv = sample::quick_to_compile(&conv, &variant);
+    let (engine, choices) = (Engine::Fragment, Choices::from([(Variant::key(&conv), variant)]));
+    let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
+    let plan = Planner::plan(&sample::graph(&conv, dims), &settings, &mut Memo::new(&caps).unwrap()).unwrap();
+    let shaders = plan.passes().map(|pass| &pass.setup.shader).filter(|shader| shader.name == "staged_multiply");
+    assert_eq!(shaders.map(|shader| shader.id).collect::<HashSet<_>>().len(), 5);
 }

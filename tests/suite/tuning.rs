@@ -11,7 +11,7 @@ struct Layer(tempfile::TempDir);
 impl Layer {
     fn new() -> Self {
         let layer = Self(tempfile::tempdir().unwrap());
-        for (name, shape) in [("x.npy", [1, 4, 12, 12]), ("w.npy", [4, 4, 1, 2])] {
+        for (name, shape) in [("x.npy", [1, 4, 48, 48]), ("w.npy", [4, 4, 1, 2])] {
             let file = std::fs::File::create(layer.path(name)).unwrap();
             let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd().unwrap();
             // Small integers, so that every order of summing gives the same bits.
