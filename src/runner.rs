@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::cache::Cache;
 use crate::error::{ErrorKind, Result};
-use crate::exec::{Executor, Programs, Watcher};
+use crate::exec::{Backlog, Executor, Programs, Watcher};
 use crate::gl::Gl;
 use crate::graph::{Graph, TileLimits, Tiling};
 use crate::host::{Sink, Source};
@@ -179,7 +179,9 @@ impl Runner {
         sinks: &mut [Sink],
         watcher: &mut Watcher,
     ) -> Result<()> {
+        let mut backlog = Backlog::default();
         for tile in 0..self.tiling.count() {
+            backlog.open = tile + 1 < self.tiling.count();
             let plan = self.plan(graph, tile)?;
             self.executor.prepare(&plan)?;
             let verifier = self
@@ -187,12 +189,12 @@ impl Runner {
                 .verify
                 .then(|| Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision));
             let verifier = verifier.transpose()?;
-            self.executor.run(&plan, sources, sinks, &mut |executor, plan, step| {
+            self.executor.run_tile(&plan, sources, sinks, &mut backlog, &mut |executor, plan, step| {
                 verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
                 watcher(executor, plan, step)
             })?;
         }
-        Ok(())
+        backlog.store(sinks)
     }
 
     /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.

@@ -1,5 +1,6 @@
 //! Runs plans on a device, keeping programs and textures from one run to the next.
 
+mod backlog;
 mod programs;
 mod receipts;
 mod store;
@@ -7,6 +8,7 @@ mod transfer;
 
 use std::rc::Rc;
 
+pub use self::backlog::Backlog;
 pub use self::programs::Programs;
 use self::receipts::Receipts;
 use self::store::Store;
@@ -57,7 +59,20 @@ impl Executor {
 
     /// Runs the plan that was prepared last.
     pub fn run(&mut self, plan: &Plan, inputs: &[Source], outputs: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+        self.run_tile(plan, inputs, outputs, &mut Backlog::default(), watcher)
+    }
+
+    /// The same for one of several plans with the same outputs, which are whole once `backlog` is stored.
+    pub fn run_tile(
+        &mut self,
+        plan: &Plan,
+        inputs: &[Source],
+        outputs: &mut [Sink],
+        backlog: &mut Backlog,
+        watcher: &mut Watcher,
+    ) -> Result<()> {
         self.receipts.forget();
+        let mut inherited = !backlog.is_empty();
         let mut unflushed = 0;
         for (index, step) in plan.steps.iter().enumerate() {
             match &step.action {
@@ -81,8 +96,14 @@ impl Executor {
                 }
                 Action::Barrier => self.gl.barrier(),
                 Action::Download { output, region, from, corner } => {
+                    // Reading waits for the draws, so this is the time to unpack the tile before.
+                    if std::mem::take(&mut inherited) {
+                        self.gl.flush();
+                        backlog.store(outputs)?;
+                    }
+                    let deliver = |parcel, values: &mut _| backlog.deliver(*output, parcel, values, outputs);
+                    let stored = self.download(from, *corner, region, deliver);
                     // A draw that went wrong explains a bad value better than the value does.
-                    let stored = self.download(from, *corner, region, &mut outputs[*output]);
                     stored.map_err(|error| self.receipts.settle(plan).err().unwrap_or(error))?;
                 }
             }

@@ -1,6 +1,7 @@
 //! Uploads and readbacks, one group of channels at a time so that the staging buffer stays in the CPU's cache.
 
 use super::Executor;
+use super::backlog::Parcel;
 use crate::error::Result;
 use crate::gl::{Pixels, Texture};
 use crate::host::{self, Region, Sink, Source, Texels};
@@ -58,45 +59,36 @@ impl Executor {
         }
     }
 
-    /// Stores the pixels of `from` that start at `corner` in `region` of `sink`.
+    /// Reads `from` back for `region` of an output, which starts at the pixel `corner`. `deliver` gets one group of
+    /// channels at a time, and can keep the values.
     pub(super) fn download(
         &mut self,
         from: &Piece,
         corner: [usize; 2],
         region: &Region,
-        sink: &mut Sink,
+        mut deliver: impl FnMut(Parcel, &mut Vec<f32>) -> Result<()>,
     ) -> Result<()> {
-        let lanes = self.store.texture(from.texture()).read_lanes();
+        let (region, lanes) = (*region, self.store.texture(from.texture()).read_lanes());
         match *from {
             Piece::Channel { texture, n, channel, size } => {
                 let values = room(&mut self.staging, size[0] * size[1] * lanes);
                 self.store.framebuffer(texture, 0..1)?.read(Area::of(size), lanes, values);
-                let texels = Texels { values, lanes, block: [1, 1], plane: 0, line: size[1], origin: corner };
-                sink.scatter(region, n, channel..channel + 1, &texels)
+                let shape = Texels { values: &[], lanes, block: [1, 1], plane: 0, line: size[1], origin: corner };
+                let (batch, channels) = (n..n + 1, channel..channel + 1);
+                deliver(Parcel { region, batch, channels, lines: size[0], shape }, &mut self.staging)
             }
             Piece::Packed { texture, layout } => {
                 let (plane, [lines, line]) = (layout.rows * layout.width, layout.cells);
-                let values = room(&mut self.staging, layout.phases() * plane * lanes);
+                let shape = Texels { values: &[], lanes, block: layout.block, plane, line, origin: corner };
                 for (group, channels) in chunks(0..layout.dims[1], 4).enumerate() {
+                    let values = room(&mut self.staging, layout.phases() * plane * lanes);
                     for part in layout.parts_of(group..group + 1) {
                         for (phase, layer) in part.layers.enumerate() {
-                            let start = (phase * plane + part.first_row * layout.width) * lanes;
-                            self.store.framebuffer(texture, layer..layer + 1)?.read(
-                                part.area,
-                                lanes,
-                                &mut values[start..],
-                            );
+                            let values = &mut values[(phase * plane + part.first_row * layout.width) * lanes..];
+                            self.store.framebuffer(texture, layer..layer + 1)?.read(part.area, lanes, values);
                         }
                     }
-                    for n in 0..layout.dims[0] {
-                        let values = &values[n * lines * line * lanes..];
-                        sink.scatter(
-                            region,
-                            n,
-                            channels.clone(),
-                            &Texels { values, lanes, block: layout.block, plane, line, origin: corner },
-                        )?;
-                    }
+                    deliver(Parcel { region, batch: 0..layout.dims[0], channels, lines, shape }, &mut self.staging)?;
                 }
                 Ok(())
             }
@@ -110,7 +102,9 @@ impl Executor {
         }
         let mut values = crate::tensor::zeroed(dims.iter().product())?;
         let region = Region { strides: strides_of(dims, false), origin: [0, 0], dims };
-        pieces.iter().try_for_each(|piece| self.download(piece, [0, 0], &region, &mut Sink::F32(&mut values)))?;
+        for piece in pieces {
+            self.download(piece, [0, 0], &region, |parcel, texels| parcel.store(texels, &mut Sink::F32(&mut values)))?;
+        }
         Ok(values)
     }
 }
