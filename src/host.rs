@@ -113,13 +113,9 @@ pub fn gather<T: Copy + Default, U: Copy + Default, const LANES: usize>(
 impl Sink<'_> {
     /// Stores `channels` of batch entry `n`.
     pub fn scatter(&mut self, region: &Region, n: usize, channels: Range<usize>, texels: &Texels) -> Result<()> {
-        let mut finite = true;
-        // The cast saturates, which clips values outside 0 to 1.
-        let mut scaled = |value: f32, full: f32| {
-            finite &= value.is_finite();
-            value * full + 0.5
-        };
-        match self {
+        // Adding 2^23 leaves the nearest integer in the low bits. Unlike a cast, that compiles to vector instructions.
+        let scaled = |value: f32, full: f32| (value.clamp(0.0, 1.0) * full + 8_388_608.0).to_bits();
+        let fits = match self {
             Self::F32(values) => {
                 let done = match texels.block[1] {
                     1 => transpose::<1>(values, region, n, &channels, texels),
@@ -131,15 +127,12 @@ impl Sink<'_> {
                 (rest.origin[1], texels.origin[1], rest.dims[3]) =
                     (rest.origin[1] + done, texels.origin[1] + done, rest.dims[3] - done);
                 scatter(values, &rest, n, channels, &texels, |value| value);
+                true
             }
             Self::U8(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 255.0) as u8),
             Self::U16(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 65535.0) as u16),
-        }
-        ensure!(
-            finite,
-            Numeric,
-            "the result has values that are infinite or not a number, which a picture cannot hold"
-        );
+        };
+        ensure!(fits, Numeric, "the result has values that are infinite or not a number, which a picture cannot hold");
         Ok(())
     }
 }
@@ -189,28 +182,43 @@ fn transpose<const CELL_WIDTH: usize>(
     4 * fours
 }
 
-fn scatter<T>(
+/// Returns whether all values were finite.
+fn scatter<T: Copy>(
     values: &mut [T],
     region: &Region,
     n: usize,
     channels: Range<usize>,
     texels: &Texels,
-    mut convert: impl FnMut(f32) -> T,
-) {
+    convert: impl Fn(f32) -> T,
+) -> bool {
     let ([.., height, width], [block_h, block_w]) = (region.dims, texels.block);
+    let (mut converted, mut finite, step) = (Vec::new(), true, block_w * region.strides[3]);
     for y in 0..height {
         let source_y = texels.origin[0] + y;
         for first_x in 0..block_w.min(width) {
             let source_x = texels.origin[1] + first_x;
             let plane = source_y % block_h * block_w + source_x % block_w;
-            let row = &texels.values
-                [(plane * texels.plane + source_y / block_h * texels.line + source_x / block_w) * texels.lanes..];
-            let row = row.chunks_exact(texels.lanes).take((width - first_x).div_ceil(block_w));
-            for (lane, channel) in channels.clone().enumerate() {
-                let start = region.row_start(n, channel, y) + first_x * region.strides[3];
-                let targets = values[start..].iter_mut().step_by(block_w * region.strides[3]);
-                targets.zip(row.clone()).for_each(|(target, texel)| *target = convert(texel[lane]));
+            let start = plane * texels.plane + source_y / block_h * texels.line + source_x / block_w;
+            let row = &texels.values[start * texels.lanes..][..(width - first_x).div_ceil(block_w) * texels.lanes];
+            finite &= row.iter().fold(true, |finite, value| finite & value.is_finite());
+            converted.clear();
+            converted.extend(row.iter().map(|&value| convert(value)));
+            let start = |channel| region.row_start(n, channel, y) + first_x * region.strides[3];
+            match (channels.len(), region.strides[1]) {
+                (3, 1) => place::<_, 3>(&mut values[start(channels.start)..], step, &converted, texels.lanes),
+                (4, 1) => place::<_, 4>(&mut values[start(channels.start)..], step, &converted, texels.lanes),
+                _ => channels.clone().enumerate().for_each(|(lane, channel)| {
+                    place::<_, 1>(&mut values[start(channel)..], step, &converted[lane..], texels.lanes)
+                }),
             }
         }
+    }
+    finite
+}
+
+/// Copies the first `COUNT` lanes of each texel to every `step`th place.
+fn place<T: Copy, const COUNT: usize>(values: &mut [T], step: usize, texels: &[T], lanes: usize) {
+    for index in 0..texels.len().div_ceil(lanes) {
+        values[index * step..][..COUNT].copy_from_slice(&texels[index * lanes..][..COUNT]);
     }
 }
