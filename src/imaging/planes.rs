@@ -4,6 +4,7 @@ use super::kernels::Filter;
 use crate::error::Result;
 use crate::graph::{Builder, Coordinates, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value};
 use crate::model::{Model, Port};
+use crate::op::Binary;
 
 /// How much red, green and blue count towards brightness, by BT.601.
 pub(super) const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
@@ -47,6 +48,11 @@ pub(super) fn mix(graph: &mut Builder, x: &Value, matrix: &[[f32; 3]]) -> Result
     graph.conv(x, &weights, None, 1, &Sliding::padded(Padding::Explicit(vec![])))
 }
 
+/// Adds a constant to each channel. After a convolution, that costs no pass.
+pub(super) fn offset(graph: &mut Builder, x: &Value, amounts: [f32; 3]) -> Result<Value> {
+    graph.binary(Binary::Add, x, &Value::from_floats(&[3, 1, 1], amounts.into()))
+}
+
 /// Adds rows, and then columns, before and after.
 pub(super) fn pad(graph: &mut Builder, x: &Value, amounts: [[usize; 2]; 2], edge: Edge) -> Result<Value> {
     let mode = match edge {
@@ -61,11 +67,25 @@ pub(super) fn pad(graph: &mut Builder, x: &Value, amounts: [[usize; 2]; 2], edge
 
 /// Filters each channel by itself, and keeps the size.
 pub(super) fn convolve(graph: &mut Builder, x: &Value, filter: &Filter, edge: Edge) -> Result<Value> {
+    convolve_from(0, graph, x, filter, edge)
+}
+
+/// The same for the channels from `first` on. The others keep their values, which costs less than taking them out.
+pub(super) fn convolve_from(
+    first: usize,
+    graph: &mut Builder,
+    x: &Value,
+    filter: &Filter,
+    edge: Edge,
+) -> Result<Value> {
     let channels = x.shape()[1];
     let reach = [filter.height(), filter.width()].map(|side| [(side - 1) / 2, side / 2]);
     let padded = pad(graph, x, reach, edge)?;
     filter.passes().iter().try_fold(padded, |x, pass| {
-        let weights = Value::from_floats(&[channels, 1, pass.height(), pass.width()], pass.weights().repeat(channels));
+        let mut identity = vec![0.0; pass.weights().len()];
+        identity[(pass.height() - 1) / 2 * pass.width() + (pass.width() - 1) / 2] = 1.0;
+        let weights = [identity.repeat(first), pass.weights().repeat(channels - first)].concat();
+        let weights = Value::from_floats(&[channels, 1, pass.height(), pass.width()], weights);
         graph.conv(&x, &weights, None, channels, &Sliding::padded(Padding::Explicit(vec![])))
     })
 }

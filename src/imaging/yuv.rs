@@ -104,21 +104,17 @@ impl Yuv {
         } else {
             // At the same size, chroma is left in blocks, so that an effect which changes nothing is exact.
             let (interpolate, [across, down]) = (scale > 1, self.chroma.sites());
-            let (y, uv) = (graph.slice(frame, 1, 0..1)?, graph.slice(frame, 1, 1..3)?);
-            let (y, mut uv) = (luma.decode(graph, &y)?, chroma.decode(graph, &uv)?);
-            if interpolate {
-                uv = planes::convolve(
-                    graph,
-                    &uv,
-                    &Filter::product(&across.interpolation(), &down.interpolation()),
-                    Edge::Clamp,
-                )?;
-            }
-            let (y, uv) = in_rgb(graph, y, uv, effect)?;
-            let gather = Filter::product(&across.gathering(interpolate), &down.gathering(interpolate));
-            let uv = planes::convolve(graph, &uv, &gather, Edge::Clamp)?;
-            let parts = [luma.encode(graph, &y)?, chroma.encode(graph, &uv)?];
-            graph.concat(&parts, 1)?
+            let filter_chroma = |graph: &mut Builder, frame: &Value, across: &[f32], down: &[f32]| match (across, down)
+            {
+                ([_], [_]) => Ok(frame.clone()),
+                _ => planes::convolve_from(1, graph, frame, &Filter::product(across, down), Edge::Clamp),
+            };
+            let frame = match interpolate {
+                true => filter_chroma(graph, frame, &across.interpolation(), &down.interpolation())?,
+                false => frame.clone(),
+            };
+            let frame = in_rgb(graph, &frame, [&luma, &chroma, &chroma], effect)?;
+            filter_chroma(graph, &frame, &across.gathering(interpolate), &down.gathering(interpolate))?
         };
         graph.clamp(&coded, 0.0, self.top_code() / self.top_sample())
     }
@@ -157,14 +153,19 @@ impl Coding {
 }
 
 /// Converts by BT.601 both ways and clips nothing between, so video with another matrix keeps its colours too.
-fn in_rgb(graph: &mut Builder, y: Value, uv: Value, effect: &Model) -> Result<(Value, Value)> {
+fn in_rgb(graph: &mut Builder, frame: &Value, codings: [&Coding; 3], effect: &Model) -> Result<Value> {
     let [red, green, blue] = LUMA;
     let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
     let to_rgb = [[1.0, 0.0, v_span], [1.0, -u_span * blue / green, -v_span * red / green], [1.0, u_span, 0.0]];
-    let to_uv = [[-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
+    let to_yuv = [LUMA, [-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
 
-    let yuv = graph.concat(&[y, uv], 1)?;
-    let rgb = planes::mix(graph, &yuv, &to_rgb)?;
+    // The codings go into the matrices, which makes each conversion one pass.
+    let decoding = to_rgb.map(|row| [0, 1, 2].map(|channel| row[channel] / codings[channel].span));
+    let black = decoding.map(|row| -(0..3).map(|channel| row[channel] * codings[channel].zero).sum::<f32>());
+    let encoding = [0, 1, 2].map(|channel| to_yuv[channel].map(|weight| weight * codings[channel].span));
+    let rgb = planes::mix(graph, frame, &decoding)?;
+    let rgb = planes::offset(graph, &rgb, black)?;
     let rgb = planes::apply(graph, effect, &rgb)?;
-    Ok((planes::mix(graph, &rgb, &[LUMA])?, planes::mix(graph, &rgb, &to_uv)?))
+    let frame = planes::mix(graph, &rgb, &encoding)?;
+    planes::offset(graph, &frame, codings.map(|coding| coding.zero))
 }
