@@ -163,6 +163,7 @@ impl Builder {
             stride: as_pair(slides.iter().map(|slide| slide.stride), 1),
             dilation: as_pair(slides.iter().map(|slide| slide.dilation), 1),
             origin: as_pair(slides.iter().map(|slide| -(slide.pads[0] as isize)), 0),
+            repeats_edge: false,
         };
         self.emit(Op::Conv(conv), &[x], &shape)
     }

@@ -7,11 +7,12 @@ use crate::op::{Binary, Blob, Conv, Formula, Op, Term};
 const MAX_OPERANDS: usize = 6;
 const MAX_TERMS: usize = 96;
 
-/// Which formulas a convolution can end in.
+/// What a convolution can take on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fusion {
     Any,
-    /// Only those whose operands are one constant a channel: the classic engine has its texture units spoken for.
+    /// Only zero padding, and formulas whose operands are one constant a channel: the classic engine has its texture
+    /// units spoken for.
     Activations,
 }
 
@@ -41,18 +42,22 @@ pub fn fuse(graph: &mut Graph, fusion: Fusion) {
             merged.edges().for_each(|edge| reads[edge.node] += 1);
             *node = merged;
         }
-        absorb_padding(node, earlier, &mut reads);
+        absorb_padding(node, earlier, &mut reads, fusion);
     }
 }
 
-/// A convolution pads with zeros by itself.
-fn absorb_padding(node: &mut Node, nodes: &[Node], reads: &mut [usize]) {
+/// A convolution pads by itself, in one way: with zeros, or by repeating the edge.
+fn absorb_padding(node: &mut Node, nodes: &[Node], reads: &mut [usize], fusion: Fusion) {
     let Op::Conv(conv) = &mut node.op else { return };
     let producer = &nodes[node.inputs[0].node];
-    if let Op::Remap(remap) = &producer.op
-        && producer.formula.is_identity()
-        && let Some(margins) = remap.as_zero_padding(producer.inputs[0].dims)
+    let Op::Remap(remap) = &producer.op else { return };
+    let undecided = fusion == Fusion::Any && !conv.reaches_outside(producer.dims, node.dims);
+    let mut ways = [false, true].into_iter().filter(|&repeats_edge| undecided || repeats_edge == conv.repeats_edge);
+    if producer.formula.is_identity()
+        && let Some((margins, repeats_edge)) =
+            ways.find_map(|way| Some((remap.as_padding(producer.inputs[0].dims, way)?, way)))
     {
+        conv.repeats_edge = repeats_edge;
         conv.origin = [0, 1].map(|axis| conv.origin[axis] - margins[axis] as isize);
         reads[node.inputs[0].node] -= 1;
         node.inputs[0] = producer.inputs[0];

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use super::{Blob, Dims, Window, chunks};
 
-/// A 2-D cross-correlation, as ONNX defines it. Outside the input counts as zero.
+/// A 2-D cross-correlation, as ONNX defines it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Conv {
     /// Output channel, input channel within the group, row, column.
@@ -18,6 +18,8 @@ pub struct Conv {
     /// Where the first output pixel's first tap reads: minus the top and left padding. The node's size implies the
     /// other two pads.
     pub origin: [isize; 2],
+    /// Outside the input counts as the nearest pixel, and not as zero.
+    pub repeats_edge: bool,
 }
 
 impl Conv {
@@ -52,6 +54,12 @@ impl Conv {
     /// The input coordinate that `tap` reads for the output coordinate `at`.
     pub fn source(&self, axis: usize, at: usize, tap: usize) -> isize {
         self.origin[axis] + (at * self.stride[axis] + tap * self.dilation[axis]) as isize
+    }
+
+    /// Whether any tap of an output of size `output` lies outside an input of size `input`.
+    pub fn reaches_outside(&self, input: Dims, output: Dims) -> bool {
+        let last = |axis: usize| self.source(axis, output[2 + axis].saturating_sub(1), self.kernel[axis] - 1);
+        (0..2).any(|axis| self.origin[axis] < 0 || last(axis) >= input[2 + axis] as isize)
     }
 
     /// The convolution that computes only `window` of the output, and the rectangle that it reads of an input of

@@ -24,20 +24,25 @@ impl Remap {
         !self.carries && first[1] % 4 == 0 && in_order && aligned
     }
 
-    /// The top and left margins, if all this does is to surround the source's pixels with zeros.
-    pub fn as_zero_padding(&self, source: Dims) -> Option<[usize; 2]> {
+    /// The top and left margins, if all this does is to surround the source's pixels with zeros, or with copies of
+    /// the nearest one.
+    pub fn as_padding(&self, source: Dims, repeats_edge: bool) -> Option<[usize; 2]> {
         let margin = |axis: usize| {
             let shares = &self.shares[axis];
-            let before = shares.iter().take_while(|share| share.is_none()).count();
-            let expected = |index: usize| {
-                let at = index.checked_sub(before).filter(|&at| at < source[axis])?;
-                Some(std::array::from_fn(|other| if other == axis { at as u32 } else { 0 }))
+            let share_of = |at: usize| std::array::from_fn(|other| if other == axis { at as u32 } else { 0 });
+            let before = match repeats_edge {
+                true => shares.iter().skip(1).take_while(|&&share| share == Some([0; 4])).count(),
+                false => shares.iter().take_while(|share| share.is_none()).count(),
+            };
+            let expected = |index: usize| match repeats_edge {
+                true => Some(share_of(index.saturating_sub(before).min(source[axis].checked_sub(1)?))),
+                false => index.checked_sub(before).filter(|&at| at < source[axis]).map(share_of),
             };
             let whole = shares.len() >= before + source[axis] && (axis >= 2 || shares.len() == source[axis]);
             (whole && shares.iter().enumerate().all(|(index, &share)| share == expected(index))).then_some(before)
         };
         let [_, _, top, left] = [margin(0)?, margin(1)?, margin(2)?, margin(3)?];
-        (self.fill == 0.0).then_some([top, left])
+        (repeats_edge || self.fill == 0.0).then_some([top, left])
     }
 }
 

@@ -20,26 +20,27 @@ struct Parameters {
     lanes: usize,
     axis: usize,
     carries: bool,
+    /// Some places get a constant.
     fills: bool,
     largest: bool,
 }
 
 impl Planner<'_> {
     pub(super) fn operator(&mut self, node: &Node, format: Format) -> Result<Piece> {
-        self.operator_from(node.op.name(), node, format)
+        self.operator_from(node.op.name(), node, format, false)
     }
 
     /// A one-channel tensor with four neighbouring pixels in each texel. The caller releases the texture.
-    pub(super) fn widen(&mut self, edge: &Edge) -> Result<(usize, Layout)> {
+    pub(super) fn widen(&mut self, edge: &Edge, repeats_edge: bool) -> Result<(usize, Layout)> {
         let dims = [edge.dims[0], 4, edge.dims[2], edge.dims[3] + 3];
         let (formula, operands) = Default::default();
         let node =
             Node { op: Op::Map, inputs: vec![*edge], formula, operands, dims, ..self.graph.nodes[edge.node].clone() };
-        let texture = self.operator_from("widen", &node, self.settings.exact_format(4))?.texture();
+        let texture = self.operator_from("widen", &node, self.settings.exact_format(4), !repeats_edge)?.texture();
         Ok((texture, self.layout(dims, [1, 1], true)?))
     }
 
-    fn operator_from(&mut self, template: &'static str, node: &Node, format: Format) -> Result<Piece> {
+    fn operator_from(&mut self, template: &'static str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
         let mut parameters = Parameters {
             stage: self.stage(format, 1, true),
             formula: self.formula_text(node, format),
@@ -48,7 +49,7 @@ impl Planner<'_> {
             lanes: node.dims[1].min(4),
             axis: 0,
             carries: false,
-            fills: false,
+            fills,
             largest: false,
         };
         let (mut lists, mut uniforms) = (Vec::new(), Vec::new());

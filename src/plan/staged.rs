@@ -38,6 +38,7 @@ struct Parameters {
     /// The first point or pixel that the pass stores.
     first: usize,
     order: Vec<usize>,
+    repeats_edge: bool,
     cells: usize,
     groups: usize,
     literals: Literals,
@@ -196,6 +197,7 @@ impl Planner<'_> {
             formula: FormulaText::default(),
             first: stored.start,
             order: point_order().collect(),
+            repeats_edge: band.conv.repeats_edge,
             cells: band.variant.cells,
             groups: band.variant.groups,
             literals: Literals::default(),

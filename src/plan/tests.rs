@@ -58,6 +58,17 @@ fn padding_normalisation_activation_and_residual_join_their_convolution() {
 }
 
 #[test]
+fn a_repeated_edge_joins_a_convolution_that_has_no_zero_padding() {
+    let valid: Build = |b, x| {
+        let padded = b.pad(x, 3, [2, 1], PadMode::Edge)?;
+        b.conv(&padded, &halves(&[4, 4, 3, 3]), None, 1, &Sliding::padded(Padding::Explicit(vec![])))
+    };
+    let same: Build = |b, x| b.pad(x, 3, [2, 1], PadMode::Edge).and_then(|padded| conv(b, &padded, 4, 3));
+    assert_eq!(passes(&[1, 4, 16, 16], valid), ["conv"]);
+    assert_eq!(passes(&[1, 4, 16, 16], same), ["remap", "conv"]);
+}
+
+#[test]
 fn an_element_wise_chain_is_one_pass_and_constants_are_none() {
     let swish: Build = |b, x| {
         let root = b.unary(Unary::Sqrt, &halves(&[8, 1, 1]))?;

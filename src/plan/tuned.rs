@@ -30,6 +30,7 @@ struct Parameters {
     stride: [usize; 2],
     dilation: [usize; 2],
     patch: [usize; 2],
+    repeats_edge: bool,
     depthwise: bool,
     sums_lanes: bool,
     lanes: &'static [&'static str],
@@ -88,7 +89,8 @@ impl Planner<'_> {
         let stacked = (variant.weights == Weights::Texture && variant.groups == 1 && variant.method != Method::Shared)
             && (conv.groups == 1 || conv.is_depthwise());
         let layout = unfolded.flatten().map_or_else(|| self.layout(node.dims, variant.block, stacked), Ok)?;
-        let widened = (variant.method == Method::Wide).then(|| self.widen(&node.inputs[0])).transpose()?;
+        let widened =
+            (variant.method == Method::Wide).then(|| self.widen(&node.inputs[0], conv.repeats_edge)).transpose()?;
         let job = Job { node, conv, variant, weights, layout, stacked, widened };
 
         let result = self.packed_result(layout, format);
@@ -156,6 +158,7 @@ impl Planner<'_> {
             stride: conv.stride,
             dilation: conv.dilation,
             patch,
+            repeats_edge: conv.repeats_edge,
             depthwise: conv.is_depthwise(),
             sums_lanes: sums_lanes(conv),
             lanes: lanes(conv),

@@ -88,6 +88,14 @@ fn convolve_row<T: Element>(conv: &Conv, input: &Operand<T>, [n, output, y]: [us
     for channel in conv.inputs_of(output) {
         for (tap, &weight) in conv.kernel_between(output, channel).into_iter().flatten().enumerate() {
             let source_y = conv.source(0, y, tap / conv.kernel[1]);
+            if conv.repeats_edge {
+                let nearest = |at: isize, axis: usize| at.clamp(0, input.dims[axis] as isize - 1) as usize;
+                let row = input.row(n, channel, nearest(source_y, 2));
+                for (x, sum) in sums.iter_mut().enumerate() {
+                    *sum += f64::from(weight) * row[nearest(conv.source(1, x, tap % conv.kernel[1]), 3)].into();
+                }
+                continue;
+            }
             if !(0..input.dims[2] as isize).contains(&source_y) {
                 continue;
             }

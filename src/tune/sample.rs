@@ -37,7 +37,16 @@ pub fn of(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
     // The input of a layer with a long stride is that much larger.
     let [height, width] = conv.stride.map(|stride| side.min((1024 / stride).max(8)));
     (
-        Conv { weights: Blob::new(weights), bias: Blob::new(bias), inputs, outputs, groups, origin, ..conv.clone() },
+        Conv {
+            weights: Blob::new(weights),
+            bias: Blob::new(bias),
+            inputs,
+            outputs,
+            groups,
+            origin,
+            repeats_edge: false,
+            ..conv.clone()
+        },
         [1, outputs, height, width],
     )
 }

@@ -12,7 +12,7 @@ use crate::caps::Caps;
 use crate::cpu;
 use crate::device::{Device, DeviceOptions};
 use crate::graph::{Builder, Fusion, Padding, Sliding, Value};
-use crate::op::{Binary, Unary};
+use crate::op::{Binary, Op, Unary};
 use crate::options::{Engine, Profile};
 use crate::plan::{Method, Mode, Plan, Weights};
 
@@ -192,4 +192,27 @@ fn a_staged_sample_compiles_few_programs() {
     let plan = Planner::plan(&sample::graph(&conv, dims), &settings, &mut Memo::new(&caps).unwrap()).unwrap();
     let shaders = plan.passes().map(|pass| &pass.setup.shader).filter(|shader| shader.name == "staged_multiply");
     assert_eq!(shaders.map(|shader| shader.id).collect::<HashSet<_>>().len(), 5);
+}
+
+#[test]
+fn every_method_can_repeat_the_edge() {
+    let device = Device::open().unwrap();
+    let _entered = device.gl.enter().unwrap();
+    let mut executor = Executor::new(&device.gl, Programs::new(&device.gl, &Cache::default(), None)).unwrap();
+    let mut tried = HashSet::new();
+    for kind in [(9, 5, 1, [3, 3]), (1, 5, 1, [2, 5])] {
+        let mut graph = layer(kind, [1, 9, 11], &Sliding::padded(Padding::Explicit(vec![2, 6, 3, 7])));
+        for node in &mut graph.nodes {
+            if let Op::Conv(conv) = &mut node.op {
+                conv.repeats_edge = true;
+            }
+        }
+        let problem = Problem::new(graph);
+        for variant in problem.variants(Engine::Compute, &device.gl.caps) {
+            if tried.insert(variant.method) {
+                problem.solve(variant, Engine::Compute, &device.gl.caps, &mut executor);
+            }
+        }
+    }
+    assert_eq!(tried.len(), 5);
 }

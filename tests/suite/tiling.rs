@@ -95,6 +95,43 @@ fn tiled_equals_untiled_on_every_engine() {
     assert!(tiled >= 15, "only {tiled} graphs were tiled");
 }
 
+/// The expected values come from one model for each node, which leaves nothing to fuse.
+#[test]
+fn padding_that_joins_a_convolution_gives_the_same_in_any_tiles() {
+    let (rig, mut random) = (Rig::open(None), Random(5));
+    let engines = rig.engines();
+    for round in 0..120 {
+        let (inputs, outputs, kernel) = random.pick(&[(1, 8, 5), (3, 2, 3), (5, 1, 2)]);
+        let size = [0; 2].map(|_| random.pick(&[1, 2, 7, 12]));
+        let (input, weights) =
+            (random.tensor(&[1, inputs, size[0], size[1]]), random.tensor(&[outputs, inputs, kernel, kernel]));
+        let pads = [0; 2].map(|_| {
+            let amounts = [vec![0; 2], random.list(2, 1, 4), vec![0; 2], random.list(2, 1, 4)].concat();
+            (amounts, random.pick(&["edge", "edge", "constant"]))
+        });
+        let own_pads = vec![random.pick(&[0, 0, 1]); 4];
+        let step = |index: usize, net: &mut Net, x: &str| match pads.get(index) {
+            Some((amounts, mode)) => {
+                let amounts = net.ints(amounts);
+                net.node("Pad", &[x, &amounts], &[("mode", Text(mode))])
+            }
+            None => {
+                let weights = net.floats(&weights);
+                net.node("Conv", &[x, &weights], &[("pads", Ints(own_pads.clone()))])
+            }
+        };
+        let case_of = |steps: std::ops::Range<usize>, input: Tensor| {
+            let mut net = Net::new();
+            let output = steps.fold("x".to_owned(), |x, index| step(index, &mut net, &x));
+            Case::new("padded", &net, &output, input)
+        };
+        let want = [(0..3).fold(input.clone(), |x, index| case_of(index..index + 1, x).oracle().remove(0))];
+        let case = case_of(0..3, input);
+        let engine = if round < 4 * engines.len() { engines[round % engines.len()] } else { Engine::Cpu };
+        assert_close(&rig.run(&case, &on(engine).tile(random.pick(&[3, 64]))), &want, 1e-5, &case.name);
+    }
+}
+
 /// A convolution whose every output depends on the whole picture, so that tiles cannot help.
 fn normalised_conv(shape: [usize; 4]) -> Case {
     let (mut random, mut net) = (Random(3), Net::new());
