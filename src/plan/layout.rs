@@ -5,7 +5,7 @@
 //! cells line by line, folded into rows. Planes fill the layers and then *stack* downwards; a plane too large for
 //! one layer goes on in further layers, as *pages*.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::{Area, Format, Name, TextureKind, TextureSpec, Uniform};
 use crate::caps::Caps;
@@ -51,22 +51,37 @@ impl Part {
     }
 }
 
+fn cell_count(dims: Dims, block: [usize; 2]) -> usize {
+    dims[0] * dims[2].div_ceil(block[0]) * dims[3].div_ceil(block[1])
+}
+
+/// The widest power of two at which `count` cells leave few texels spare, if rows come `step` at a time.
+fn thrifty_width(count: usize, step: usize, widths: RangeInclusive<usize>) -> usize {
+    let mut powers = (widths.start().ilog2()..=widths.end().ilog2()).rev().map(|power| 1 << power);
+    powers.find(|width| count.next_multiple_of(width * step) <= count + count / 10).unwrap_or(*widths.start())
+}
+
 impl Layout {
     /// `stacked` prefers few layers, so that one draw covers many groups.
     pub fn new(dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
-        Self::no_wider_than(if caps.software { 512 } else { WIDEST }, dims, block, stacked, caps)
+        // A software renderer shades four rows at once, and shares out 64x64 squares among its threads, of which a
+        // wide, low shape makes more.
+        let (count, one_plane_a_draw) = (cell_count(dims, block), !stacked || dims[1] <= 4);
+        let width = match count {
+            _ if !caps.software => count.isqrt().next_power_of_two().min(WIDEST),
+            512.. if one_plane_a_draw => thrifty_width(count, 4, 128..=512),
+            _ => thrifty_width(count, 1, 4..=(count / 8).next_power_of_two().clamp(4, 512)),
+        };
+        Self::folded_to(width, dims, block, stacked, caps)
     }
 
-    /// A stacked layout for passes that work on `step` rows at a time, narrow enough that few of those are spare.
+    /// A stacked layout for passes that work on `step` rows at a time.
     pub fn in_steps(dims: Dims, block: [usize; 2], step: usize, caps: &Caps) -> Result<Self> {
-        let count = dims[0] * dims[2].div_ceil(block[0]) * dims[3].div_ceil(block[1]);
-        let mut widths = (2..=7).rev().map(|power| 1 << power).filter(|width| width * step <= 512);
-        let width = widths.find(|width| count.next_multiple_of(width * step) <= count + count / 10);
-        Self::no_wider_than(width.unwrap_or(4), dims, block, true, caps)
+        Self::folded_to(thrifty_width(cell_count(dims, block), step, 4..=512 / step), dims, block, true, caps)
     }
 
-    /// The limit applies to folded planes, and gives way if they would get too high.
-    fn no_wider_than(limit: usize, dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
+    /// The `preferred` width of folded planes gives way if they would get too high.
+    fn folded_to(preferred: usize, dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
         let side = 1 << caps.texture_size.min(16384).ilog2();
         let most_layers: usize = 1 << caps.array_layers.ilog2();
         let cells = [dims[2].div_ceil(block[0]), dims[3].div_ceil(block[1])];
@@ -79,11 +94,9 @@ impl Layout {
             let layout = Self { dims, block, cells, width, folded, rows, page_rows: side, layers };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
-        // A GPU's texture cache likes neighbours to be near both ways. A software renderer shares out 64x64 squares
-        // among its threads, and a wide, low shape makes more of those.
+        // A GPU's texture cache likes neighbours to be near both ways.
         let natural = !caps.software && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
-        let preferred = if caps.software { count / 8 } else { count.isqrt() }.max(count.min(4)).next_power_of_two();
-        let preferred = preferred.min(limit).max(count.div_ceil(side).next_power_of_two());
+        let preferred = preferred.max(count.min(4).next_power_of_two()).max(count.div_ceil(side).next_power_of_two());
         let layout = (natural.then(|| arranged(cells[1], false)).flatten())
             .or_else(|| arranged(preferred.min(side), true))
             .or_else(|| arranged(side.min(count.next_power_of_two()), true))
