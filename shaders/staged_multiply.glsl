@@ -28,16 +28,21 @@ uniform int turns;  // one for each input group
         vec4 in_{{ turn }}_{{ cell }} = fetch_texel(points, texel + ivec3(0, {{ turn }} * band.x + {{ cell }}, 0));
 {% endfor %}
 {% endfor %}
-{% for group in range(groups) %}
+        // Two groups at a time, so that their sums can stay in a CPU's sixteen registers.
+{% for some_groups in range(groups) | batch(2) %}
 {% for turn in range(unrolled) %}
         {
+{% for group in some_groups %}
 {% for lane in range(4) %}
 {% set index = (turn * groups + group) * 4 + lane %}
-            vec4 w{{ lane }} = {{ literals[index] if literals else "entry(weights, first + " ~ index ~ ")" }};
+            vec4 w{{ group }}_{{ lane }} = {{ literals[index] if literals else "entry(weights, first + " ~ index ~ ")" }};
+{% endfor %}
 {% endfor %}
 {% for cell in range(cells) %}
 {% for lane in range(4) %}
-            sum{{ group * cells + cell }} += w{{ lane }} * in_{{ turn }}_{{ cell }}.{{ "xyzw"[lane] }};
+{% for group in some_groups %}
+            sum{{ group * cells + cell }} += w{{ group }}_{{ lane }} * in_{{ turn }}_{{ cell }}.{{ "xyzw"[lane] }};
+{% endfor %}
 {% endfor %}
 {% endfor %}
         }

@@ -142,7 +142,8 @@ impl Variant {
             let shared = Self { method: Method::Shared, ..broad };
             let fits = shared.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS;
             all.push(broad);
-            all.extend(suits_winograd.then_some(winograd));
+            // It has more weights to load than the direct sum, so it never wins if each is a fetch.
+            all.extend((suits_winograd && winograd.weights == Weights::Block).then_some(winograd));
             all.extend((engine.is_compute() && conv.taps() > 1 && fits).then_some(shared));
             all.extend(suits_stages.then_some(Self {
                 groups: registers / cells,

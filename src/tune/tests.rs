@@ -82,7 +82,11 @@ impl Problem {
         let of = |conv: &Conv| Variant::candidates(conv, [1, conv.outputs, 256, 256], engine, caps);
         let mut staged = of(&Conv { inputs: 32, outputs: 32, ..self.conv().clone() });
         staged.retain(|variant| variant.method == Method::Staged);
-        [of(self.conv()), staged].concat()
+        // A GPU is offered F(2x2, 3x3) with a uniform block too.
+        let mut on_a_gpu =
+            Variant::candidates(self.conv(), [1, 4, 16, 16], engine, &Caps { software: false, ..caps.clone() });
+        on_a_gpu.retain(|variant| variant.method == Method::Winograd);
+        [of(self.conv()), staged, on_a_gpu].concat()
     }
 
     fn solve(&self, variant: Variant, engine: Engine, caps: &Caps, executor: &mut Executor) -> Plan {
