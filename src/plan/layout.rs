@@ -69,7 +69,7 @@ impl Layout {
         let (count, one_plane_a_draw) = (cell_count(dims, block), !stacked || dims[1] <= 4);
         let width = match count {
             _ if !caps.software => count.isqrt().next_power_of_two().min(WIDEST),
-            512.. if one_plane_a_draw => thrifty_width(count, 4, 128..=512),
+            257.. if one_plane_a_draw => thrifty_width(count, 4, 128..=512),
             _ => thrifty_width(count, 1, 4..=(count / 8).next_power_of_two().clamp(4, 512)),
         };
         Self::folded_to(width, dims, block, stacked, caps)

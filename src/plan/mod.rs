@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use bridge::{HOST_TARGET, HOST_UNIT, Surface, connect};
 pub use layout::Layout;
 pub use planner::{Memo, Planner, Settings};
-pub use variant::{Choices, LARGE_MAP, MEDIUM_MAP, Method, SMALL_MAP, Variant, Weights};
+pub use variant::{Choices, Method, SMALL_MAP, Variant, Weights};
 
 use crate::glsl::Shader;
 use crate::host::Region;

@@ -14,10 +14,12 @@ use crate::options::Engine;
 
 /// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
 pub const SMALL_MAP: usize = 32;
-/// Layers with fewer pixels leave the stages of F(4x4, 3x3) mostly empty.
-pub const MEDIUM_MAP: usize = 512;
 /// Literals need a draw for every few channels, which only layers with this many pixels repay.
-pub const LARGE_MAP: usize = 2048;
+const LITERAL_MAP: usize = 256;
+/// Layers with fewer pixels leave the stages of F(4x4, 3x3) mostly empty.
+const STAGED_MAP: usize = 512;
+/// With literals, the second stage is a draw for each point as well.
+const STAGED_LITERAL_MAP: usize = 8192;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
 const LITERALS_A_PASS: usize = 8192;
 /// The 16 KB of shared memory that ES 3.1 promises.
@@ -133,7 +135,7 @@ impl Variant {
         let suits_winograd = (conv.kernel, conv.stride, conv.dilation) == ([3, 3], [1, 1], [1, 1])
             && (conv.groups == 1 && conv.inputs >= 8 && !sums_lanes(conv))
             && (finite && caps.float_targets && registers >= 4);
-        let suits_stages = suits_winograd && pixels >= MEDIUM_MAP && Self::has_channels_for_stages(conv);
+        let suits_stages = suits_winograd && pixels >= STAGED_MAP && Self::has_channels_for_stages(conv);
 
         let mut all = vec![default, Self { weights: Weights::Texture, ..default }];
         if !small {
@@ -155,13 +157,13 @@ impl Variant {
         if caps.block_bytes > 0 {
             all.push(Self { weights: Weights::Block, by_channel: false, ..default });
         }
-        if !small && pixels >= LARGE_MAP && finite && (conv.groups == 1 || conv.outputs <= 4) {
+        if !small && pixels >= LITERAL_MAP && finite && (conv.groups == 1 || conv.outputs <= 4) {
             // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
             let least_pixels = if default.method == Method::Wide { 2 } else { 1 };
             let groups = most_groups.min(registers.min(8) / least_pixels).max(1);
             all.extend((!suits_stages).then(|| with(groups, registers.min(8) / groups).with_literals(conv)));
             all.extend(suits_winograd.then(|| winograd.with_literals(conv)));
-            let fits = pixels >= 4 * LARGE_MAP && 4 * groups * conv.inputs <= LITERALS_A_PASS;
+            let fits = pixels >= STAGED_LITERAL_MAP && 4 * groups * conv.inputs <= LITERALS_A_PASS;
             all.extend((suits_stages && fits).then_some(Self { groups, weights: Weights::Literal, ..staged }));
         }
         let mut seen = Vec::new();

@@ -2,7 +2,7 @@
 
 use crate::graph::{Edge, Graph, Node, Output};
 use crate::op::{Blob, Conv, Dims, Formula, Op, strides_of};
-use crate::plan::{LARGE_MAP, MEDIUM_MAP, Method, SMALL_MAP, Variant, Weights};
+use crate::plan::{Method, SMALL_MAP, Variant, Weights};
 
 /// Values from -1 to 1 that are the same in every process.
 pub fn noise(count: usize) -> Vec<f32> {
@@ -29,8 +29,8 @@ pub fn of(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
     let origin = [0, 1].map(|axis| -(((conv.kernel[axis] - 1) * conv.dilation[axis] / 2) as isize));
     let side = match dims[0] * dims[2] * dims[3] {
         _ if dims[2] * dims[3] < SMALL_MAP => 4,
-        ..MEDIUM_MAP => 16,
-        MEDIUM_MAP..LARGE_MAP => 32,
+        ..512 => 16,
+        512..2048 => 32,
         _ if software => 128,
         _ => 512,
     };

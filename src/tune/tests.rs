@@ -84,7 +84,7 @@ impl Problem {
         staged.retain(|variant| variant.method == Method::Staged);
         // A GPU is offered F(2x2, 3x3) with a uniform block too.
         let mut on_a_gpu =
-            Variant::candidates(self.conv(), [1, 4, 16, 16], engine, &Caps { software: false, ..caps.clone() });
+            Variant::candidates(self.conv(), [1, 4, 8, 8], engine, &Caps { software: false, ..caps.clone() });
         on_a_gpu.retain(|variant| variant.method == Method::Winograd);
         [of(self.conv()), staged, on_a_gpu].concat()
     }
