@@ -121,21 +121,13 @@ impl Variant {
         // Groups of a grouped layer read different inputs, so an invocation gains nothing from having several.
         let most_groups = if conv.groups > 1 { 1 } else { conv.outputs.div_ceil(4).next_power_of_two() };
         let with = |groups: usize, pixels: usize| Self { groups, block: cell(conv, pixels), ..default };
-        let winograd = Self {
-            method: Method::Winograd,
-            block: [2, 2],
-            groups: (registers / 4).clamp(1, most_groups),
-            taps: 16,
-            by_channel: false,
-            ..default
-        };
-        let staged = Self { method: Method::Staged, block: [4, 4], ..winograd };
-        let (pixels, cells) = (dims[0] * dims[2] * dims[3], registers.min(8));
         let finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37);
-        let suits_winograd = (conv.kernel, conv.stride, conv.dilation) == ([3, 3], [1, 1], [1, 1])
-            && (conv.groups == 1 && conv.inputs >= 8 && !sums_lanes(conv))
-            && (finite && caps.float_targets && registers >= 4);
-        let suits_stages = suits_winograd && pixels >= STAGED_MAP && Self::has_channels_for_stages(conv);
+        let pixels = dims[0] * dims[2] * dims[3];
+        let winograd = if finite && !small && caps.float_targets {
+            default.winograd_candidates(conv, pixels, registers)
+        } else {
+            Vec::new()
+        };
 
         let mut all = vec![default, Self { weights: Weights::Texture, ..default }];
         if !small {
@@ -144,28 +136,20 @@ impl Variant {
             let shared = Self { method: Method::Shared, ..broad };
             let fits = shared.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS;
             all.push(broad);
-            // It has more weights to load than the direct sum, so it never wins if each is a fetch.
-            all.extend((suits_winograd && winograd.weights == Weights::Block).then_some(winograd));
             all.extend((engine.is_compute() && conv.taps() > 1 && fits).then_some(shared));
-            all.extend(suits_stages.then_some(Self {
-                groups: registers / cells,
-                cells,
-                weights: Weights::Texture,
-                ..staged
-            }));
         }
         if caps.block_bytes > 0 {
             all.push(Self { weights: Weights::Block, by_channel: false, ..default });
         }
-        if !small && pixels >= LITERAL_MAP && finite && (conv.groups == 1 || conv.outputs <= 4) {
+        // With channels enough for stages, the direct sum's literals are slow to try, and Winograd's are faster.
+        let staged = winograd.iter().any(|variant| variant.method == Method::Staged);
+        if !small && pixels >= LITERAL_MAP && finite && !staged && (conv.groups == 1 || conv.outputs <= 4) {
             // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
             let least_pixels = if default.method == Method::Wide { 2 } else { 1 };
             let groups = most_groups.min(registers.min(8) / least_pixels).max(1);
-            all.extend((!suits_stages).then(|| with(groups, registers.min(8) / groups).with_literals(conv)));
-            all.extend(suits_winograd.then(|| winograd.with_literals(conv)));
-            let fits = pixels >= STAGED_LITERAL_MAP && 4 * groups * conv.inputs <= LITERALS_A_PASS;
-            all.extend((suits_stages && fits).then_some(Self { groups, weights: Weights::Literal, ..staged }));
+            all.push(with(groups, registers.min(8) / groups).with_literals(conv));
         }
+        all.extend(winograd);
         let mut seen = Vec::new();
         all.retain(|variant| {
             !seen.contains(variant) && {
@@ -174,6 +158,29 @@ impl Variant {
             }
         });
         all
+    }
+
+    /// The forms of Winograd's method that suit a layer whose default this is.
+    fn winograd_candidates(self, conv: &Conv, pixels: usize, registers: usize) -> Vec<Self> {
+        let plain = (conv.kernel, conv.stride, conv.dilation, conv.groups) == ([3, 3], [1, 1], [1, 1], 1);
+        if !plain || conv.inputs < 8 || sums_lanes(conv) || registers < 4 {
+            return Vec::new();
+        }
+        let groups = (registers / 4).min(conv.outputs.div_ceil(4).next_power_of_two());
+        let in_one_pass = Self { method: Method::Winograd, block: [2, 2], groups, taps: 16, by_channel: false, ..self };
+        let staged = Self { method: Method::Staged, block: [4, 4], ..in_one_pass };
+        let (suits_stages, sums) = (pixels >= STAGED_MAP && Self::has_channels_for_stages(conv), registers.min(8));
+        [
+            // It has more weights to load than the direct sum, so it never wins if each is a fetch.
+            (self.weights == Weights::Block).then_some(in_one_pass),
+            (pixels >= LITERAL_MAP).then(|| in_one_pass.with_literals(conv)),
+            suits_stages.then_some(Self { groups: registers / sums, cells: sums, weights: Weights::Texture, ..staged }),
+            (suits_stages && pixels >= STAGED_LITERAL_MAP && 4 * sums * conv.inputs <= LITERALS_A_PASS)
+                .then_some(Self { groups: sums, weights: Weights::Literal, ..staged }),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// With fewer channels, spreading and gathering cost more than they save. With more, a band's points would be
