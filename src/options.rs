@@ -105,7 +105,8 @@ named_choices! {
         Auto = "auto",
         /// An early first result: few shaders, which compile quickly.
         Startup = "startup",
-        /// The shortest warm run: candidate shaders are timed on this driver, and the choice is cached.
+        /// The shortest warm run: candidate shaders are timed on this driver, and the choice is cached. Results
+        /// can differ from `Startup`'s in their last digits.
         Throughput = "throughput",
     }
 }

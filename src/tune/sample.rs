@@ -12,6 +12,13 @@ pub fn noise(count: usize) -> Vec<f32> {
 /// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
 /// new picture size does not start the tuning again.
 pub fn of(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
+    let side = match dims[0] * dims[2] * dims[3] {
+        _ if dims[2] * dims[3] < SMALL_MAP => 4,
+        ..512 => 16,
+        512..2048 => 32,
+        _ if software => 128,
+        _ => 512,
+    };
     let (inputs, outputs, groups) = match conv.groups {
         // Whether the stages of F(4x4, 3x3) pay depends on the channels.
         1 if conv.kernel == [3, 3] && Variant::has_channels_for_stages(conv) => {
@@ -25,15 +32,10 @@ pub fn of(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
             (kept * conv.inputs_per_group().min(16), kept * (conv.outputs / groups).min(32), kept)
         }
     };
+    // On a small feature map, only many output channels fill a draw, and not every variant draws them together.
+    let outputs = if groups == 1 && side <= 32 && conv.outputs > 48 { 128 } else { outputs };
     let (weights, bias) = (noise(outputs * inputs / groups * conv.taps()), noise(outputs));
     let origin = [0, 1].map(|axis| -(((conv.kernel[axis] - 1) * conv.dilation[axis] / 2) as isize));
-    let side = match dims[0] * dims[2] * dims[3] {
-        _ if dims[2] * dims[3] < SMALL_MAP => 4,
-        ..512 => 16,
-        512..2048 => 32,
-        _ if software => 128,
-        _ => 512,
-    };
     // The input of a layer with a long stride is that much larger.
     let [height, width] = conv.stride.map(|stride| side.min((1024 / stride).max(8)));
     (

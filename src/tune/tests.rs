@@ -220,3 +220,10 @@ fn every_method_can_repeat_the_edge() {
     }
     assert_eq!(tried.len(), 5);
 }
+
+#[test]
+fn a_sample_of_a_small_feature_map_keeps_many_outputs() {
+    let graph = layer((8, 200, 1, [1, 1]), [1, 13, 13], &Sliding::padded(Padding::SameUpper));
+    let outputs = |side| sample::of(graph.convs().next().unwrap().1, [1, 200, side, side], true).0.outputs;
+    assert_eq!([13, 40, 300].map(outputs), [128, 128, 32]);
+}
