@@ -86,7 +86,7 @@ impl Layout {
         let most_layers: usize = 1 << caps.array_layers.ilog2();
         let cells = [dims[2].div_ceil(block[0]), dims[3].div_ceil(block[1])];
         let (lines, phases) = (dims[0] * cells[0], block[0] * block[1]);
-        let (count, planes) = (lines * cells[1], dims[1].div_ceil(4) * phases);
+        let (count, planes) = (cell_count(dims, block), dims[1].div_ceil(4) * phases);
         let arranged = |width: usize, folded: bool| {
             let rows = if folded { count.div_ceil(width) } else { lines };
             let fewest = planes.div_ceil((side / rows).max(1)).next_power_of_two().max(phases);

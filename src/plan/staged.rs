@@ -152,7 +152,7 @@ impl Planner<'_> {
             let (point, block) = (slabs.start / band.blocks.len(), band.blocks.start + slabs.start % band.blocks.len());
             let vectors = &band.weights.blocks[block].1[point].vectors;
             let parameters = Parameters {
-                literals: if literal { Literals::of(values, vectors.clone()) } else { Literals::default() },
+                literals: Literals::of(&band.variant, values, vectors),
                 ..self.staged_parameters(band, Format::Rgba32F, &(0..cells * groups))
             };
             let mut setup = self.staged_setup("staged_multiply", band, &parameters)?;

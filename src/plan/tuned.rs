@@ -168,10 +168,7 @@ impl Planner<'_> {
             taps: tap_reads(conv, variant.method, patch, &pixels().collect::<Vec<_>>()),
             weights: variant.weights,
             capacity: if unrolled { slice.vectors.len() } else { weights.capacity },
-            literals: match variant.weights {
-                Weights::Literal => Literals::of(&weights.values, slice.vectors.clone()),
-                _ => Literals::default(),
-            },
+            literals: Literals::of(variant, &weights.values, &slice.vectors),
             tile: (variant.method == Method::Shared).then(|| variant.shared_tile(conv)),
             source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
         };

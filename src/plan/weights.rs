@@ -28,8 +28,9 @@ pub fn point_order() -> impl Iterator<Item = usize> {
 pub struct Literals(Option<(Blob, Range<usize>)>);
 
 impl Literals {
-    pub fn of(values: &Blob, vectors: Range<usize>) -> Self {
-        Self(Some((values.clone(), vectors)))
+    /// None, unless the variant keeps its weights in the text.
+    pub fn of(variant: &Variant, values: &Blob, vectors: &Range<usize>) -> Self {
+        Self((variant.weights == Weights::Literal).then(|| (values.clone(), vectors.clone())))
     }
 }
 

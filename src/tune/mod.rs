@@ -20,8 +20,8 @@ use crate::op::{Conv, Dims};
 use crate::options::Precision;
 use crate::plan::{Action, Choices, Memo, Planner, Settings, Variant};
 
-/// The most weights of one model that go into shader text, since each takes time to compile. It also keeps a model
-/// under 512 programs, past which llvmpipe compiles some anew in every run.
+/// The most weights of one model that go into shader text, since each takes time to compile. It should also keep
+/// a model under about 500 programs, past which llvmpipe compiles some anew in every run.
 const MAX_LITERALS: usize = 160_000;
 /// A layer with less than this share of the work keeps its default.
 const LEAST_SHARE: f64 = 0.004;
