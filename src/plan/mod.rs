@@ -10,6 +10,8 @@ mod classic;
 mod layout;
 mod operators;
 mod planner;
+#[cfg(test)]
+mod snapshots;
 mod staged;
 #[cfg(test)]
 mod tests;

@@ -7,9 +7,9 @@ use crate::graph::{Builder, Fusion, Graph, PadMode, Padding, Reduction, Sliding,
 use crate::op::{Binary, Op, Unary};
 use crate::options::{Engine, Precision, Profile};
 
-type Build = fn(&mut Builder, &Value) -> Result<Value>;
+pub type Build = fn(&mut Builder, &Value) -> Result<Value>;
 
-fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
+pub fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
     let mut builder = Builder::default();
     let input = builder.input(0, shape, false).unwrap();
     let output = build(&mut builder, &input).unwrap();
@@ -26,11 +26,11 @@ fn plan(shape: &[usize], build: Build, engine: Engine) -> Plan {
     plan_of(&graph_of(shape, build, engine), engine, Precision::F32, &Caps::weakest(Profile::Gl33))
 }
 
-fn halves(shape: &[usize]) -> Value {
+pub fn halves(shape: &[usize]) -> Value {
     Value::from_floats(shape, vec![0.5; shape.iter().product()])
 }
 
-fn conv(b: &mut Builder, x: &Value, outputs: usize, side: usize) -> Result<Value> {
+pub fn conv(b: &mut Builder, x: &Value, outputs: usize, side: usize) -> Result<Value> {
     b.conv(x, &halves(&[outputs, x.shape()[1], side, side]), None, 1, &Sliding::padded(Padding::SameUpper))
 }
 

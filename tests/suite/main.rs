@@ -20,6 +20,8 @@ mod net;
 mod operators;
 mod pictures;
 mod precision;
+mod promise;
+mod released;
 mod rig;
 mod run_pictures;
 mod tiling;

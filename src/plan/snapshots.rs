@@ -1,0 +1,87 @@
+//! The plan and the GLSL of typical layers, kept in `fixtures/snapshots` so that a reviewer sees what a change does
+//! to them. `INSTA_UPDATE=always cargo test --lib snapshots` accepts a change.
+
+use std::fmt::Write;
+
+use super::tests::{Build, conv, graph_of, halves};
+use super::{Action, Choices, Memo, Method, Plan, Planner, Settings, Variant, Weights};
+use crate::caps::Caps;
+use crate::graph::{Padding, Reduction, Sliding};
+use crate::op::{Binary, Unary};
+use crate::options::{Engine, Precision, Profile};
+
+/// Picks among a layer's candidates, of which the first is its default.
+type Pick = fn(&Variant) -> bool;
+
+const DEFAULT: Pick = |_| true;
+const RELU_3X3: Build = |b, x| conv(b, x, 8, 3).and_then(|sums| b.unary(Unary::Relu, &sums));
+const DEPTHWISE: Build = |b, x| b.conv(x, &halves(&[8, 1, 3, 3]), None, 8, &Sliding::padded(Padding::SameUpper));
+const RESIDUAL_1X1: Build = |b, x| conv(b, x, 16, 1).and_then(|sums| b.binary(Binary::Add, &sums, x));
+const POOL_AND_TURN: Build = |b, x| b.reduce(x, &[3], Reduction::Mean).and_then(|x| b.transpose(&x, &[0, 2, 1, 3]));
+
+const LAYERS: [(&str, Engine, [usize; 4], Build, Pick); 11] = [
+    ("classic", Engine::Classic, [1, 9, 48, 64], |b, x| conv(b, x, 2, 3), DEFAULT),
+    ("naive", Engine::ComputeNaive, [1, 8, 48, 64], RELU_3X3, DEFAULT),
+    ("3x3", Engine::Fragment, [1, 8, 48, 64], RELU_3X3, DEFAULT),
+    ("3x3-small-map", Engine::Fragment, [1, 8, 4, 4], RELU_3X3, DEFAULT),
+    ("5x5-from-grey", Engine::Fragment, [1, 1, 48, 64], |b, x| conv(b, x, 8, 5), DEFAULT),
+    ("1x1-residual", Engine::Fragment, [1, 16, 48, 64], RESIDUAL_1X1, DEFAULT),
+    ("depthwise", Engine::Compute, [1, 8, 48, 64], DEPTHWISE, DEFAULT),
+    ("shared", Engine::Compute, [1, 8, 48, 64], |b, x| conv(b, x, 1, 2), |v| v.method == Method::Shared),
+    (
+        "winograd",
+        Engine::Fragment,
+        [1, 8, 48, 64],
+        |b, x| conv(b, x, 4, 3),
+        |v| (v.method, v.weights) == (Method::Winograd, Weights::Literal),
+    ),
+    ("staged", Engine::Fragment, [1, 32, 32, 32], |b, x| conv(b, x, 32, 3), |v| v.method == Method::Staged),
+    ("pool-and-turn", Engine::Fragment, [1, 8, 12, 16], POOL_AND_TURN, DEFAULT),
+];
+
+fn text_of(plan: &Plan) -> Result<String, std::fmt::Error> {
+    let (mut text, mut shaders) = (String::new(), Vec::new());
+    plan.textures.iter().enumerate().try_for_each(|(index, spec)| writeln!(text, "texture {index}: {spec:?}"))?;
+    for step in &plan.steps {
+        match &step.action {
+            Action::Upload { to, .. } => writeln!(text, "upload to {}", to.texture()),
+            Action::Download { from, .. } => writeln!(text, "download from {}", from.texture()),
+            Action::Pass(pass) => {
+                let (shader, reads) = (&pass.setup.shader, pass.reads().collect::<Vec<_>>());
+                if !shaders.contains(&&shader.text) {
+                    shaders.push(&shader.text);
+                }
+                let number = shaders.iter().position(|&known| *known == shader.text).unwrap();
+                let (mode, target, layers, area) = (pass.mode, pass.target, &pass.layers, pass.area);
+                writeln!(text, "{mode:?} with shader {number} from {reads:?} to {target}, layers {layers:?}, {area:?}")
+            }
+            other => writeln!(text, "{other:?}"),
+        }?;
+    }
+    shaders.iter().enumerate().try_for_each(|(index, shader)| write!(text, "\n======== shader {index}\n{shader}"))?;
+    Ok(text)
+}
+
+#[test]
+fn typical_layers_keep_their_plans_and_shaders() {
+    let gpu = Caps::weakest(Profile::Gl43);
+    let llvmpipe = Caps { software: true, slow_uniforms: true, ..gpu.clone() };
+    for (name, engine, shape, build, pick) in LAYERS {
+        for (driver, caps) in [("gpu", &gpu), ("llvmpipe", &llvmpipe)] {
+            let graph = graph_of(&shape, build, engine);
+            let mut choices = Choices::new();
+            for (node, conv) in graph.convs() {
+                let variant = Variant::candidates(conv, node.dims, engine, caps).into_iter().find(pick);
+                choices.insert(Variant::key(conv), variant.unwrap());
+            }
+            let settings =
+                Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
+            let plan = Planner::plan(&graph, &settings, &mut Memo::new(caps).unwrap()).unwrap();
+            insta::with_settings!({
+                snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/snapshots"),
+                prepend_module_to_snapshot => false,
+                omit_expression => true,
+            }, { insta::assert_snapshot!(format!("{name}.{driver}"), text_of(&plan).unwrap()) });
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Holds the library's public API to that of the last release, as cargo-public-api lists it.
+
+#[path = "suite/promise.rs"]
+mod promise;
+
+use std::process::Command;
+
+#[test]
+fn every_released_item_is_there_with_its_signature() {
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/api");
+    let status = Command::new(env!("CARGO"))
+        .args(["rustdoc", "--lib", "--no-default-features", "--target-dir", target])
+        .args(["--", "-Zunstable-options", "--output-format", "json"])
+        .env("RUSTC_BOOTSTRAP", "1")
+        .status();
+    assert!(status.unwrap().success());
+    let api = public_api::Builder::from_rustdoc_json(format!("{target}/doc/fragconv.json"));
+    let items = api.omit_blanket_impls(true).build().unwrap();
+    // No program can depend on a trait that is missing or unstable.
+    let binds =
+        |line: &String| !["impl !", "::Freeze for", "::UnsafeUnpin for"].iter().any(|words| line.contains(words));
+    let lines = items.items().map(ToString::to_string).filter(binds);
+    promise::assert_kept("api.txt", lines.collect());
+}
