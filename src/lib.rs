@@ -27,46 +27,30 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
 
-mod cache;
-mod caps;
+mod api;
 mod cpu;
-mod device;
-mod error;
-mod exec;
+mod data;
 #[allow(unsafe_code)]
-mod gl;
-mod glsl;
+mod driver;
 mod graph;
-mod host;
-mod host_texture;
 pub mod imaging;
-mod kernel;
-mod layer;
-mod model;
 mod onnx;
-mod op;
-mod options;
-mod picture;
 mod plan;
-mod reference;
-mod runner;
-mod session;
-mod tensor;
+mod run;
 pub mod timing;
 pub mod trace;
-mod tune;
-mod verify;
+mod user_shader;
 
-pub use device::{Device, DeviceInfo, DeviceOptions};
-pub use error::{Error, ErrorKind, Result};
+pub use api::device::{Device, DeviceInfo, DeviceOptions};
+pub use api::host_texture::HostTexture;
+pub use api::layer::{Activation, Conv};
+pub use api::model::{Model, Port};
+pub use api::session::Session;
+pub use data::error::{Error, ErrorKind, Result};
+pub use data::options::{Engine, Optimize, Options, Precision, Profile};
+pub use data::picture::{Picture, Samples};
+pub use data::tensor::Tensor;
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
-pub use host_texture::HostTexture;
-pub use kernel::{Kernel, Reduction};
-pub use layer::{Activation, Conv};
-pub use model::{Model, Port};
-pub use options::{Engine, Optimize, Options, Precision, Profile};
-pub use picture::{Picture, Samples};
-pub use runner::Estimate;
-pub use session::Session;
-pub use tensor::Tensor;
+pub use run::runner::Estimate;
+pub use user_shader::{Kernel, Reduction};

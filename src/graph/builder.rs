@@ -6,17 +6,18 @@ use std::sync::Arc;
 
 use super::view::View;
 use super::{Edge, Graph, Node, Output, fuse};
-use crate::error::{Result, bail, ensure};
-use crate::op::{Blob, Dims, Formula, Op, Term, dims_of, strides_of};
-use crate::reference::{self, Element, Operand};
-use crate::tensor::element_count;
+use crate::cpu;
+use crate::cpu::{Element, Operand};
+use crate::data::error::{Result, bail, ensure};
+use crate::data::op::{Blob, Dims, Formula, Op, Term, dims_of, strides_of};
+use crate::data::tensor::element_count;
 
 /// How many values constant folding may produce for one graph.
 const MAX_FOLDED_VALUES: usize = 1 << 28;
 /// How many entries the index tables of one graph may have.
 const MAX_TABLE_ENTRIES: usize = 1 << 26;
 
-/// Values that the host knows.
+/// Values that the CPU knows.
 #[derive(Debug, Clone)]
 pub enum Constant {
     Floats(Arc<Vec<f32>>),
@@ -89,7 +90,7 @@ impl Value {
         matches!(self.source, Source::Constant(_))
     }
 
-    /// The values, which must be known to the host; `what` names them if they are not.
+    /// The values, which must be known to the CPU; `what` names them if they are not.
     pub fn floats(&self, what: &str) -> Result<Arc<Vec<f32>>> {
         match &self.source {
             Source::Constant(values) => Ok(values.floats()),
@@ -314,5 +315,5 @@ fn fold<T: Element>(
     dims: Dims,
 ) -> Arc<Vec<T>> {
     let read: Vec<_> = read.iter().map(|(values, dims)| Operand::whole(values, *dims)).collect();
-    Arc::new(reference::evaluate(op, &read[..split], formula, &read[split..], dims))
+    Arc::new(cpu::evaluate(op, &read[..split], formula, &read[split..], dims))
 }

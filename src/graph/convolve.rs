@@ -1,9 +1,9 @@
 //! Convolutions, and the sliding-window arithmetic that they share with pooling.
 
 use super::builder::{Builder, Value};
-use crate::error::{Result, bail, ensure};
-use crate::op::{Binary, Blob, Conv, Op};
-use crate::tensor::{MAX_AXIS, element_count};
+use crate::data::error::{Result, bail, ensure};
+use crate::data::op::{Binary, Blob, Conv, Op};
+use crate::data::tensor::{MAX_AXIS, element_count};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Padding {
@@ -235,16 +235,16 @@ impl Builder {
         slides: [Slide; 2],
         crops: [(usize, usize); 2],
     ) -> Result<Value> {
-        let dims @ [_, inputs, ..] = crate::op::dims_of(&x.shape);
-        let [_, outputs_per_group, kernel_h, kernel_w] = crate::op::dims_of(&weights.shape);
+        let dims @ [_, inputs, ..] = crate::data::op::dims_of(&x.shape);
+        let [_, outputs_per_group, kernel_h, kernel_w] = crate::data::op::dims_of(&weights.shape);
         let stride = slides.map(|slide| slide.stride);
         let taps = slides.map(|slide| slide.extent.div_ceil(slide.stride));
         let inputs_per_group = inputs / groups;
         let split = [groups, outputs_per_group, stride[0], stride[1], inputs_per_group, taps[0], taps[1]];
         let count = element_count(&split)?;
         self.reserve_constant(count)?;
-        let (mut phased, steps) = (vec![0.0; count], crate::tensor::strides(&split));
-        let positions = crate::op::positions([inputs, outputs_per_group, kernel_h, kernel_w]);
+        let (mut phased, steps) = (vec![0.0; count], crate::data::tensor::strides(&split));
+        let positions = crate::data::op::positions([inputs, outputs_per_group, kernel_h, kernel_w]);
         for ([input, output, ky, kx], &weight) in positions.zip(weights.floats("the weights")?.iter()) {
             let (y, x) = (ky * slides[0].dilation, kx * slides[1].dilation);
             let (group, input) = (input / inputs_per_group, input % inputs_per_group);

@@ -2,8 +2,8 @@
 
 use super::builder::{Builder, Value};
 use super::rearrange::broadcast_shape;
-use crate::error::Result;
-use crate::op::{Binary, Formula, Op, Term, Unary};
+use crate::data::error::Result;
+use crate::data::op::{Binary, Formula, Op, Term, Unary};
 
 impl Builder {
     pub fn unary(&mut self, op: Unary, x: &Value) -> Result<Value> {

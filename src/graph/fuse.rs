@@ -1,7 +1,7 @@
 //! Merges nodes, because on a GPU a pass costs far more than the arithmetic in it.
 
 use super::{Edge, Graph, Node};
-use crate::op::{Binary, Blob, Conv, Formula, Op, Term};
+use crate::data::op::{Binary, Blob, Conv, Formula, Op, Term};
 
 /// With an operator's own inputs and tables, this stays within the sixteen texture units that every driver has.
 const MAX_OPERANDS: usize = 6;

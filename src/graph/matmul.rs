@@ -3,8 +3,8 @@
 use super::builder::{Builder, Value};
 use super::convolve::{Padding, Sliding};
 use super::rearrange::broadcast_shape;
-use crate::error::{Result, ensure};
-use crate::op::{Binary, Op};
+use crate::data::error::{Result, ensure};
+use crate::data::op::{Binary, Op};
 
 /// The longest sum in one shader's loop.
 const MAX_TERMS: usize = 2048;

@@ -24,7 +24,7 @@ pub use reduce::{Pool, Reduction};
 pub use resize::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding};
 pub use tile::{TileLimits, Tiling};
 
-use crate::op::{Conv, Dims, Formula, Op, Window};
+use crate::data::op::{Conv, Dims, Formula, Op, Window};
 
 /// The rectangle of a node's result that another node reads: all of it, except in a tile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

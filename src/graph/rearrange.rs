@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::builder::{Builder, Source, Value};
 use super::view::{Table, View, stepping, tables_in_order};
-use crate::error::{Result, bail, ensure};
-use crate::op::{Op, dims_of};
-use crate::tensor::{element_count, strides};
+use crate::data::error::{Result, bail, ensure};
+use crate::data::op::{Op, dims_of};
+use crate::data::tensor::{element_count, strides};
 
 /// The most inputs that one concatenating shader samples.
 const CONCAT_INPUTS: usize = 4;

@@ -3,9 +3,9 @@
 use super::builder::{Builder, Value};
 use super::convolve::Sliding;
 use super::rearrange::stored_shape;
-use crate::error::{Result, ensure};
-use crate::op::{Binary, Combine, Op, Resample, Tap, Unary};
-use crate::tensor::element_count;
+use crate::data::error::{Result, ensure};
+use crate::data::op::{Binary, Combine, Op, Resample, Tap, Unary};
+use crate::data::tensor::element_count;
 
 /// How many values one step of a reduction combines. Longer axes take several steps.
 const REDUCTION_WIDTH: usize = 128;

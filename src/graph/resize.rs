@@ -1,8 +1,8 @@
 //! Resizing, with the meaning that ONNX gives it.
 
 use super::builder::{Builder, Value};
-use crate::error::{Result, ensure};
-use crate::op::Combine;
+use crate::data::error::{Result, ensure};
+use crate::data::op::Combine;
 
 /// How an output coordinate maps to an input coordinate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 //! shuffles and resizes by itself, and padding stays at the true edges of the picture.
 
 use super::{Edge, Graph, Node, Output};
-use crate::op::{Op, Remap, Resample, Tap, Window};
+use crate::data::op::{Op, Remap, Resample, Tap, Window};
 
 /// Tiles that are chosen automatically are no smaller than this many input pixels a side.
 const SMALLEST_SIDE: usize = 16;

@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use crate::error::{Result, ensure};
-use crate::op::{Dims, Remap, strides_of};
-use crate::tensor::{MAX_AXIS, MAX_RANK, strides};
+use crate::data::error::{Result, ensure};
+use crate::data::op::{Dims, Remap, strides_of};
+use crate::data::tensor::{MAX_AXIS, MAX_RANK, strides};
 
 /// For each coordinate of an axis, its share of the row-major offset into the source; `None` selects the fill value.
 pub type Table = Vec<Option<i64>>;

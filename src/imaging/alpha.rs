@@ -1,11 +1,12 @@
 //! Transparency. The colour under a transparent pixel is arbitrary, and often black: let into a sum, it shows as a
 //! dark fringe. These recipes keep it out. They do not premultiply, so that a result's colours stay exact.
 
-use super::kernels::Filter;
-use super::planes::{self, Edge};
-use crate::error::Result;
+use super::filters::Filter;
+use super::planes;
+use super::planes::Edge;
+use crate::data::error::Result;
+use crate::data::op::Binary::{Add, Div, Max, Mul, Sub};
 use crate::graph::{Builder, Value};
-use crate::op::Binary::{Add, Div, Max, Mul, Sub};
 
 /// What a transparent pixel weighs: too little to see, but enough to divide by, even in half floats.
 const LEAST_WEIGHT: f32 = 1.0 / 16_384.0;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 use super::planes;
-use crate::error::{Error, Result, bail, error};
+use crate::api::model::Model;
+use crate::data::error::{Error, Result, bail, error};
 use crate::graph::Builder;
-use crate::model::Model;
 
 /// The first side tried: large enough for a deep stack of unpadded layers, and a multiple of any usual stride.
 const TRIAL_SIDE: usize = 256;

@@ -17,22 +17,22 @@
 //! ```
 
 mod alpha;
+mod filters;
 mod geometry;
-mod kernels;
 mod network;
 mod planes;
 mod windows;
 mod yuv;
 
-pub use kernels::Filter;
+pub use filters::Filter;
 pub use network::Levels;
 pub use planes::Edge;
 pub use yuv::{Chroma, Yuv};
 
-use crate::error::Result;
-use crate::model::Model;
-use crate::picture::Picture;
-use crate::session::Session;
+use crate::api::model::Model;
+use crate::api::session::Session;
+use crate::data::error::Result;
+use crate::data::picture::Picture;
 use geometry::Geometry;
 use windows::Windows;
 
@@ -83,7 +83,7 @@ impl Effect {
         }
     }
 
-    /// This effect and then `next`, with no rounding and no trip to the host between them.
+    /// This effect and then `next`, with no rounding and no trip to the CPU between them.
     #[must_use]
     pub fn then(&self, next: &Self) -> Self {
         let windows = Windows::chain(self.windows, self.scale, next.windows);

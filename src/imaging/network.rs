@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::geometry::Geometry;
-use super::planes::{self, Edge, LUMA};
-use crate::error::{Result, ensure};
+use super::planes;
+use super::planes::{Edge, LUMA};
+use crate::api::model::Model;
+use crate::data::error::{Result, ensure};
+use crate::data::op::Binary::{Add, Sub};
 use crate::graph::{Builder, Value};
-use crate::model::Model;
-use crate::op::Binary::{Add, Sub};
 
 /// How a network spells colours, which its shapes do not tell. The default is RGB from 0 to 1, in and out.
 ///

@@ -1,10 +1,10 @@
 //! The steps that picture recipes are made of. Every value here is batch, channels, rows and columns.
 
-use super::kernels::Filter;
-use crate::error::Result;
+use super::filters::Filter;
+use crate::api::model::{Model, Port};
+use crate::data::error::Result;
+use crate::data::op::Binary;
 use crate::graph::{Builder, Coordinates, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value};
-use crate::model::{Model, Port};
-use crate::op::Binary;
 
 /// How much red, green and blue count towards brightness, by BT.601.
 pub(super) const LUMA: [f32; 3] = [0.299, 0.587, 0.114];

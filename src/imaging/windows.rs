@@ -1,9 +1,9 @@
-//! The two cases in which a picture is cut into overlapping windows on the host, because tiling cannot serve them.
+//! The two cases in which a picture is cut into overlapping windows on the CPU, because tiling cannot serve them.
 
 use std::ops::Range;
 
-use crate::error::Result;
-use crate::picture::{Picture, Samples};
+use crate::data::error::Result;
+use crate::data::picture::{Picture, Samples};
 
 /// The pixels at a fixed window's inner edges that are only context, and are taken from its neighbour instead.
 const MARGIN: usize = 16;

@@ -3,11 +3,12 @@
 //! A frame arrives with each chroma sample repeated over its block. A repeated signal is the true one filtered by
 //! `[1, 1]`, so an ordinary convolution can finish any interpolation filter that has `[1, 1]` as a factor.
 
-use super::kernels::Filter;
-use super::planes::{self, Edge, LUMA};
-use crate::error::{Result, ensure};
+use super::filters::Filter;
+use super::planes;
+use super::planes::{Edge, LUMA};
+use crate::api::model::Model;
+use crate::data::error::{Result, ensure};
 use crate::graph::{Builder, Value};
-use crate::model::Model;
 
 /// How many chroma samples a frame has, and where they lie among the pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

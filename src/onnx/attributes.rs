@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::proto;
 use super::tensor::Stored;
-use crate::error::{Result, bail, ensure, error};
+use crate::data::error::{Result, bail, ensure, error};
 
 pub struct Attributes<'a> {
     pub opset: i64,

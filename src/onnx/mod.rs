@@ -15,7 +15,7 @@ use std::path::Path;
 use self::attributes::Attributes;
 use self::ops::{Inputs, Lower, Operator};
 use self::tensor::{DataType, Stored};
-use crate::error::{Error, ErrorKind, Result, bail, ensure, error};
+use crate::data::error::{Error, ErrorKind, Result, bail, ensure, error};
 use crate::graph::{Builder, Value};
 
 /// The most that protobuf allows. Larger weights lie in external data files.
@@ -30,7 +30,7 @@ pub struct Declared {
     /// `None` for an axis is a symbolic length.
     pub shape: Option<Vec<Option<usize>>>,
     pub integer: bool,
-    /// The input holds weights or sizes, which the host must know to build the graph.
+    /// The input holds weights or sizes, which the CPU must know to build the graph.
     pub parameter: bool,
 }
 
@@ -91,23 +91,23 @@ impl Network {
         Ok(network)
     }
 
-    /// An input is a parameter if the host needs its values. One that is also computed on is a picture all the same,
-    /// and its graph is refused later: nothing that depends on a picture runs on the host.
+    /// An input is a parameter if the CPU needs its values. One that is also computed on is a picture all the same,
+    /// and its graph is refused later: nothing that depends on a picture runs on the CPU.
     fn mark_parameters(&mut self) {
-        let mut for_host: HashSet<&str> = HashSet::new();
+        let mut for_cpu: HashSet<&str> = HashSet::new();
         let mut for_shaders: HashSet<&str> = self.outputs.iter().map(|output| output.name.as_str()).collect();
         for step in self.steps.iter().rev().filter(|step| step.operator.name != "Shape") {
             let reaches = |set: &HashSet<&str>| step.outputs.iter().any(|name| set.contains(name.as_str()));
-            let (host, shaders) = (reaches(&for_host), reaches(&for_shaders));
+            let (cpu, shaders) = (reaches(&for_cpu), reaches(&for_shaders));
             for (slot, name) in step.inputs.iter().enumerate() {
                 let is_data = slot < step.operator.data_inputs;
-                for_host.extend((host || !is_data).then_some(name.as_str()));
+                for_cpu.extend((cpu || !is_data).then_some(name.as_str()));
                 for_shaders.extend((shaders && is_data).then_some(name.as_str()));
             }
         }
         for input in &mut self.inputs {
             let name = input.name.as_str();
-            input.parameter = for_host.contains(name) && (input.integer || !for_shaders.contains(name));
+            input.parameter = for_cpu.contains(name) && (input.integer || !for_shaders.contains(name));
         }
     }
 

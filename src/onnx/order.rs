@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{name_of, proto};
-use crate::error::{Result, bail, ensure};
+use crate::data::error::{Result, bail, ensure};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {

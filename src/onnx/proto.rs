@@ -4,7 +4,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
-use crate::error::{Result, ensure, error};
+use crate::data::error::{Result, ensure, error};
 
 /// How many nodes, attributes, names and tensors a file may have in all. Real models have a few thousand.
 const MAX_RECORDS: usize = 500_000;

@@ -9,9 +9,9 @@ use half::{bf16, f16};
 use prost::bytes::Bytes;
 
 use super::proto;
-use crate::error::{Result, bail, ensure, error};
+use crate::data::error::{Result, bail, ensure, error};
+use crate::data::tensor::allocatable_count;
 use crate::graph::{Constant, Value};
-use crate::tensor::host_element_count;
 
 /// ONNX's element types, as far as they are numbers that can be computed with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,7 @@ impl Stored {
         let kind = DataType::from_code(tensor.data_type.into())?;
         let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
         let shape = shape.map_err(|_| error!(Invalid, "the shape {:?} has a negative length", tensor.dims))?;
-        let count = host_element_count(&shape)?;
+        let count = allocatable_count(&shape)?;
         let raw = if tensor.data_location == 1 {
             external(tensor, folder, count * kind.bytes())?
         } else {
@@ -156,7 +156,7 @@ fn external(tensor: &proto::Tensor, folder: Option<&Path>, length: usize) -> Res
     let available =
         file.metadata().map_err(failed)?.len().saturating_sub(offset).min(number("length")?.unwrap_or(u64::MAX));
     ensure!(available >= length as u64, Invalid, "it needs {length} bytes, but {location:?} has {available} for it");
-    let mut bytes = crate::tensor::zeroed(length)?;
+    let mut bytes = crate::data::tensor::zeroed(length)?;
     file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).map_err(failed)?;
     Ok(bytes.into())
 }

@@ -1,6 +1,7 @@
 //! Memory barriers. What a draw writes is visible to later commands by itself; what a compute shader stores is not.
 
-use super::{Action, Mode, Pass, Step};
+use super::{Action, Pass, Step};
+use crate::data::program::Mode;
 
 /// Puts a barrier before each step that touches what a dispatch has stored since the last one, and before each
 /// dispatch that stores into what has been read since.

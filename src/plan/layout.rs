@@ -1,4 +1,4 @@
-//! Where a tensor's values lie in an array texture. `shaders/layout.glsl` is the other half of this file.
+//! Where a tensor's values lie in an array texture. `shaders/include/layout.glsl` is the other half of this file.
 //!
 //! Four channels share a texel, as a *group*. A block of neighbouring pixels is a *cell*. Each group has one *plane*
 //! for each pixel of a cell, so that an invocation can write a whole cell to successive layers. A plane lists its
@@ -7,10 +7,11 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{Area, Format, Name, TextureKind, TextureSpec, Uniform};
-use crate::caps::Caps;
-use crate::error::{Result, bail};
-use crate::op::Dims;
+use crate::data::caps::Caps;
+use crate::data::error::{Result, bail};
+use crate::data::op::Dims;
+use crate::data::program::{Name, Uniform};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
 /// Narrower pictures are folded, since GPUs shade blocks of texels.
 const NARROWEST: usize = 8;

@@ -4,33 +4,29 @@
 //! and lets reports watch the real engine step by step.
 
 mod barriers;
-mod bridge;
-mod channels;
 mod classic;
+pub mod glsl;
+mod interop;
 mod layout;
 mod operators;
 mod planner;
 #[cfg(test)]
 mod snapshots;
-mod staged;
 #[cfg(test)]
 mod tests;
 mod tuned;
-mod variant;
-mod weights;
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use bridge::{HOST_TARGET, HOST_UNIT, Surface, connect};
-pub use layout::Layout;
-pub use planner::{Memo, Planner, Settings};
-pub use variant::{Choices, Method, SMALL_MAP, Variant, Weights};
-
-use crate::glsl::Shader;
-use crate::host::Region;
-use crate::op::{Blob, Dims};
+pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
+pub use self::layout::Layout;
+pub use self::planner::{Memo, Planner, Settings};
+pub use self::tuned::variant::{Choices, Method, SMALL_MAP, Variant, Weights};
+use crate::data::memory::Region;
+use crate::data::op::{Blob, Dims};
+use crate::data::program::{Mode, Name, Shader, Uniform};
+use crate::data::texture::{Area, TextureSpec};
 
 /// The most multiply-adds in one draw, and between two flushes: a quarter of a second on a GPU that manages a
 /// billion a second, where a watchdog would step in after two.
@@ -97,76 +93,6 @@ pub enum Piece {
     Channel { texture: usize, n: usize, channel: usize, size: [usize; 2] },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Format {
-    R8,
-    Rgba8,
-    R16F,
-    Rgba16F,
-    R32F,
-    Rgba32F,
-}
-
-impl Format {
-    pub fn lanes(self) -> usize {
-        if matches!(self, Self::R8 | Self::R16F | Self::R32F) { 1 } else { 4 }
-    }
-
-    pub fn texel_bytes(self) -> usize {
-        self.lanes()
-            * if self.is_bytes() {
-                1
-            } else if self.is_half() {
-                2
-            } else {
-                4
-            }
-    }
-
-    pub fn is_bytes(self) -> bool {
-        matches!(self, Self::R8 | Self::Rgba8)
-    }
-
-    pub fn is_half(self) -> bool {
-        matches!(self, Self::R16F | Self::Rgba16F)
-    }
-
-    /// The format's qualifier in GLSL.
-    fn qualifier(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum TextureKind {
-    Array,
-    Rectangle,
-    Plain,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TextureSpec {
-    pub kind: TextureKind,
-    pub format: Format,
-    pub width: usize,
-    pub height: usize,
-    pub layers: usize,
-}
-
-impl TextureSpec {
-    pub fn bytes(&self) -> u64 {
-        [self.width, self.height, self.layers, self.format.texel_bytes()].iter().map(|&factor| factor as u64).product()
-    }
-
-    /// Shaders address texels from the corner, so a larger texture will do.
-    pub fn covers(&self, other: &Self) -> bool {
-        (self.kind, self.format) == (other.kind, other.format)
-            && self.width >= other.width
-            && self.height >= other.height
-            && self.layers >= other.layers
-    }
-}
-
 /// What a sampler reads.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Binding {
@@ -176,28 +102,6 @@ pub enum Binding {
     /// A list of `vec4`, for GLSL's `entry`.
     List(Blob),
 }
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Uniform {
-    Int(i32),
-    Ivec2([i32; 2]),
-    Ivec4([i32; 4]),
-    Float(f32),
-    /// One `vec4`, or an array of them.
-    Vec4s(Vec<f32>),
-}
-
-impl Uniform {
-    fn ivec2(values: [usize; 2]) -> Self {
-        Self::Ivec2(values.map(|value| value as i32))
-    }
-
-    fn ivec4(values: [usize; 4]) -> Self {
-        Self::Ivec4(values.map(|value| value as i32))
-    }
-}
-
-pub type Name = Cow<'static, str>;
 
 /// What the passes of a layer share.
 #[derive(Debug, Clone)]
@@ -210,40 +114,6 @@ pub struct Setup {
     pub uniforms: Vec<(Name, Uniform)>,
     /// For those who watch the classic engine: the input channels of a pass, and the size of their kernels.
     pub kernels: Option<(Range<usize>, [usize; 2])>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Area {
-    pub x: usize,
-    pub y: usize,
-    pub width: usize,
-    pub height: usize,
-}
-
-impl Area {
-    pub fn of([height, width]: [usize; 2]) -> Self {
-        Self { x: 0, y: 0, width, height }
-    }
-
-    pub fn texels(&self) -> usize {
-        self.width * self.height
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    /// Two triangles.
-    Quad,
-    /// One triangle that overhangs the viewport. It has no diagonal, along which fragments would be shaded twice.
-    Triangle,
-    /// The same, added to what the target holds.
-    Blend,
-    /// The same, with a shader that discards some fragments.
-    Partial,
-    /// The same, with a shader that discards all fragments unless a value has overflowed.
-    OverflowCheck,
-    /// Work groups of this width and height.
-    Dispatch([usize; 2]),
 }
 
 /// One draw or dispatch.

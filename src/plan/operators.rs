@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::planner::{FormulaText, Stage};
-use super::*;
-use crate::error::Result;
+use super::layout::Layout;
+use super::planner::{FormulaText, Planner, Stage};
+use super::{Binding, Cost, Pass, Piece, Setup};
+use crate::data::error::Result;
+use crate::data::op::{Blob, Combine, Op, Remap};
+use crate::data::program::Uniform;
+use crate::data::texture::Format;
 use crate::graph::{Edge, Node};
-use crate::op::{Combine, Op, Remap};
 
 #[derive(Serialize, Hash)]
 struct Parameters {
@@ -27,7 +30,7 @@ struct Parameters {
 
 impl Planner<'_> {
     pub(super) fn operator(&mut self, node: &Node, format: Format) -> Result<Piece> {
-        self.operator_from(node.op.name(), node, format, false)
+        self.operator_from(&format!("ops/{}", node.op.name()), node, format, false)
     }
 
     /// A one-channel tensor with four neighbouring pixels in each texel. The caller releases the texture.
@@ -36,11 +39,11 @@ impl Planner<'_> {
         let (formula, operands) = Default::default();
         let node =
             Node { op: Op::Map, inputs: vec![*edge], formula, operands, dims, ..self.graph.nodes[edge.node].clone() };
-        let texture = self.operator_from("widen", &node, self.settings.exact_format(4), !repeats_edge)?.texture();
+        let texture = self.operator_from("conv/widen", &node, self.settings.exact_format(4), !repeats_edge)?.texture();
         Ok((texture, self.layout(dims, [1, 1], true)?))
     }
 
-    fn operator_from(&mut self, template: &'static str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
+    fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
         let mut parameters = Parameters {
             stage: self.stage(format, 1, true),
             formula: self.formula_text(node, format),

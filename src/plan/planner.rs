@@ -5,15 +5,19 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::layout::Part;
-use super::weights::PackedWeights;
-use super::*;
-use crate::caps::Caps;
-use crate::error::Result;
-use crate::glsl::{self, Shaders};
+use super::glsl::Shaders;
+use super::layout::{Layout, Part};
+use super::tuned::variant::{Choices, Variant};
+use super::tuned::weights::PackedWeights;
+use super::{Action, Binding, Cost, Layer, MAX_WORK, Pass, Piece, Plan, Setup, Step, glsl};
+use crate::data::caps::Caps;
+use crate::data::error::Result;
+use crate::data::memory::Region;
+use crate::data::op::{Combine, Dims, Op, Resample, strides_of};
+use crate::data::options::{Engine, Precision};
+use crate::data::program::{Mode, Shader, Uniform};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::{Edge, Graph, Node};
-use crate::op::{Combine, Op, Resample, strides_of};
-use crate::options::{Engine, Precision};
 
 /// The invocations of a compute shader's work group, each way.
 pub(super) const WORK_GROUP: [usize; 2] = [8, 8];
@@ -111,7 +115,7 @@ impl<'a> Planner<'a> {
                 }
             }
         }
-        planner.plan.steps = barriers::insert(std::mem::take(&mut planner.plan.steps));
+        planner.plan.steps = super::barriers::insert(std::mem::take(&mut planner.plan.steps));
         Ok(planner.plan)
     }
 
@@ -216,8 +220,11 @@ impl<'a> Planner<'a> {
             struct Parameters {
                 packed: bool,
             }
-            let shader =
-                self.memo.shaders.get("overflow", false, &Parameters { packed: spec.kind == TextureKind::Array })?;
+            let shader = self.memo.shaders.get(
+                "probe/overflow",
+                false,
+                &Parameters { packed: spec.kind == TextureKind::Array },
+            )?;
             let target = self.texture(TextureSpec { kind: TextureKind::Plain, format: Format::R8, layers: 1, ..spec });
             self.release(target);
             let samplers = vec![("stored".into(), Binding::Texture(pass.target))];

@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 use super::tests::{Build, conv, graph_of, halves};
 use super::{Action, Choices, Memo, Method, Plan, Planner, Settings, Variant, Weights};
-use crate::caps::Caps;
+use crate::data::caps::Caps;
+use crate::data::op::{Binary, Unary};
+use crate::data::options::{Engine, Precision, Profile};
 use crate::graph::{Padding, Reduction, Sliding};
-use crate::op::{Binary, Unary};
-use crate::options::{Engine, Precision, Profile};
 
 /// Picks among a layer's candidates, of which the first is its default.
 type Pick = fn(&Variant) -> bool;

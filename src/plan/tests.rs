@@ -1,11 +1,15 @@
 //! What plans must be like, checked with no driver and against the weakest limits of every level.
 
-use super::*;
-use crate::caps::Caps;
-use crate::error::Result;
+use super::planner::{Memo, Planner, Settings};
+use super::tuned::variant::{Choices, Method, Variant};
+use super::{Action, MAX_WORK, Plan};
+use crate::data::caps::Caps;
+use crate::data::error::Result;
+use crate::data::op::{Binary, Op, Unary};
+use crate::data::options::{Engine, Precision, Profile};
+use crate::data::program::{Mode, Name, Uniform};
+use crate::data::texture::{Format, TextureKind};
 use crate::graph::{Builder, Fusion, Graph, PadMode, Padding, Reduction, Sliding, Value};
-use crate::op::{Binary, Op, Unary};
-use crate::options::{Engine, Precision, Profile};
 
 pub type Build = fn(&mut Builder, &Value) -> Result<Value>;
 

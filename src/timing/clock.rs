@@ -3,17 +3,17 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use crate::error::Result;
-use crate::gl::{Gl, Timer};
+use crate::data::error::Result;
+use crate::driver::{Gl, Timer};
 
-/// What a wait for the GPU may add to the host's time.
+/// What a wait for the GPU may add to the wall time.
 const WAIT_COST: Duration = Duration::from_micros(200);
 
 /// How long some work took, by either clock.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Lap {
-    /// By the host's clock, up to the return of `glFinish`.
-    pub host: Duration,
+    /// By the wall clock, up to the return of `glFinish`.
+    pub wall: Duration,
     /// By timer queries; zero where there are none.
     pub gpu: Duration,
     /// How many laps were added up into this one.
@@ -21,15 +21,15 @@ pub struct Lap {
 }
 
 impl Lap {
-    /// Whether the queries tell the host's time, give or take a fifth and the cost of waiting.
+    /// Whether the queries tell the wall time, give or take a fifth and the cost of waiting.
     pub fn clocks_agree(&self) -> bool {
-        !self.gpu.is_zero() && self.host.abs_diff(self.gpu) <= self.host / 5 + WAIT_COST * self.waits
+        !self.gpu.is_zero() && self.wall.abs_diff(self.gpu) <= self.wall / 5 + WAIT_COST * self.waits
     }
 }
 
 impl std::ops::AddAssign for Lap {
     fn add_assign(&mut self, other: Self) {
-        *self = Self { host: self.host + other.host, gpu: self.gpu + other.gpu, waits: self.waits + other.waits };
+        *self = Self { wall: self.wall + other.wall, gpu: self.gpu + other.gpu, waits: self.waits + other.waits };
     }
 }
 
@@ -56,8 +56,8 @@ impl Clock {
     pub fn stop(&mut self) -> Lap {
         self.timer.iter_mut().for_each(Timer::stop);
         self.gl.finish();
-        let host = self.started.elapsed();
-        Lap { host, gpu: self.timer.as_ref().map_or(Duration::ZERO, Timer::elapsed), waits: 1 }
+        let wall = self.started.elapsed();
+        Lap { wall, gpu: self.timer.as_ref().map_or(Duration::ZERO, Timer::elapsed), waits: 1 }
     }
 }
 
@@ -67,8 +67,8 @@ mod tests {
 
     #[test]
     fn queries_are_believed_only_near_the_hosts_time() {
-        let agree = |host, gpu| {
-            Lap { host: Duration::from_micros(host), gpu: Duration::from_micros(gpu), waits: 1 }.clocks_agree()
+        let agree = |wall, gpu| {
+            Lap { wall: Duration::from_micros(wall), gpu: Duration::from_micros(gpu), waits: 1 }.clocks_agree()
         };
         assert!(agree(40_000, 39_000));
         assert!(agree(150, 20), "a short lap is mostly the wait");

@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::clock::{Clock, Lap};
-use crate::error::{Result, ensure};
-use crate::gl::{Framebuffer, Geometry, Gl, Pixels, Program, Texture};
-use crate::glsl::Shaders;
-use crate::plan::{Area, Format, Mode, TextureKind, TextureSpec, Uniform};
+use crate::data::error::{Result, ensure};
+use crate::data::program::{Mode, Uniform};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
+use crate::driver::{Framebuffer, Geometry, Gl, Pixels, Program, Texture};
+use crate::plan::glsl::Shaders;
 
 /// The largest texture that every driver has.
 const SIDE: usize = 1024;
@@ -67,13 +68,13 @@ impl Load {
         // Some drivers compile at the first draw.
         load.time(batch, &mut clock);
         // Twice, so that one hiccup cannot make a small batch pass for a long one.
-        while batch.passes < MAX_PASSES && (0..2).any(|_| load.time(batch, &mut clock).host < LONG_ENOUGH) {
+        while batch.passes < MAX_PASSES && (0..2).any(|_| load.time(batch, &mut clock).wall < LONG_ENOUGH) {
             *if batch.side < SIDE { &mut batch.side } else { &mut batch.passes } *= 2;
         }
         let laps = (0..samples).map(|_| load.time(batch, &mut clock));
-        let lap = laps.min_by_key(|lap| lap.host).unwrap_or_default();
+        let lap = laps.min_by_key(|lap| lap.wall).unwrap_or_default();
         load.check()?;
-        Ok((lap, (batch.side.pow(2) * batch.passes) as f64 * load.per_texel as f64 / lap.host.as_secs_f64()))
+        Ok((lap, (batch.side.pow(2) * batch.passes) as f64 * load.per_texel as f64 / lap.wall.as_secs_f64()))
     }
 
     /// Makes everything that the work needs, and leaves it bound.
@@ -85,7 +86,7 @@ impl Load {
         framebuffer.clear();
 
         let parameters = Parameters { copy: work == Work::Copy, compute, steps: STEPS, group: GROUP_SIDE };
-        let mut program = Program::compile(gl, &*Shaders::new(&gl.caps)?.get("ceiling", compute, &parameters)?)?;
+        let mut program = Program::compile(gl, &*Shaders::new(&gl.caps)?.get("probe/ceiling", compute, &parameters)?)?;
         program.bind();
         let (source, per_texel) = match work {
             Work::MultiplyAdd => {

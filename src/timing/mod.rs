@@ -13,11 +13,11 @@ use std::time::Duration;
 use self::clock::Clock;
 use self::load::{Load, Work};
 use self::tally::Tally;
-use crate::device::Device;
-use crate::error::{Result, ensure};
-use crate::options::Engine;
-use crate::session::Session;
-use crate::tensor::Tensor;
+use crate::api::device::Device;
+use crate::api::session::Session;
+use crate::data::error::{Result, ensure};
+use crate::data::options::Engine;
+use crate::data::tensor::Tensor;
 
 /// Times runs on one device.
 ///
@@ -52,7 +52,7 @@ pub struct Timing {
     pub gpu: Duration,
     /// Fetching the outputs and rearranging them.
     pub readback: Duration,
-    /// Whether the GPU's times come from timer queries. If not, they are the host's, up to `glFinish`.
+    /// Whether the GPU's times come from timer queries. If not, they are the wall clock's, up to `glFinish`.
     pub timer_queries: bool,
     /// The input values that went to the GPU, in bytes.
     pub uploaded_bytes: u64,
@@ -93,7 +93,7 @@ pub struct Ceilings {
 }
 
 impl Stopwatch {
-    /// Finds out whether the driver's timer queries agree with the host's clock, which takes a moment.
+    /// Finds out whether the driver's timer queries agree with the wall clock, which takes a moment.
     ///
     /// # Errors
     /// If the driver fails.
@@ -101,7 +101,7 @@ impl Stopwatch {
         let _entered = device.gl.enter()?;
         // A copy takes a large area to last, and llvmpipe's queries are right for small ones only.
         let (lap, _) = Load::best_of(&device.gl, Work::Copy, false, 2)?;
-        log::debug!("a draw of {:.1?} took {:.1?} by timer queries", lap.host, lap.gpu);
+        log::debug!("a draw of {:.1?} took {:.1?} by timer queries", lap.wall, lap.gpu);
         Ok(Self { device: device.clone(), trusts_queries: lap.clocks_agree() })
     }
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::clock::{Clock, Lap};
 use super::{LayerTiming, Timing};
-use crate::host::Region;
-use crate::plan::{Action, Mode, Piece, Plan, Step};
+use crate::data::memory::Region;
+use crate::data::program::Mode;
+use crate::plan::{Action, Piece, Plan, Step};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -54,9 +55,9 @@ impl Tally {
         }
         let lap = self.clock.stop();
         match phase {
-            Phase::Upload => self.timing.upload += lap.host,
+            Phase::Upload => self.timing.upload += lap.wall,
             Phase::Work(layer) => self.layers[self.slots[layer]].1 += lap,
-            Phase::Readback => self.timing.readback += lap.host,
+            Phase::Readback => self.timing.readback += lap.wall,
         }
         self.clock.start();
     }
@@ -96,19 +97,19 @@ impl Tally {
         }
     }
 
-    /// The GPU's times come from its own clock if that is `trusted`, and agrees with the host's on every layer too.
+    /// The GPU's times come from its own clock if that is `trusted`, and agrees with the wall clock's on every layer too.
     pub fn finish(self, trusted: bool) -> Timing {
         let mut total = Lap::default();
         self.layers.iter().for_each(|&(_, lap)| total += lap);
         let timer_queries = trusted && self.layers.iter().all(|(layer, lap)| layer.passes == 0 || lap.clocks_agree());
-        let time = |lap: Lap| -> Duration { if timer_queries { lap.gpu } else { lap.host } };
+        let time = |lap: Lap| -> Duration { if timer_queries { lap.gpu } else { lap.wall } };
         let layers = self.layers.into_iter().filter(|(layer, _)| layer.passes > 0);
         let layers = layers.map(|(layer, lap)| LayerTiming { gpu: time(lap), ..layer }).collect();
         Timing { gpu: time(total), timer_queries, layers, ..self.timing }
     }
 }
 
-/// The bytes of a host tensor that one upload or readback moves.
+/// The bytes of the caller's tensor that one upload or readback moves.
 fn transferred(region: &Region, piece: &Piece) -> u64 {
     let axes = if matches!(piece, Piece::Channel { .. }) { &region.dims[2..] } else { &region.dims[..] };
     axes.iter().fold(size_of::<f32>() as u64, |bytes, &length| bytes * length as u64)

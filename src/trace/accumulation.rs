@@ -1,9 +1,10 @@
 //! Reads back all that went into one pass of the classic engine, and what came out.
 
 use super::Step;
-use crate::error::Result;
-use crate::plan::{Action, Binding, Pass, Piece, Uniform};
-use crate::tensor::Tensor;
+use crate::data::error::Result;
+use crate::data::program::Uniform;
+use crate::data::tensor::Tensor;
+use crate::plan::{Action, Binding, Pass, Piece};
 
 /// One pass of the classic engine: `framebuffer` is `accumulator` plus the convolutions in `terms`. A channel's last
 /// pass then adds the bias and applies the activation.

@@ -1,6 +1,8 @@
 //! Spells out the GL calls that the executor makes for a step. A test holds them to what apitrace records.
 
-use crate::plan::{Action, Area, Binding, Mode, Pass, Plan, TextureKind, Uniform};
+use crate::data::program::{Mode, Uniform};
+use crate::data::texture::{Area, TextureKind};
+use crate::plan::{Action, Binding, Pass, Plan};
 
 pub fn of(plan: &Plan, action: &Action) -> Vec<String> {
     match *action {

@@ -22,11 +22,12 @@ mod calls;
 use std::fmt;
 
 pub use self::accumulation::{Accumulation, Term};
-use crate::error::{Error, Result, ensure, error};
-use crate::exec::Executor;
-use crate::plan::{Action, Mode, Plan};
-use crate::session::Session;
-use crate::tensor::Tensor;
+use crate::api::session::Session;
+use crate::data::error::{Error, Result, ensure, error};
+use crate::data::program::Mode;
+use crate::data::tensor::Tensor;
+use crate::plan::{Action, Plan};
+use crate::run::exec::Executor;
 
 impl Session {
     /// As [`Session::run`], calling `watch` after each step. An error from `watch` ends the run and is returned.
@@ -193,7 +194,7 @@ impl fmt::Display for Step<'_> {
         let Action::Pass(pass) = self.action() else {
             return f.write_str(&format!("{:?}", self.kind()).to_lowercase());
         };
-        let (shader, width, height) = (pass.setup.shader.name, pass.area.width, pass.area.height);
+        let (shader, width, height) = (&pass.setup.shader.name, pass.area.width, pass.area.height);
         match (pass.mode, pass.layers.len()) {
             (Mode::Dispatch([across, down]), _) => {
                 write!(f, "{shader} shader, {width}x{height} invocations in groups of {across}x{down}")

@@ -1,35 +1,23 @@
 //! The `fragconv` command. Results go to stdout or files, and all else to stderr.
 
-mod batch;
-mod bench;
-mod completions;
-mod conv;
-mod engine;
-mod explain;
-mod filter;
-mod heat_map;
-mod info;
-mod kernel_file;
-mod npy;
-mod output;
-mod overlap;
-mod picture;
-mod pixels;
-mod progress;
-mod run;
-mod sample;
-mod shader;
-mod summary;
-mod upscale;
-mod video;
-#[cfg(feature = "viewer")]
-mod view;
+mod commands;
+mod files;
+mod jobs;
+mod pages;
+mod support;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use log::{Level, LevelFilter};
+
+#[cfg(feature = "viewer")]
+use crate::commands::view;
+use crate::commands::{bench, completions, conv, explain, filter, info, run, shader, upscale};
+use crate::files::output;
+use crate::support::errors::Usage;
+use crate::support::progress;
 
 /// Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
 #[derive(Parser)]
@@ -60,16 +48,6 @@ enum Command {
     View(view::Args),
     Info(info::Args),
     Completions(completions::Args),
-}
-
-/// A wrong call, as opposed to a run that failed.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
-
-/// An error that makes the command exit with 2.
-fn usage(message: impl Into<String>) -> anyhow::Error {
-    Usage(message.into()).into()
 }
 
 fn main() -> ExitCode {

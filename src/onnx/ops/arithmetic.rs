@@ -1,11 +1,11 @@
 //! Element-wise operators.
 
 use super::{ANY, Lower, Operator, axis_in, from_axis, lower, operator};
-use crate::error::{Result, ensure};
+use crate::data::error::{Result, ensure};
+use crate::data::op::{Binary, Unary};
 use crate::graph::{Builder, Value};
 use crate::onnx::attributes::{Attributes, required};
 use crate::onnx::tensor::DataType;
-use crate::op::{Binary, Unary};
 
 pub const OPERATORS: &[Operator] = &[
     operator("Abs", 1, |_| unary(Unary::Abs)),

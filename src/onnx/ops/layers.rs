@@ -1,10 +1,10 @@
 //! Convolutions, products, pooling, reductions and normalisations.
 
 use super::{ANY, Lower, Operator, axes_in, axis_in, from_axis, lower, operator};
-use crate::error::{Result, ensure};
+use crate::data::error::{Result, ensure};
+use crate::data::op::{Binary, Combine, Unary};
 use crate::graph::{Builder, Padding, Pool, Reduction, Sliding, Value};
 use crate::onnx::attributes::{Attributes, required};
-use crate::op::{Binary, Combine, Unary};
 
 pub const OPERATORS: &[Operator] = &[
     operator("AveragePool", 1, |attributes| pool(attributes, Combine::Sum)),

@@ -1,10 +1,10 @@
 //! Comparisons and choices. A truth value is the integer one or zero.
 
 use super::{ANY, Lower, Operator, axis_in, from_axis, lower, operator};
-use crate::error::{Result, ensure};
+use crate::data::error::{Result, ensure};
+use crate::data::op::Binary;
 use crate::graph::{Builder, Reduction, Value};
 use crate::onnx::attributes::Attributes;
-use crate::op::Binary;
 
 pub const OPERATORS: &[Operator] = &[
     operator("And", 2, |_| test(|b, x, y| b.binary(Binary::Min, x, y))),

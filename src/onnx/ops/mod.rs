@@ -8,7 +8,7 @@ mod resize;
 mod shapes;
 
 use super::attributes::Attributes;
-use crate::error::{Result, bail, ensure, error};
+use crate::data::error::{Result, bail, ensure, error};
 use crate::graph::{Builder, Value};
 
 /// Adds one node to a graph.
@@ -16,7 +16,7 @@ pub type Lower = Box<dyn Fn(&mut Builder, &Inputs) -> Result<Vec<Value>> + Send 
 
 pub struct Operator {
     pub name: &'static str,
-    /// How many leading inputs may depend on the picture. The host must know the rest.
+    /// How many leading inputs may depend on the picture. The CPU must know the rest.
     pub data_inputs: usize,
     /// How many outputs are supported.
     pub outputs: usize,

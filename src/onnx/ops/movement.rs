@@ -1,7 +1,7 @@
 //! Operators that move values.
 
 use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator};
-use crate::error::{Result, bail, ensure};
+use crate::data::error::{Result, bail, ensure};
 use crate::graph::{PadMode, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
 

@@ -1,7 +1,7 @@
 //! Resize, and Upsample, which it replaced.
 
 use super::{Inputs, Lower, Operator, axes_in, lower, operator};
-use crate::error::{Result, bail, ensure};
+use crate::data::error::{Result, bail, ensure};
 use crate::graph::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
 

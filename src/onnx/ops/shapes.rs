@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Lower, Operator, axes_in, axis_in, lower, operator};
-use crate::error::{Result, bail, ensure};
+use crate::data::error::{Result, bail, ensure};
+use crate::data::tensor::element_count;
 use crate::graph::{Constant, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
 use crate::onnx::tensor::Stored;
-use crate::tensor::element_count;
 
 pub const OPERATORS: &[Operator] = &[
     operator("Constant", 0, constant),
@@ -76,14 +76,14 @@ fn dropout(attributes: &mut Attributes) -> Result<Lower> {
         let mut outputs = vec![x.clone()];
         if has_mask {
             // Nothing is dropped. Any number to the power of zero is one, and unlike a constant costs nothing unread.
-            outputs.push(b.scalar(crate::op::Binary::Pow, x, 0.0)?.with_integer(true));
+            outputs.push(b.scalar(crate::data::op::Binary::Pow, x, 0.0)?.with_integer(true));
         }
         Ok(outputs)
     }))
 }
 
 fn range(attributes: &mut Attributes) -> Result<Lower> {
-    attributes.ignore(&["stash_type"]); // The host counts in 64 bits.
+    attributes.ignore(&["stash_type"]); // The CPU counts in 64 bits.
     lower(|b, inputs| {
         let number = |slot, what| match inputs.get(slot)?.floats(what)?[..] {
             [number] => Ok(f64::from(number)),

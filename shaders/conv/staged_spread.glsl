@@ -1,0 +1,35 @@
+{% extends "conv/staged.glsl" %}
+{% block declarations %}
+{% include "conv/source.glsl" %}
+
+// The first stage turns the 6x6 input pixels under a cell into 6x6 points: down each column, then along each row.
+// A pass stores only some points, and the compiler drops whatever those do not need.
+void spread(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, inout vec4 v4, inout vec4 v5) {
+    vec4 even_a = v4 - 2.0 * v2, odd_a = A * (v3 - 2.0 * v1);
+    vec4 even_b = v4 - 0.5 * v2, odd_b = B * (v3 - 0.5 * v1);
+    v0 += v4 - 2.5 * v2;
+    v5 += v1 - 2.5 * v3;
+    v1 = even_a + odd_a;
+    v2 = even_a - odd_a;
+    v3 = even_b + odd_b;
+    v4 = even_b - odd_b;
+}
+{% endblock %}
+
+{% block main %}
+    int input_group = divide(TEXEL.y, band.x);
+    ivec4 at = cell_at(TEXEL - ivec2(0, input_group * band.x));
+    ivec3 group = group_address(source_layout, input_group);
+{% for x in range(6) %}
+{% for y in range(6) %}
+    vec4 v{{ 6 * y + x }} = fetch(at.x, origin + at.wz + ivec2({{ x }}, {{ y }}), group);
+{% endfor %}
+    spread({% for y in range(6) %}v{{ 6 * y + x }}{{ ", " if not loop.last else "" }}{% endfor %});
+{% endfor %}
+{% for y in range(6) %}
+    spread({% for x in range(6) %}v{{ 6 * y + x }}{{ ", " if not loop.last else "" }}{% endfor %});
+{% endfor %}
+{% for index in range(stage.targets) %}
+    STORE({{ index }}, v{{ order[first + index] }});
+{% endfor %}
+{% endblock %}

@@ -1,0 +1,24 @@
+{% include "include/functions.glsl" %}
+{% for broadcast in formula.broadcasts %}
+uniform sampler2DArray operand{{ loop.index0 }};
+uniform Layout operand{{ loop.index0 }}_layout;
+{% endfor %}
+
+// The element-wise steps that are fused into this pass, for the texel at batch, group, y, x.
+vec4 finish(vec4 result, ivec4 at) {
+{% for broadcast in formula.broadcasts %}
+    vec4 x{{ loop.index0 }} = fetch_texel(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }})){{ ".xxxx" if broadcast.channels else "" }};
+{% endfor %}
+{% for line in formula.lines %}
+    {{ line }}
+{% endfor %}
+{% if formula.half %}
+    // A value too large for 16 bits is stored as the largest that fits, which the overflow check looks for.
+    result = mix(clamp(result, -65504.0, 65504.0), result, not(lessThanEqual(abs(result), vec4(3e38))));
+{% endif %}
+{% if formula.spare_lanes %}
+    // A later layer multiplies the lanes past the last channel by zero, and zero times NaN would be NaN.
+    result = mix(vec4(0.0), result, lessThan(4 * at.y + ivec4(0, 1, 2, 3), target.size.yyyy));
+{% endif %}
+    return result;
+}

@@ -1,0 +1,43 @@
+{# The frame of every operator that computes one texel an invocation. -#}
+{% include "include/prelude.glsl" %}
+
+{% include "include/layout.glsl" %}
+
+{% include "include/target.glsl" %}
+
+{% include "include/formula.glsl" %}
+
+{% for index in range(sources) %}
+uniform sampler2DArray source{{ index }};
+uniform Layout source{{ index }}_layout;
+
+vec4 texel{{ index }}(ivec4 at) {
+    return fetch_texel(source{{ index }}, address(source{{ index }}_layout, at));
+}
+
+// One value, at batch, channel, y, x.
+float value{{ index }}(ivec4 at) {
+    vec4 texel = texel{{ index }}(ivec4(at.x, at.y >> 2, at.zw));
+    vec2 pair = (at.y & 2) == 0 ? texel.xy : texel.zw;
+    return (at.y & 1) == 0 ? pair.x : pair.y;
+}
+
+{% endfor %}
+{% block operator %}{% endblock %}
+
+void main() {
+{% if stage.image %}
+    if (!has_work()) return;
+{% endif %}
+    ivec4 at = cell_at(TEXEL);
+    at.zw = min(at.zw, target.size.zw - 1);
+{% if by_lane %}
+    vec4 result = vec4(0.0);
+{% for lane in range(lanes) %}
+    result[{{ lane }}] = compute(ivec4(at.x, min(4 * at.y + {{ lane }}, target.size.y - 1), at.zw));
+{% endfor %}
+{% else %}
+    vec4 result = compute(at);
+{% endif %}
+    STORE(0, finish(result, at));
+}

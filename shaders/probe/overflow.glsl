@@ -1,0 +1,25 @@
+{% include "include/prelude.glsl" %}
+
+// Lets a fragment through only where a 16-bit value has hit its limit. An occlusion query then sees if any did.
+{% if packed %}
+uniform sampler2DArray stored;
+uniform ivec2 layers;  // the first, and one past the last
+{% else %}
+{% include "classic/channel.glsl" %}
+uniform Channel stored;
+{% endif %}
+out vec4 results;
+
+void main() {
+    ivec2 texel = ivec2(gl_FragCoord.xy);
+{% if packed %}
+    bool full = false;
+    for (int layer = layers.x; layer < layers.y; layer++) {
+        full = full || any(equal(abs(texelFetch(stored, ivec3(texel, layer), 0)), vec4(65504.0)));
+    }
+{% else %}
+    bool full = abs(FETCH(stored, texel)) == 65504.0;
+{% endif %}
+    if (!full) discard;
+    results = vec4(1.0);
+}

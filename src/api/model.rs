@@ -1,0 +1,197 @@
+//! A network that is ready to run at any size, on any device.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::data::error::{Result, ensure, error};
+use crate::graph::{Builder, Value};
+use crate::onnx;
+use crate::onnx::Network;
+
+/// Adds a model to a graph, given a value for each input.
+type Recipe = dyn Fn(&mut Builder, &[Value]) -> Result<Vec<Value>> + Send + Sync;
+
+/// A network: from an ONNX file, from [`Conv`](crate::Conv) layers, or built in. It holds no GL objects, so it is
+/// cheap to clone and can be shared between threads. A [`Session`](crate::Session) runs it.
+///
+/// ```
+/// let model = fragconv::Model::upscaler();
+/// assert_eq!(model.inputs()[0].name(), "luma");
+/// ```
+#[derive(Clone)]
+pub struct Model {
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    operators: BTreeMap<&'static str, usize>,
+    recipe: Arc<Recipe>,
+}
+
+/// One of a model's inputs or outputs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Port {
+    name: String,
+    shape: Option<Vec<Option<usize>>>,
+    /// The input holds weights or sizes, which the CPU must know to build the graph.
+    pub(crate) parameter: bool,
+    pub(crate) integer: bool,
+}
+
+impl Port {
+    pub(crate) fn new(name: &str, shape: Option<Vec<Option<usize>>>) -> Self {
+        Self { name: name.to_owned(), shape, parameter: false, integer: false }
+    }
+
+    /// The name in the model's file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The declared length of each axis, with `None` for a free one; or `None` if not even the axes are declared.
+    pub fn shape(&self) -> Option<&[Option<usize>]> {
+        self.shape.as_deref()
+    }
+}
+
+impl std::fmt::Display for Port {
+    /// As in `"luma" [?, 1, ?, ?]`.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:?}", self.name)?;
+        let Some(shape) = &self.shape else { return Ok(()) };
+        let lengths: Vec<_> =
+            shape.iter().map(|length| length.map_or("?".to_owned(), |length| length.to_string())).collect();
+        write!(f, " [{}]", lengths.join(", "))
+    }
+}
+
+impl Model {
+    pub(crate) fn from_recipe(
+        inputs: Vec<Port>,
+        outputs: Vec<Port>,
+        recipe: impl Fn(&mut Builder, &[Value]) -> Result<Vec<Value>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { inputs, outputs, operators: BTreeMap::new(), recipe: Arc::new(recipe) }
+    }
+
+    pub(crate) fn with_operators(self, operators: impl IntoIterator<Item = (&'static str, usize)>) -> Self {
+        let mut model = self;
+        operators.into_iter().for_each(|(name, count)| *model.operators.entry(name).or_default() += count);
+        model
+    }
+
+    /// Reads an ONNX file. External data is looked for in the file's folder, and nowhere else.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is damaged, or is past the limits. If it has nodes that cannot run, the message
+    /// lists them all.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let network = read_file(path).and_then(|bytes| Network::parse(bytes, Some(folder)));
+        network.map(Self::from_network).map_err(|error| error.within(path.display()))
+    }
+
+    /// Reads an ONNX model that has no external data.
+    ///
+    /// # Errors
+    /// As [`Model::load`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Network::parse(bytes.to_vec(), None).map(Self::from_network)
+    }
+
+    /// The built-in network, which enlarges one channel of values from 0 to 1 twofold.
+    pub fn upscaler() -> Self {
+        Self::from_bytes(include_bytes!("../../models/fragconv-x2.onnx")).expect("the built-in model is well-formed")
+    }
+
+    fn from_network(network: Network) -> Self {
+        let ports = |declared: &[onnx::Declared]| {
+            let port = |port: &onnx::Declared| Port {
+                parameter: port.parameter,
+                integer: port.integer,
+                ..Port::new(&port.name, port.shape.clone())
+            };
+            declared.iter().map(port).collect()
+        };
+        let (inputs, outputs, operators) = (ports(&network.inputs), ports(&network.outputs), network.operator_counts());
+        Self::from_recipe(inputs, outputs, move |builder, inputs| network.apply(builder, inputs))
+            .with_operators(operators)
+    }
+
+    /// The model that feeds this one's outputs to `next`, in order. They stay on the GPU in between.
+    ///
+    /// # Errors
+    /// If `next` has another number of inputs than this has outputs.
+    pub fn then(&self, next: &Self) -> Result<Self> {
+        let (given, taken) = (self.outputs.len(), next.inputs.len());
+        ensure!(given == taken, Invalid, "a model with {given} output(s) cannot feed one with {taken} input(s)");
+        let (first, second) = (self.clone(), next.clone());
+        let recipe = move |builder: &mut Builder, inputs: &[Value]| {
+            let between = first.apply(builder, inputs)?;
+            second.apply(builder, &between)
+        };
+        Ok(Self::from_recipe(self.inputs.clone(), next.outputs.clone(), recipe)
+            .with_operators(self.operators().chain(next.operators())))
+    }
+
+    /// The inputs, less those that the file has values for.
+    pub fn inputs(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    /// The outputs.
+    pub fn outputs(&self) -> &[Port] {
+        &self.outputs
+    }
+
+    /// The ONNX operators that the model uses, in order of name, each with how many nodes have it.
+    pub fn operators(&self) -> impl Iterator<Item = (&'static str, usize)> + '_ {
+        self.operators.iter().map(|(&name, &count)| (name, count))
+    }
+
+    /// Adds the model to a graph. There must be a value for each input.
+    pub(crate) fn apply(&self, builder: &mut Builder, inputs: &[Value]) -> Result<Vec<Value>> {
+        (self.recipe)(builder, inputs)
+    }
+
+    /// Holds the shape given for an input to the declared one, and returns it with any missing batch axis added.
+    pub(crate) fn check_input(&self, index: usize, shape: &[usize]) -> Result<Vec<usize>> {
+        let port = &self.inputs[index];
+        let Some(declared) = port.shape() else { return Ok(shape.to_vec()) };
+        let missing = declared.len().saturating_sub(shape.len());
+        let full = [&vec![1; missing], shape].concat();
+        let differs = |axis: usize| declared[axis].is_some_and(|length| length != full[axis]);
+        let fits_rank = full.len() == declared.len() && (missing <= 1 || (declared.len(), missing) == (4, 2));
+        // Exporters declare whatever picture size they were shown. If another does not suit, a node will say so.
+        let sole_picture = declared.len() == 4 && self.inputs.iter().filter(|port| !port.parameter).count() == 1;
+        let channel_axis = if declared.get(3).is_some_and(|last| last.is_some_and(|last| last <= 4)) { 3 } else { 1 };
+        let fits = fits_rank && (0..full.len()).all(|axis| !differs(axis) || (sole_picture && axis != channel_axis));
+        ensure!(fits, Invalid, "the model's input is {port}, but the tensor given for it is {shape:?}");
+        if (1..full.len()).any(differs) {
+            log::warn!("the model's input is declared as {port}; running it at {full:?}");
+        }
+        Ok(full)
+    }
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let failed = |cause| error!(Io, "{cause}");
+    let file = std::fs::File::open(path).map_err(failed)?;
+    let (size, mut bytes) = (file.metadata().map_err(failed)?.len(), Vec::new());
+    ensure!(
+        size <= onnx::MAX_FILE_BYTES,
+        TooLarge,
+        "{size} bytes are past the limit of {} for a model file",
+        onnx::MAX_FILE_BYTES
+    );
+    bytes.reserve_exact(size as usize);
+    file.take(onnx::MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(failed)?;
+    Ok(bytes)
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Model").field("inputs", &self.inputs).field("outputs", &self.outputs).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,211 @@
+//! A model on a device: builds the graph for the inputs at hand, and has an engine run it.
+
+mod textures;
+
+use super::device::Device;
+use super::model::Model;
+use crate::data::error::{Result, bail, ensure};
+use crate::data::memory::{Sink, Source};
+use crate::data::op::Blob;
+use crate::data::options::{Engine, Options};
+use crate::data::picture::{Picture, Samples};
+use crate::data::tensor::{MAX_AXIS, Tensor};
+use crate::graph::{Builder, Fusion, Graph, TileLimits, Tiling, Value};
+use crate::run::cpu;
+use crate::run::exec::Watcher;
+use crate::run::runner::{Estimate, Runner, TILE_BYTES};
+
+/// A model that is set up on a device. It keeps its programs, weights and textures, so only the first run is slow.
+///
+/// ```
+/// use fragconv::{Device, Model, Session, Tensor};
+///
+/// let device = Device::open()?;
+/// let mut session = Session::new(&device, &Model::upscaler())?;
+/// let outputs = session.run(&[Tensor::zeros([1, 1, 24, 32])?])?;
+/// assert_eq!(outputs[0].shape(), [1, 1, 48, 64]);
+/// # Ok::<(), fragconv::Error>(())
+/// ```
+pub struct Session {
+    model: Model,
+    options: Options,
+    /// `None` for the `cpu` engine.
+    pub(crate) runner: Option<Runner>,
+    /// The graph for the last inputs.
+    built: Option<(Vec<Given>, Graph)>,
+}
+
+/// All that a graph depends on in one input.
+#[derive(PartialEq)]
+enum Given {
+    Tensor(Vec<usize>),
+    Parameter(Vec<usize>, Blob),
+    Picture { shape: [usize; 4], bytes: bool },
+    Texture([usize; 4]),
+}
+
+impl Session {
+    /// A session with the default [`Options`].
+    ///
+    /// # Errors
+    /// If the driver fails.
+    pub fn new(device: &Device, model: &Model) -> Result<Self> {
+        Self::with_options(device, model, &Options::new())
+    }
+
+    /// A session with a choice of engine and more.
+    ///
+    /// # Errors
+    /// If the device cannot run the engine. No other engine ever takes its place.
+    pub fn with_options(device: &Device, model: &Model, options: &Options) -> Result<Self> {
+        device.supports(options.engine)?;
+        let runner = (options.engine != Engine::Cpu).then(|| Runner::new(&device.gl, options)).transpose()?;
+        Ok(Self { model: model.clone(), options: options.clone(), runner, built: None })
+    }
+
+    /// A session on [`Engine::Cpu`], which needs no device.
+    pub fn on_cpu(model: &Model) -> Self {
+        Self::on_cpu_with(model, &Options::new())
+    }
+
+    /// As [`Session::on_cpu`]. Of the options, only the tile size counts.
+    pub fn on_cpu_with(model: &Model, options: &Options) -> Self {
+        Self { model: model.clone(), options: options.clone().engine(Engine::Cpu), runner: None, built: None }
+    }
+
+    /// The model that this runs.
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    /// Runs the model on one tensor for each of its inputs, and returns one for each of its outputs. Sizes may
+    /// change from call to call. A missing batch axis is added.
+    ///
+    /// # Errors
+    /// If the tensors do not fit the model, or the driver fails. There is never a partial result.
+    pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.run_watched(inputs, &mut |_, _, _| Ok(()))
+    }
+
+    pub(crate) fn run_watched(&mut self, inputs: &[Tensor], watcher: &mut Watcher) -> Result<Vec<Tensor>> {
+        let graph = self.build_for(inputs)?;
+        let mut outputs =
+            graph.outputs.iter().map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
+        let sources: Vec<_> = inputs.iter().map(|input| Source::F32(input.data())).collect();
+        let mut sinks: Vec<_> = outputs.iter_mut().map(|output| Sink::F32(output.data_mut())).collect();
+        self.execute(&sources, &mut sinks, watcher)?;
+        Ok(outputs)
+    }
+
+    /// Runs a model with one input and one output on a picture. The model sees `[1, channels, height, width]`, and
+    /// its output comes back with the same kind of samples, rounded and clipped.
+    ///
+    /// # Errors
+    /// As [`Session::run`]; also if the output is not a picture, or has values that are not numbers.
+    pub fn run_picture(&mut self, picture: &Picture) -> Result<Picture> {
+        let shape = [1, picture.channels(), picture.height(), picture.width()];
+        let graph = self.build(vec![Given::Picture { shape, bytes: matches!(picture.samples(), Samples::U8(_)) }])?;
+        let [_, channels, height, width] = graph.outputs[0].whole;
+        let mut result = picture.blank_like(width, height, channels)?;
+        self.execute(&[picture.samples().into()], &mut [result.samples_mut().into()], &mut |_, _, _| Ok(()))?;
+        Ok(result)
+    }
+
+    /// What [`Session::run`] would ask of the driver for tensors of these shapes, without running anything.
+    ///
+    /// # Errors
+    /// If the tensors do not fit the model.
+    pub fn estimate(&mut self, inputs: &[Tensor]) -> Result<Estimate> {
+        self.build_for(inputs)?;
+        match (&self.built, &mut self.runner) {
+            (Some((_, graph)), Some(runner)) => runner.estimate(graph),
+            (Some((_, graph)), None) => Ok(Estimate::of(graph)),
+            (None, _) => unreachable!("the graph was just built"),
+        }
+    }
+
+    fn build_for(&mut self, inputs: &[Tensor]) -> Result<&Graph> {
+        let given = |(index, input): (usize, &Tensor)| match self.model.inputs().get(index) {
+            Some(port) if port.parameter => Given::Parameter(input.shape().to_vec(), Blob::new(input.data().to_vec())),
+            _ => Given::Tensor(input.shape().to_vec()),
+        };
+        self.build(inputs.iter().enumerate().map(given).collect())
+    }
+
+    fn build(&mut self, given: Vec<Given>) -> Result<&Graph> {
+        let built = match self.built.take().filter(|(known, _)| *known == given) {
+            Some(built) => built,
+            None => {
+                let fusion = if self.options.engine == Engine::Classic { Fusion::Activations } else { Fusion::Any };
+                let graph = build_graph(&self.model, &given, fusion)?;
+                if let Some(runner) = &mut self.runner {
+                    runner.set_graph(&graph, matches!(given[..], [Given::Picture { bytes: true, .. }]));
+                }
+                (given, graph)
+            }
+        };
+        Ok(&self.built.insert(built).1)
+    }
+
+    fn execute(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+        let Some((_, graph)) = &self.built else { unreachable!("the graph was just built") };
+        if let Some(runner) = &mut self.runner {
+            return runner.run(graph, sources, sinks, watcher);
+        }
+        let tiling = Tiling::choose(graph, self.options.tile, TileLimits { side: usize::MAX, bytes: TILE_BYTES });
+        (0..tiling.count()).try_for_each(|tile| cpu::run(&tiling.tile(graph, tile), sources, sinks))
+    }
+}
+
+fn build_graph(model: &Model, given: &[Given], fusion: Fusion) -> Result<Graph> {
+    let ports = model.inputs();
+    let names = || ports.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    ensure!(
+        ports.len() == given.len(),
+        Invalid,
+        "the model has {} input(s) ({}), but {} were given",
+        ports.len(),
+        names(),
+        given.len()
+    );
+    let mut builder = Builder::default();
+    let mut inputs = Vec::new();
+    for (index, (port, given)) in ports.iter().zip(given).enumerate() {
+        builder.set_name(port.name());
+        inputs.push(match given {
+            Given::Tensor(shape) => builder.input(index, &model.check_input(index, shape)?, false)?,
+            Given::Picture { shape, .. } | Given::Texture(shape) => {
+                builder.input(index, &model.check_input(index, shape)?, true)?
+            }
+            Given::Parameter(shape, values) => {
+                // Still larger ones only ever mean "to the end".
+                if let Some(value) =
+                    values.iter().find(|value| port.integer && (MAX_AXIS as f32 + 2.0..1e9).contains(&value.abs()))
+                {
+                    bail!(TooLarge, "the input {port} holds {value}, but integers are exact only up to {MAX_AXIS}");
+                }
+                Value::from_floats(&model.check_input(index, shape)?, values.to_vec())
+            }
+        });
+    }
+    let mut outputs = model.apply(&mut builder, &inputs)?;
+    let is_picture = matches!(given, [Given::Picture { .. } | Given::Texture(_)]);
+    if is_picture {
+        let shapes: Vec<_> = outputs.iter().map(Value::shape).collect();
+        ensure!(
+            matches!(shapes[..], [[1, 1..=4, (1..), (1..)]]),
+            Invalid,
+            "a picture is [1, 1 to 4, height, width], but the model gives {shapes:?}"
+        );
+        outputs[0] = builder.stored(&outputs[0])?;
+    }
+    let mut graph = builder.finish(&outputs, fusion)?;
+    graph.outputs.iter_mut().for_each(|output| output.channels_last |= is_picture);
+    Ok(graph)
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Session").field("model", &self.model).field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,62 @@
+//! Runs a model from one of a host's textures to another.
+
+use super::{Given, Session};
+use crate::api::host_texture::HostTexture;
+use crate::data::error::{Result, bail, ensure};
+
+impl Session {
+    /// Runs a model with one input and one output from one of a host's textures to another, all on the GPU. The
+    /// device must be in the host's context.
+    ///
+    /// The model sees `[1, channels, height, width]`. A result of one channel is written as grey, one of two has no
+    /// blue, and alpha is 1 unless there are four.
+    ///
+    /// The first call at a size compiles and allocates, and waits to check the GPU's work. From the third call on, the
+    /// draws are only queued: nothing is compiled, allocated, read back or waited for. Only the first call can
+    /// therefore notice a dropped draw or an overflow of [`Precision::F16`](crate::Precision::F16), where later calls
+    /// go on with 65,504.
+    ///
+    /// ```
+    /// use fragconv::{HostTexture, Session};
+    ///
+    /// fn each_frame(session: &mut Session, scene: u32, enlarged: u32) -> fragconv::Result<()> {
+    ///     let input = HostTexture::new(scene, 640, 360).bottom_up(true);
+    ///     let output = HostTexture::new(enlarged, 1280, 720).bottom_up(true);
+    ///     session.run_texture(&input, &output)
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Session::run`]. Also if a texture is not what it was given as, the output has another size than
+    /// [`Session::texture_output_size`], the two are the same texture, or the session is on the `cpu` engine or
+    /// verifies. After an error, part of the output may have been written.
+    pub fn run_texture(&mut self, input: &HostTexture, output: &HostTexture) -> Result<()> {
+        ensure!(input.name != output.name, Invalid, "texture {} cannot be both the input and the output", input.name);
+        ensure!(!self.options.verify, Unsupported, "verifying needs the input in main memory. Use run or run_picture");
+        let surfaces = [input.surface()?, output.surface_for(self.texture_output_size(input)?)?];
+        let (Some((_, graph)), Some(runner)) = (&self.built, &mut self.runner) else {
+            bail!(Unsupported, "the cpu engine cannot read or write textures. Choose another engine")
+        };
+        runner.run_textures(graph, [input.name, output.name], surfaces)
+    }
+
+    /// The width and height that [`Session::run_texture`] needs of its output, given this input.
+    ///
+    /// # Errors
+    /// If the input does not fit the model, or the model's output is not a picture.
+    pub fn texture_output_size(&mut self, input: &HostTexture) -> Result<(usize, usize)> {
+        let declared = self.model.inputs().first().and_then(|port| match port.shape()? {
+            &[_, channels, _, _] => channels,
+            _ => None,
+        });
+        let (surface, channels) = (input.surface()?, input.channels.or(declared).unwrap_or(3));
+        ensure!(
+            (1..=4).contains(&channels),
+            Invalid,
+            "a texture has 1 to 4 channels, but the model is to read {channels}"
+        );
+        let graph = self.build(vec![Given::Texture([1, channels, surface.height, surface.width])])?;
+        let [.., height, width] = graph.outputs[0].whole;
+        Ok((width, height))
+    }
+}

@@ -1,0 +1,180 @@
+//! `fragconv bench`: a `workload` goes through a `race`, whose `results` are shown in the `terminal`, as `json` or
+//! as `html`.
+
+mod check;
+mod layer;
+mod race;
+mod workload;
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+use fragconv::{Engine, Precision};
+
+use self::layer::{Layer, Size, Sweep};
+use self::race::{Entry, Race};
+use self::workload::{Recipe, SUITE};
+use crate::files::output;
+use crate::jobs::engine::{DeviceArgs, choice};
+use crate::pages::bench::results::{Axis, Heat, Report};
+use crate::pages::bench::stats::Quota;
+use crate::pages::bench::{html, json, terminal};
+use crate::support::errors::usage;
+use crate::support::progress;
+
+const EXAMPLES: &str = "Examples:
+  fragconv bench --html report.html
+  fragconv bench model.onnx -i x.npy --per-layer
+  fragconv bench --layer kernel=5,in=32,out=64,size=640x360
+  fragconv bench --sweep channels --engine fragment --engine compute";
+
+/// Race the engines on a built-in suite, a model or a layer, and check their results
+#[derive(clap::Args)]
+#[command(
+    after_help = EXAMPLES,
+    // Left to choose, a session could start tuning in the middle of the timed runs.
+    mut_arg("optimize", |arg| arg.default_value("throughput").help("Start early, or tune for this driver first")),
+    mut_arg("verify", |arg| arg.hide(true)),
+)]
+pub struct Args {
+    /// An ONNX file [default: the built-in suite, which takes several minutes]
+    #[arg(conflicts_with_all = ["only", "layers"])]
+    model: Option<PathBuf>,
+
+    /// A .npy file or a picture for each of the model's inputs, in order or as NAME=FILE [default: random values]
+    #[arg(short, long = "input", value_name = "FILE", requires = "model", conflicts_with_all = ["only", "layers"])]
+    inputs: Vec<PathBuf>,
+
+    /// The size of the model's random input: N or WxH [default: as declared, or else 256]
+    #[arg(long, requires = "model", conflicts_with_all = ["only", "layers"])]
+    size: Option<Size>,
+
+    /// Only this workload of the suite; repeatable
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["layers", "sweep"])]
+    #[arg(value_parser = PossibleValuesParser::new(SUITE.iter().map(|built_in| built_in.name)))]
+    only: Vec<String>,
+
+    /// One convolution, as in kernel=3,in=16,out=16,size=128; also stride=N, dilation=N, groups=N, depthwise;
+    /// repeatable
+    #[arg(long = "layer", value_name = "SETTINGS")]
+    layers: Vec<Layer>,
+
+    /// Vary the layer's size, channels or kernel, or the model's size, as in `size` or `size=64,128,256`
+    #[arg(long, value_name = "AXIS", conflicts_with = "size")]
+    sweep: Option<Sweep>,
+
+    /// An engine to time; repeatable [default: all]
+    #[arg(long = "engine", value_name = "ENGINE", value_parser = choice(Engine::ALL, Engine::name))]
+    engines: Vec<Engine>,
+
+    /// Time each engine exactly N times [default: for two seconds, and 5 to 200 times]
+    #[arg(long, value_name = "N")]
+    runs: Option<NonZeroUsize>,
+
+    /// Show the GPU's time for each layer
+    #[arg(long)]
+    per_layer: bool,
+
+    /// Print one JSON object a line, for each workload and engine
+    #[arg(long)]
+    json: bool,
+
+    /// Also write a self-contained page with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+/// A workload, and where in a sweep it is.
+type Job = (Recipe, Option<(Axis, usize)>);
+
+impl Args {
+    fn jobs(&self) -> Result<Vec<Job>> {
+        let file = |path: &PathBuf, size| Recipe::File { path: path.clone(), inputs: self.inputs.clone(), size };
+        let Some(Sweep { axis, values }) = &self.sweep else {
+            let wanted = |name: &str| self.only.is_empty() || self.only.iter().any(|only| only == name);
+            let recipes: Vec<_> = match &self.model {
+                Some(path) => vec![file(path, self.size)],
+                None if !self.layers.is_empty() => self.layers.iter().copied().map(Recipe::Layer).collect(),
+                None => SUITE.iter().filter(|built_in| wanted(built_in.name)).map(Recipe::BuiltIn).collect(),
+            };
+            return Ok(recipes.into_iter().map(|recipe| (recipe, None)).collect());
+        };
+        let at = |value: usize| match (&self.model, axis, &self.layers[..]) {
+            (Some(path), Axis::Size, _) => Ok(file(path, Some(Size::square(value)))),
+            (Some(_), ..) => {
+                Err(format!("a model can be swept over size only; --sweep {} needs a --layer", axis.name()))
+            }
+            (None, _, []) => Layer::DEFAULT.with(*axis, value).map(Recipe::Layer),
+            (None, _, [layer]) => layer.with(*axis, value).map(Recipe::Layer),
+            (None, _, layers) => Err(format!("--sweep varies one --layer, but {} were given", layers.len())),
+        };
+        values.iter().map(|&value| Ok((at(value).map_err(usage)?, Some((*axis, value))))).collect()
+    }
+
+    fn entries(&self) -> Vec<Entry> {
+        let entry = |engine| {
+            // The engines that the question is about get their full share of runs however slow they are.
+            let in_question = self.engines.contains(&engine) || matches!(engine, Engine::Fragment | Engine::Compute);
+            let quota = self.runs.map(|runs| Quota::exactly(runs.get())).or(in_question.then_some(Quota::FULL));
+            // A first run that found its programs in the cache would not be one.
+            Entry { engine, options: self.device.options(engine).cache(false), quota }
+        };
+        let wanted = |engine: &Engine| self.engines.is_empty() || self.engines.contains(engine);
+        Engine::ALL.iter().copied().filter(wanted).map(entry).collect()
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    if args.device.verify {
+        return Err(usage("bench checks every output anyway, and --verify would be timed; use it with `fragconv run`"));
+    }
+    let (jobs, entries) = (args.jobs()?, args.entries());
+    output::check_distinct(args.model.iter().chain(&args.inputs), &args.html)?;
+    args.html.iter().try_for_each(|page| output::check_writable(page))?;
+    let device = entries.iter().any(|entry| entry.engine != Engine::Cpu).then(|| args.device.open()).transpose()?;
+    let driver = device.as_ref().map(fragconv::Device::info);
+    let only_halves = driver.iter().any(|driver| !driver.features.iter().any(|name| name == "float32-targets"));
+    let precision = if only_halves { Precision::F16 } else { args.device.precision.unwrap_or_default() };
+    let optimize = args.device.optimize.unwrap_or_default();
+
+    let mut race = Race::new(device, entries, if precision == Precision::F32 { 1e-3 } else { 3e-2 });
+    let mut report = Report { driver, optimize, precision, per_layer: args.per_layer, heats: Vec::new() };
+    let mut out = std::io::stdout();
+    let bar = progress::bar(Some(jobs.len() as u64), "workloads");
+    for (recipe, point) in jobs {
+        let workload = recipe.prepare()?;
+        let heat = Heat { point, ..race.run(&workload, &bar).with_context(|| workload.name.clone())? };
+        let text = if args.json { json::heat(&report, &heat) } else { terminal::heat(&heat, args.per_layer) };
+        bar.suspend(|| out.write_all(text.as_bytes()))?;
+        bar.inc(1);
+        report.heats.push(heat);
+    }
+    drop(bar);
+
+    if let Some(page) = &args.html {
+        output::write_whole(page, |file| Ok(file.write_all(html::page(&report)?.as_bytes())?))?;
+    }
+    if !args.json {
+        out.write_all(terminal::ending(&report).as_bytes())?;
+    }
+    conclude(&report)
+}
+
+/// Fails if an engine was wrong or broke down, or if none could run.
+fn conclude(report: &Report) -> Result<()> {
+    let none_ran = report.rows().all(|row| row.result.is_err());
+    let mut faults = Vec::new();
+    for heat in &report.heats {
+        for row in heat.rows.iter().filter(|row| none_ran || row.is_fault()) {
+            faults.extend(row.result.as_ref().err().map(|why| format!("{} on {}: {why}", heat.label(), row.engine)));
+        }
+    }
+    ensure!(faults.is_empty(), "{}", faults.join("\n       "));
+    Ok(())
+}

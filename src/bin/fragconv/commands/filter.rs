@@ -1,0 +1,64 @@
+//! `fragconv filter`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use fragconv::imaging::{Edge, Effect, Filter};
+
+use crate::files::kernel_file;
+use crate::jobs::batch::{Files, Work};
+use crate::jobs::engine::EngineArgs;
+
+/// Blur, sharpen or find edges in pictures, video or .npy arrays
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fragconv filter photo.jpg -o sharp.png --kernel unsharp
+  fragconv filter photo.jpg -o edges.exr --kernel gaussian:1.5 --kernel sobel-x
+  fragconv filter tiles/ -o soft/ --kernel mine.csv --edge wrap")]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+
+    #[arg(long = "kernel", value_name = "NAME|FILE", required = true, help = kernel_help())]
+    kernels: Vec<PathBuf>,
+
+    /// What lies outside the picture [default: clamp, and zero for arrays]
+    #[arg(long)]
+    edge: Option<EdgeName>,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum EdgeName {
+    Zero,
+    Clamp,
+    Mirror,
+    Wrap,
+}
+
+fn kernel_help() -> String {
+    format!("{}, or a text or .npy file. Several run in order", Filter::NAMES.join(", "))
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let filters = args.kernels.iter().map(|kernel| kernel_file::load(kernel)).collect::<Result<Vec<_>>>()?;
+    let chain = |default| {
+        let edge = match args.edge.unwrap_or(default) {
+            EdgeName::Zero => Edge::Zero,
+            EdgeName::Clamp => Edge::Clamp,
+            EdgeName::Mirror => Edge::Mirror,
+            EdgeName::Wrap => Edge::Wrap,
+        };
+        let effects = filters.iter().map(|filter| Effect::filter(filter, edge));
+        effects.reduce(|first, next| first.then(&next)).expect("--kernel is required")
+    };
+    let batch = args.files.plan(&args.kernels)?;
+    if batch.is_empty() {
+        return Ok(());
+    }
+    let backend = args.engine.open()?;
+    batch.run(Work { effect: &chain(EdgeName::Clamp), array_effect: Some(&chain(EdgeName::Zero)), backend: &backend })
+}

@@ -1,0 +1,141 @@
+//! `fragconv info`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use fragconv::{Device, DeviceOptions, Engine, Model, Port, Tensor};
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::json;
+
+use crate::jobs::engine::EngineArgs;
+
+/// The length that a free height or width is given for the figures.
+const NOMINAL_SIDE: usize = 256;
+
+/// Show the driver, its limits and the engines it can run, or what a model needs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fragconv info\n  fragconv info model.onnx --json")]
+pub struct Args {
+    /// An ONNX file to describe
+    model: Option<PathBuf>,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+/// The same facts for people and for programs.
+struct Report {
+    rows: Vec<(&'static str, String)>,
+    json: serde_json::Value,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let report = match &args.model {
+        Some(path) => describe_model(path, &args.engine)?,
+        None => describe_driver(&args.engine)?,
+    };
+    let mut out = std::io::stdout().lock();
+    if args.json {
+        return Ok(writeln!(out, "{}", report.json)?);
+    }
+    Ok(report.rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:15}{text}"))?)
+}
+
+fn describe_driver(args: &EngineArgs) -> Result<Report> {
+    let device = Device::open_with(&args.device.device_options())?;
+    let info = device.info();
+    let kind = |software| if software { "software" } else { "hardware" };
+    let mut rows = vec![
+        ("renderer", format!("{} ({})", info.renderer, kind(info.software))),
+        ("driver", format!("{}, {}", info.vendor, info.version)),
+        ("level", format!("{}, GLSL {}", info.level, info.glsl)),
+        ("context", info.context.clone()),
+        (
+            "limits",
+            format!(
+                "textures of {0}x{0}, {1} layers, {2} draw buffers",
+                info.texture_size, info.array_layers, info.draw_buffers
+            ),
+        ),
+        ("features", info.features.join(", ")),
+    ];
+    let mut json = serde_json::to_value(&info)?;
+    let (mut engines, mut devices) = (Vec::new(), Vec::new());
+    for &engine in Engine::ALL {
+        let reason = device.supports(engine).err().map(|error| error.to_string());
+        rows.push(("engine", format!("{engine:15}{}", reason.as_deref().unwrap_or("available"))));
+        engines.push(json!({"name": engine.name(), "available": reason.is_none(), "reason": reason}));
+    }
+    for index in 0..Device::count() {
+        let opened = Device::open_with(&DeviceOptions::new().index(index)).map(|device| device.info()).ok();
+        let text = opened.as_ref().map(|info| format!("{} ({}, {})", info.renderer, info.level, kind(info.software)));
+        rows.push(("device", format!("{index}: {}", text.as_deref().unwrap_or("cannot be opened"))));
+        devices.push(json!({"index": index, "renderer": opened.as_ref().map(|info| &info.renderer), "software": opened.as_ref().map(|info| info.software)}));
+    }
+    (json["engines"], json["devices"]) = (engines.into(), devices.into());
+    Ok(Report { rows, json })
+}
+
+/// A shape for an input: the declared one, with a batch of one and a nominal picture size where it is free.
+pub fn nominal_shape(port: &Port) -> Option<Vec<usize>> {
+    let length = |(axis, length): (usize, &Option<usize>)| length.unwrap_or(if axis == 0 { 1 } else { NOMINAL_SIDE });
+    Some(port.shape()?.iter().enumerate().map(length).collect())
+}
+
+fn describe_model(path: &Path, args: &EngineArgs) -> Result<Report> {
+    let model = Model::load(path)?;
+    let mut rows: Vec<_> = model.inputs().iter().map(|port| ("input", port.to_string())).collect();
+    rows.extend(model.outputs().iter().map(|port| ("output", port.to_string())));
+    rows.push((
+        "operators",
+        model.operators().map(|(name, count)| format!("{name} x{count}")).collect::<Vec<_>>().join(", "),
+    ));
+    let ports = |ports: &[Port]| {
+        ports.iter().map(|port| json!({"name": port.name(), "shape": port.shape()})).collect::<Vec<_>>()
+    };
+    let operators: std::collections::BTreeMap<_, _> = model.operators().collect();
+    let mut json = json!({"inputs": ports(model.inputs()), "outputs": ports(model.outputs()), "operators": operators, "estimate": null});
+
+    let backend = args.open()?;
+    let estimate = || -> Result<_> {
+        let shapes: Vec<_> =
+            model.inputs().iter().map(nominal_shape).collect::<Option<_>>().context("an input declares no shape")?;
+        let inputs = shapes.iter().cloned().map(Tensor::zeros).collect::<Result<Vec<_>, _>>()?;
+        Ok((backend.session(&model)?.estimate(&inputs)?, shapes))
+    };
+    match estimate() {
+        Ok((estimate, shapes)) => {
+            rows.push((
+                "figures for",
+                format!(
+                    "{} on the {} engine",
+                    shapes.iter().map(|shape| format!("{shape:?}")).collect::<Vec<_>>().join(", "),
+                    backend.engine
+                ),
+            ));
+            rows.push(("multiply-adds", HumanCount(estimate.multiply_adds).to_string()));
+            let (passes, programs) = (estimate.draws + estimate.dispatches, estimate.programs);
+            rows.push((
+                "passes",
+                format!(
+                    "{passes}, for {} layers in {} tile(s), with {programs} programs",
+                    estimate.layers, estimate.tiles
+                ),
+            ));
+            rows.push(("GPU memory", HumanBytes(estimate.gpu_bytes).to_string()));
+            json["estimate"] = serde_json::to_value(&estimate)?;
+            json["estimate"]["input_shapes"] = shapes.into();
+        }
+        // Without free sizes or further inputs to blame, the model itself is at fault.
+        Err(error) if matches!(model.inputs(), [only] if only.shape().is_some_and(|shape| !shape.contains(&None))) => {
+            return Err(error.context(path.display().to_string()));
+        }
+        Err(error) => log::warn!("there are no figures for passes and memory without real inputs: {error:#}"),
+    }
+    Ok(Report { rows, json })
+}

@@ -1,0 +1,13 @@
+//! One module for each subcommand: its flags, and what it does with them.
+
+pub mod bench;
+pub mod completions;
+pub mod conv;
+pub mod explain;
+pub mod filter;
+pub mod info;
+pub mod run;
+pub mod shader;
+pub mod upscale;
+#[cfg(feature = "viewer")]
+pub mod view;

@@ -1,0 +1,10 @@
+//! The file formats that the command reads and writes.
+
+pub mod kernel_file;
+pub mod npy;
+pub mod output;
+pub mod picture;
+pub mod video;
+
+/// The name that stands for standard input or output.
+pub const PIPE: &str = "-";

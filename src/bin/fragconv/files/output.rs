@@ -1,0 +1,171 @@
+//! Outputs are written whole or not at all: to a hidden file beside the target, which is renamed when it is complete.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+use anyhow::{Context, Result};
+use tempfile::TempPath;
+
+use crate::support::errors::usage;
+
+/// The hidden files being written. Dropping one deletes it.
+static UNFINISHED: Mutex<Vec<TempPath>> = Mutex::new(Vec::new());
+
+/// Has `write` fill the file at `path`. After an error or an interrupt, `path` is as it was.
+pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<T>) -> Result<T> {
+    let output = Output::create(path)?;
+    let mut writer = BufWriter::new(&output.file);
+    let value = write(&mut writer).with_context(|| cannot_write(path))?;
+    writer.flush().with_context(|| cannot_write(path))?;
+    drop(writer);
+    output.finish()?;
+    Ok(value)
+}
+
+/// Fails now, and not after the work, if `path` cannot be written.
+pub fn check_writable(path: &Path) -> Result<()> {
+    // Opening a named pipe and closing it again would tell its reader that we are done.
+    if is_stream(path) { Ok(()) } else { Output::create(path).map(drop) }
+}
+
+/// Refuses a call in which an output would replace an input, or another output.
+pub fn check_distinct<'a>(
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let mut taken: HashMap<_, _> = inputs.into_iter().map(|input| (identity(input), ("input", input))).collect();
+    for output in outputs.into_iter().filter(|output| !is_stream(output)) {
+        if let Some((role, other)) = taken.insert(identity(output), ("output", output)) {
+            let (output, other) = (output.display(), other.display());
+            return Err(usage(format!("{output} would replace the {role} {other}. Choose another name")));
+        }
+    }
+    Ok(())
+}
+
+/// One spelling for all the paths that lead to a file, whether or not it exists yet.
+pub fn identity(path: &Path) -> PathBuf {
+    let path = resolve(&std::path::absolute(path).unwrap_or_else(|_| path.into()));
+    // These systems' disks ignore case by default.
+    if cfg!(any(windows, target_os = "macos")) { path.to_string_lossy().to_lowercase().into() } else { path }
+}
+
+fn resolve(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part == std::path::Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    resolved
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// Whether `path` is a device or a named pipe, which a rename would replace.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+/// Whether the cause of `error` is that the reader of our output has had enough, as `head` does.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).any(|io| io.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// An output being written. Unless it is finished, dropping it leaves nothing behind.
+pub struct Output {
+    pub file: File,
+    path: PathBuf,
+    /// `None` for a stream, which is written in place.
+    hidden: Option<PathBuf>,
+}
+
+impl Output {
+    pub fn create(path: &Path) -> Result<Self> {
+        let (file, hidden) = if is_stream(path) {
+            File::options().write(true).open(path).map(|file| (file, None))
+        } else {
+            create_hidden(path).map(|(file, hidden)| (file, Some(hidden)))
+        }
+        .with_context(|| cannot_write(path))?;
+        Ok(Self { file, path: path.into(), hidden })
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Some(hidden) = &self.hidden else { return Ok(()) };
+        if let Ok(old) = fs::metadata(&self.path) {
+            // A disk with no permissions, such as a memory card's, refuses this and loses nothing by it.
+            let _ = self.file.set_permissions(old.permissions());
+        }
+        // Some disks report that they are full only when synced.
+        let renamed = self.file.sync_data().and_then(|()| fs::rename(hidden, target(&self.path)?));
+        renamed.with_context(|| cannot_write(&self.path))
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        unfinished().retain(|hidden| Some(&**hidden) != self.hidden.as_deref());
+    }
+}
+
+/// A symbolic link is written through, not replaced.
+fn target(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path))
+}
+
+fn create_hidden(path: &Path) -> io::Result<(File, PathBuf)> {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(clean_up_on_interrupt);
+
+    let target = target(path)?;
+    let folder = target.parent().unwrap_or(&target);
+    // The lock is held from before the file exists, so that an interrupt cannot miss it.
+    let mut unfinished = unfinished();
+    // Made by `File`, it gets the user's usual permissions, and not a temporary file's private ones.
+    let made = tempfile::Builder::new()
+        .prefix(".fragconv-")
+        .suffix(".part")
+        .make_in(folder, |hidden| File::create_new(hidden));
+    let (file, hidden) = made?.into_parts();
+    let name = hidden.to_path_buf();
+    unfinished.push(hidden);
+    Ok((file, name))
+}
+
+fn unfinished() -> MutexGuard<'static, Vec<TempPath>> {
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn clean_up_on_interrupt() {
+    const INTERRUPTED: i32 = 130;
+    #[cfg(unix)]
+    // SAFETY: ignoring a signal runs no code of ours.
+    let under_nohup = unsafe {
+        // Past `ulimit -f`, a write should fail as on a full disk, not kill us before we have cleaned up.
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN
+    };
+    let installed = ctrlc::set_handler(|| {
+        let mut unfinished = unfinished();
+        unfinished.clear();
+        // SAFETY: `_exit` takes any status. `exit` would run the GL driver's destructors under a thread that draws.
+        unsafe { libc::_exit(INTERRUPTED) }
+    });
+    if let Err(error) = installed {
+        log::warn!("an interrupt will leave a hidden .part file: {error}");
+    }
+    #[cfg(unix)]
+    if under_nohup {
+        // SAFETY: as above.
+        unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    }
+}

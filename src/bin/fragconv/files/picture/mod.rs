@@ -1,0 +1,162 @@
+//! Picture files: whatever people have goes in, and as much of it as the format can hold comes out.
+
+mod jpeg;
+mod read;
+mod stored;
+mod tiff;
+mod write;
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use fragconv::{Picture, Samples};
+use image::DynamicImage;
+
+pub use read::{decode, read};
+pub use write::{DEFAULT_QUALITY, save, write};
+
+/// The most pixels that a picture or a frame may have. A 200-megapixel camera stays below it.
+pub const MAX_PIXELS: u64 = 1 << 28;
+
+const OTHER_SAMPLES: &str = "results have the samples of their inputs, which are of three kinds";
+
+/// An upright picture with straight alpha, and the colour profile that it came with.
+pub struct Photo {
+    pub picture: Picture,
+    pub profile: Option<Vec<u8>>,
+}
+
+/// The formats that are read and written.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Format {
+    Png,
+    #[value(alias = "jpeg", alias = "jpe", alias = "jfif")]
+    Jpg,
+    Webp,
+    Bmp,
+    #[value(alias = "tif")]
+    Tiff,
+    Exr,
+}
+
+impl Format {
+    pub const LIST: &str = "PNG, JPEG, WebP, BMP, TIFF or EXR";
+
+    /// The format that a file's extension names, in either case.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        Self::from_str(path.extension()?.to_str()?, true).ok()
+    }
+
+    /// The format that a file's first bytes show.
+    pub fn of_content(start: &[u8]) -> Option<Self> {
+        Self::from_str(image::guess_format(start).ok()?.extensions_str().first()?, true).ok()
+    }
+
+    pub fn extension(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Png => "PNG",
+            Self::Jpg => "JPEG",
+            Self::Webp => "WebP",
+            Self::Bmp => "BMP",
+            Self::Tiff => "TIFF",
+            Self::Exr => "EXR",
+        }
+    }
+
+    /// Refuses a size that the format cannot record, so that no work is spent on it.
+    pub fn check_size(self, width: usize, height: usize) -> Result<()> {
+        let longest = match self {
+            Self::Jpg => 65_535,
+            Self::Webp => 16_383,
+            _ => usize::MAX,
+        };
+        ensure!(
+            width.max(height) <= longest,
+            "the result would be {width}x{height}, but {} holds at most {longest} pixels a side. Write a PNG",
+            self.name()
+        );
+        Ok(())
+    }
+}
+
+/// Refuses a size read from a header before any memory is spent on it.
+pub fn check_pixels(width: u64, height: u64) -> Result<()> {
+    ensure!(width > 0 && height > 0, "the header gives a size of {width}x{height}, which holds no pixels");
+    ensure!(
+        width.saturating_mul(height) <= MAX_PIXELS,
+        "{width}x{height} is past the limit of {} megapixels. Cut it into parts",
+        MAX_PIXELS / 1_000_000
+    );
+    Ok(())
+}
+
+/// The samples as floats, with integers scaled to 0..1.
+pub fn floats(picture: &Picture) -> Vec<f32> {
+    match picture.samples() {
+        Samples::U8(values) => values.iter().map(|&value| f32::from(value) / 255.0).collect(),
+        Samples::U16(values) => values.iter().map(|&value| f32::from(value) / 65_535.0).collect(),
+        Samples::F32(values) => values.clone(),
+        _ => unreachable!("{OTHER_SAMPLES}"),
+    }
+}
+
+/// The same picture in floats, so that a result keeps its sign and its fractions.
+pub fn in_floats(picture: &Picture) -> Result<Picture> {
+    Ok(Picture::new(picture.width(), picture.height(), picture.channels(), Samples::F32(floats(picture)))?)
+}
+
+fn from_image(image: DynamicImage) -> Result<Picture> {
+    let (width, height, channels) = (image.width(), image.height(), image.color().channel_count());
+    let samples = match image {
+        DynamicImage::ImageLuma16(buffer) => Samples::U16(buffer.into_raw()),
+        DynamicImage::ImageLumaA16(buffer) => Samples::U16(buffer.into_raw()),
+        DynamicImage::ImageRgb16(buffer) => Samples::U16(buffer.into_raw()),
+        DynamicImage::ImageRgba16(buffer) => Samples::U16(buffer.into_raw()),
+        DynamicImage::ImageRgb32F(buffer) => Samples::F32(buffer.into_raw()),
+        DynamicImage::ImageRgba32F(buffer) => Samples::F32(buffer.into_raw()),
+        bytes => Samples::U8(bytes.into_bytes()),
+    };
+    Ok(Picture::new(width as usize, height as usize, channels.into(), samples)?)
+}
+
+/// Hands the samples to the image crate without a copy. It has no grey floats, so those become colour.
+pub fn into_image(picture: Picture) -> DynamicImage {
+    use image::ImageBuffer as Buffer;
+    let (width, height, channels) = (picture.width() as u32, picture.height() as u32, picture.channels());
+    let image = match (picture.into_samples(), channels) {
+        (Samples::U8(values), 1) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageLuma8),
+        (Samples::U8(values), 2) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageLumaA8),
+        (Samples::U8(values), 3) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgb8),
+        (Samples::U8(values), _) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgba8),
+        (Samples::U16(values), 1) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageLuma16),
+        (Samples::U16(values), 2) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageLumaA16),
+        (Samples::U16(values), 3) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgb16),
+        (Samples::U16(values), _) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgba16),
+        (Samples::F32(values), 1) => {
+            let values = values.iter().flat_map(|&grey| [grey; 3]).collect();
+            Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgb32F)
+        }
+        (Samples::F32(values), 2) => {
+            let values = values.as_chunks().0.iter().flat_map(|&[grey, alpha]| [grey, grey, grey, alpha]).collect();
+            Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgba32F)
+        }
+        (Samples::F32(values), 3) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgb32F),
+        (Samples::F32(values), _) => Buffer::from_raw(width, height, values).map(DynamicImage::ImageRgba32F),
+        _ => unreachable!("{OTHER_SAMPLES}"),
+    };
+    image.expect("a picture has one sample per pixel and channel")
+}
+
+/// Reads the value of `--range`: what a network calls black and white.
+pub fn parse_range(text: &str) -> Result<Range<f32>, String> {
+    let number = |text: &str| text.trim().parse().ok().filter(|value: &f32| value.is_finite());
+    let ends = text.split_once("..").or_else(|| text.split_once([',', ':']));
+    let range = ends.and_then(|(black, white)| Some(number(black)?..number(white)?));
+    range.filter(|range| range.start != range.end).ok_or("give two different numbers, as in 0..255 or -1..1".into())
+}

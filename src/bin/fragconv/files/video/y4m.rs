@@ -1,0 +1,261 @@
+//! The YUV4MPEG2 container: a line of tags, then for each frame a line and the raw planes.
+//!
+//! The y4m crate reads no 10-bit grey, drops the tags that it does not know, and reports a frame that is cut off as
+//! the normal end.
+
+use std::io::{BufRead, Read, Write};
+
+use anyhow::{Context, Result, bail, ensure};
+use fragconv::imaging::{Chroma, Yuv};
+use fragconv::{Picture, Samples};
+
+use crate::files::picture::check_pixels;
+
+pub const MAGIC: &[u8] = b"YUV4MPEG2";
+const FRAME: &[u8] = b"FRAME\n";
+const MAX_LINE: u64 = 4096;
+
+#[derive(Clone, Debug)]
+pub struct Header {
+    pub width: usize,
+    pub height: usize,
+    pub interlaced: bool,
+    chroma: Chroma,
+    bits: u8,
+    full_range: bool,
+    /// All tags but the size: frame rate, aspect, colour space, range, and those that we do not know.
+    tags: Vec<String>,
+}
+
+impl Header {
+    pub fn read(source: &mut impl BufRead) -> Result<Self> {
+        let line = read_line(source)?;
+        ensure!(line.starts_with(MAGIC), "this is not y4m video");
+        ensure!(line.ends_with(b"\n"), "the y4m header is cut off, or longer than {MAX_LINE} bytes");
+        let line = String::from_utf8_lossy(&line[MAGIC.len()..]);
+        let value = |name: &str| line.split_whitespace().find_map(|tag| tag.strip_prefix(name));
+        let side = |name: &str| -> Result<u64> {
+            value(name)
+                .and_then(|text| text.parse().ok())
+                .with_context(|| format!("the y4m header has no valid {name} tag"))
+        };
+        let (width, height) = (side("W")?, side("H")?);
+        check_pixels(width, height)?;
+        let (chroma, bits) = colour_space(value("C").unwrap_or("420jpeg"))?;
+        Ok(Self {
+            width: width as usize,
+            height: height as usize,
+            interlaced: matches!(value("I"), Some("t" | "b" | "m")),
+            chroma,
+            bits,
+            // Untagged video is limited in range, and untagged grey is full, as ffmpeg takes them.
+            full_range: value("XCOLORRANGE=").map_or(chroma == Chroma::None, |range| range == "FULL"),
+            tags: line.split_whitespace().filter(|tag| !tag.starts_with(['W', 'H'])).map(String::from).collect(),
+        })
+    }
+
+    pub fn write(&self, sink: &mut impl Write) -> std::io::Result<()> {
+        let tags: String = self.tags.iter().map(|tag| format!(" {tag}")).collect();
+        writeln!(sink, "YUV4MPEG2 W{} H{}{tags}", self.width, self.height)
+    }
+
+    /// The header of this video enlarged. Its fields, if it had any, are no longer on alternate rows.
+    pub fn scaled(&self, scale: usize) -> Self {
+        let progressive = |tag: &String| if scale > 1 && tag.starts_with('I') { "Ip".into() } else { tag.clone() };
+        let tags = self.tags.iter().map(progressive).collect();
+        Self { width: self.width * scale, height: self.height * scale, tags, ..*self }
+    }
+
+    pub fn yuv(&self) -> fragconv::Result<Yuv> {
+        Yuv::new(self.chroma, self.bits, self.full_range)
+    }
+
+    /// The bytes that a frame takes in a file.
+    pub fn frame_stride(&self) -> usize {
+        FRAME.len() + self.frame_bytes()
+    }
+
+    fn frame_bytes(&self) -> usize {
+        let samples = |[across, down]: [usize; 2]| self.width.div_ceil(across) * self.height.div_ceil(down);
+        self.blocks().into_iter().map(samples).sum::<usize>() * usize::from(self.bits).div_ceil(8)
+    }
+
+    /// For each plane, how many pixels across and down share a sample.
+    fn blocks(&self) -> Vec<[usize; 2]> {
+        match self.chroma.block() {
+            Some(block) => vec![[1, 1], block, block],
+            None => vec![[1, 1]],
+        }
+    }
+
+    /// Reads the next frame as a picture of Y, U and V, or gives `None` where the video ends between frames.
+    pub fn read_frame(&self, source: &mut impl BufRead) -> Result<Option<Picture>> {
+        let line = read_line(source)?;
+        if line.is_empty() {
+            return Ok(None);
+        }
+        ensure!(line.starts_with(b"FRAME") || FRAME.starts_with(&line), "the video is damaged: no FRAME marker");
+        let (mut bytes, wanted) = (Vec::new(), self.frame_bytes());
+        source.take(wanted as u64).read_to_end(&mut bytes)?;
+        ensure!(
+            !self.has_short_chroma_rows(&bytes),
+            "each row of chroma is a byte short, as some versions of ffmpeg write an odd width above 8 bits. Give \
+             ffmpeg -pix_fmt yuv444p10le, or an even width"
+        );
+        ensure!(bytes.len() == wanted, "the video is cut off after {} of this frame's {wanted} bytes", bytes.len());
+        let samples = if self.bits == 8 {
+            Samples::U8(self.interleave(&bytes))
+        } else {
+            let words: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
+            Samples::U16(self.interleave(&words))
+        };
+        Ok(Some(Picture::new(self.width, self.height, self.blocks().len(), samples)?))
+    }
+
+    /// Whether the frame ends, or the next starts, where it would with that fault. Read on, it would be garbled.
+    fn has_short_chroma_rows(&self, bytes: &[u8]) -> bool {
+        let (Some([2, down]), 9.., 1) = (self.chroma.block(), self.bits, self.width % 2) else { return false };
+        let rest = bytes.get(self.frame_bytes() - 2 * self.height.div_ceil(down)..);
+        rest.is_some_and(|rest| rest.starts_with(FRAME) || FRAME.starts_with(rest))
+    }
+
+    pub fn write_frame(&self, frame: &Picture, sink: &mut impl Write) -> std::io::Result<()> {
+        let bytes = match frame.samples() {
+            Samples::U8(values) => self.planes(values),
+            Samples::U16(values) => self.planes(values).into_iter().flat_map(u16::to_le_bytes).collect(),
+            _ => unreachable!("a frame comes back at the depth that it went in"),
+        };
+        sink.write_all(FRAME)?;
+        sink.write_all(&bytes)?;
+        sink.flush()
+    }
+
+    /// Gives every pixel the samples of its block.
+    fn interleave<T: Copy + Default>(&self, mut planes: &[T]) -> Vec<T> {
+        let blocks = self.blocks();
+        let mut pixels = vec![T::default(); self.width * self.height * blocks.len()];
+        for (channel, [across, down]) in blocks.iter().copied().enumerate() {
+            let plane_width = self.width.div_ceil(across);
+            for (y, row) in pixels.chunks_exact_mut(self.width * blocks.len()).enumerate() {
+                let samples = &planes[y / down * plane_width..];
+                for (x, pixel) in row.chunks_exact_mut(blocks.len()).enumerate() {
+                    pixel[channel] = samples[x / across];
+                }
+            }
+            planes = &planes[plane_width * self.height.div_ceil(down)..];
+        }
+        pixels
+    }
+
+    /// Takes each block's samples from its first pixel.
+    fn planes<T: Copy>(&self, pixels: &[T]) -> Vec<T> {
+        let blocks = self.blocks();
+        let mut planes = Vec::new();
+        for (channel, [across, down]) in blocks.iter().copied().enumerate() {
+            for row in pixels.chunks_exact(self.width * blocks.len()).step_by(down) {
+                planes.extend(row[channel..].iter().step_by(across * blocks.len()));
+            }
+        }
+        planes
+    }
+}
+
+fn read_line(source: &mut impl BufRead) -> std::io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    source.take(MAX_LINE).read_until(b'\n', &mut line)?;
+    Ok(line)
+}
+
+fn colour_space(tag: &str) -> Result<(Chroma, u8)> {
+    let (layout, depth) = match tag.strip_prefix("mono") {
+        Some(depth) => ("mono", depth),
+        None => tag.split_at_checked(3).unwrap_or_default(),
+    };
+    let bits = match depth {
+        "" | "jpeg" | "mpeg2" | "paldv" => Some(8),
+        _ => depth.trim_start_matches('p').parse().ok().filter(|bits| (9..=16).contains(bits)),
+    };
+    let chroma = match (layout, depth) {
+        ("mono", _) => Some(Chroma::None),
+        ("444", _) => Some(Chroma::Full),
+        ("422", _) => Some(Chroma::HalfWidth),
+        ("420", "" | "jpeg") => Some(Chroma::QuarterCentred),
+        ("420", "paldv") => Some(Chroma::QuarterTopLeft),
+        // Above 8 bits the tag names no siting, and the codecs that such video comes from put chroma on the left.
+        ("420", _) => Some(Chroma::QuarterLeft),
+        _ => None,
+    };
+    let (Some(chroma), Some(bits)) = (chroma, bits) else {
+        bail!(
+            "the y4m colour space C{} is not read; 420, 422, 444 and mono are. Give ffmpeg -pix_fmt yuv444p",
+            tag.escape_default()
+        );
+    };
+    Ok((chroma, bits))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn header(line: &str) -> Result<Header> {
+        Header::read(&mut line.as_bytes())
+    }
+
+    #[test]
+    fn enlarging_changes_the_size_and_keeps_the_other_tags() {
+        let mut line = Vec::new();
+        let tags = "F30000:1001 Ip A16:11 C420p10 XYSCSS=420P10 XCOLORRANGE=FULL";
+        header(&format!("YUV4MPEG2 W5 H3 {tags}\n")).unwrap().scaled(2).write(&mut line).unwrap();
+        assert_eq!(String::from_utf8(line).unwrap(), format!("YUV4MPEG2 W10 H6 {tags}\n"));
+    }
+
+    #[test]
+    fn an_odd_frame_gives_each_pixel_the_chroma_of_its_block() {
+        let header = header("YUV4MPEG2 W3 H1 C420jpeg\n").unwrap();
+        let file = b"FRAME\n\x01\x02\x03\x0a\x0b\x14\x15";
+        let frame = header.read_frame(&mut &file[..]).unwrap().unwrap();
+        assert!(matches!(frame.samples(), Samples::U8(values) if values == &[1, 10, 20, 2, 10, 20, 3, 11, 21]));
+        let mut written = Vec::new();
+        header.write_frame(&frame, &mut written).unwrap();
+        assert_eq!(written, file);
+    }
+
+    #[test]
+    fn only_an_end_between_frames_is_no_error() {
+        let header = header("YUV4MPEG2 W2 H1 Cmono10\n").unwrap();
+        let file = b"FRAME Ip\n\x01\x02\x03\x01";
+        assert!(header.read_frame(&mut &file[..0]).unwrap().is_none());
+        assert!(header.read_frame(&mut &file[..]).unwrap().is_some());
+        for length in 1..file.len() {
+            let error = header.read_frame(&mut &file[..length]).unwrap_err();
+            assert!(error.to_string().contains("cut off"), "{length}: {error}");
+        }
+    }
+
+    #[test]
+    fn ffmpegs_short_chroma_rows_are_named_and_not_garbled() {
+        let header = header("YUV4MPEG2 W3 H4 C420p10\n").unwrap();
+        // Two planes of two rows have three bytes each, where two samples need four.
+        let frame = [FRAME, &[1; 3 * 4 * 2 + 2 * 2 * 3]].concat();
+        for frames in [1, 2] {
+            let error = header.read_frame(&mut &frame.repeat(frames)[..]).unwrap_err();
+            assert!(error.to_string().contains("a byte short"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_bad_header_is_refused_with_its_cause() {
+        for (line, cause) in [
+            ("YUV4MPEG2 W4 H4", "cut off"),
+            ("YUV4MPEG2 W4\n", "no valid H"),
+            ("YUV4MPEG2 W0 H4\n", "no pixels"),
+            ("YUV4MPEG2 W99999999999 H99999999999\n", "past the limit"),
+            ("YUV4MPEG2 W4 H4 C411\n", "C411"),
+            ("YUV4MPEG2 W4 H4 C444alpha\n", "C444alpha"),
+        ] {
+            let error = header(line).unwrap_err();
+            assert!(error.to_string().contains(cause), "{line}: {error}");
+        }
+    }
+}

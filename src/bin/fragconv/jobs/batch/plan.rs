@@ -1,0 +1,177 @@
+//! Turns the inputs and the output of a call into jobs. Every clash of names is found before any work starts.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf, is_separator};
+
+use anyhow::{Context, Result, ensure};
+use log::warn;
+
+use crate::files::PIPE;
+use crate::files::picture::Format;
+use crate::files::{npy, output, video};
+use crate::support::errors::usage;
+
+/// Enough of a file's start to tell its kind.
+pub const SNIFFED_BYTES: u64 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// A picture, and the format to write it in.
+    Picture(Format),
+    Video,
+    /// A NumPy array.
+    Array,
+}
+
+impl Kind {
+    /// The kind that a file's first bytes show.
+    pub fn of_content(start: &[u8]) -> Option<Self> {
+        match start {
+            _ if start.starts_with(video::MAGIC) => Some(Self::Video),
+            _ if start.starts_with(npy::MAGIC) => Some(Self::Array),
+            _ => Format::of_content(start).map(Self::Picture),
+        }
+    }
+
+    pub fn of_name(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "y4m" => Some(Self::Video),
+            "npy" => Some(Self::Array),
+            _ => Format::of_path(path).map(Self::Picture),
+        }
+    }
+
+    /// By content, or by name for a file that is damaged or cannot be opened.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let mut start = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start));
+        read.ok().and_then(|_| Self::of_content(&start)).or_else(|| Self::of_name(path))
+    }
+
+    fn extension(self) -> String {
+        match self {
+            Self::Picture(format) => format.extension(),
+            Self::Video => "y4m".into(),
+            Self::Array => "npy".into(),
+        }
+    }
+
+    fn is_like(self, other: Self) -> bool {
+        std::mem::discriminant(&self) == std::mem::discriminant(&other)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub input: PathBuf,
+    pub output: PathBuf,
+    pub kind: Kind,
+}
+
+/// The job for one input whose output is named outright.
+pub fn single(input: &Path, kind: Kind, output: &Path, format: Option<Format>) -> Result<Job> {
+    let name = output.display();
+    let named = Kind::of_name(output);
+    let is_stream = output == PIPE || output::is_stream(output);
+    let kind = match (kind, named, format.map(Kind::Picture)) {
+        (Kind::Picture(_), Some(named), Some(asked)) if named != asked => {
+            return Err(usage(format!("--format {} does not agree with the name {name}", asked.extension())));
+        }
+        (Kind::Picture(_), _, Some(asked)) => asked,
+        (_, Some(named), _) if named.is_like(kind) => named,
+        (Kind::Picture(_), None, _) if is_stream => Kind::Picture(Format::Png),
+        (_, None, _) if is_stream => kind,
+        (Kind::Picture(_), ..) => {
+            return Err(usage(format!(
+                "{name}: the name does not say which picture format to write. End it in .png, .jpg, .webp, .bmp, \
+                 .tiff or .exr, or in / for a folder"
+            )));
+        }
+        (Kind::Video, ..) => {
+            return Err(usage(format!("{name}: video is written as .y4m. For other formats, pipe `-o -` into ffmpeg")));
+        }
+        (Kind::Array, ..) => return Err(usage(format!("{name}: an array is written as .npy"))),
+    };
+    let job = Job { input: input.into(), output: output.into(), kind };
+    check_clashes(std::slice::from_ref(&job))?;
+    Ok(job)
+}
+
+/// Whether the output of this call is a folder.
+pub fn wants_folder(inputs: &[PathBuf], output: &Path) -> bool {
+    inputs.len() > 1 || inputs[0].is_dir() || output.is_dir() || output.to_string_lossy().ends_with(is_separator)
+}
+
+/// The jobs that write into `folder`, each under the name of its input.
+pub fn many(inputs: &[PathBuf], folder: &Path, format: Option<Format>) -> Result<Vec<Job>> {
+    if inputs.iter().any(|input| input == PIPE) {
+        return Err(usage("`-` has no name to give its output. Use it as the only input, and name the output file"));
+    }
+    let names_file = Kind::of_name(folder).is_some() && !folder.to_string_lossy().ends_with(is_separator);
+    if !folder.is_dir() && (folder == PIPE || folder.exists() || names_file) {
+        return Err(usage(format!("{} is not a folder, which several inputs need. Try -o out/", folder.display())));
+    }
+    let mut jobs = Vec::new();
+    for input in inputs {
+        let files = if input.is_dir() {
+            list(input).with_context(|| input.display().to_string())?
+        } else {
+            vec![input.clone()]
+        };
+        jobs.extend(files.into_iter().map(|file| job_in_folder(file, folder, format)));
+    }
+    check_clashes(&jobs)?;
+    Ok(jobs)
+}
+
+fn job_in_folder(input: PathBuf, folder: &Path, format: Option<Format>) -> Job {
+    let found = Kind::of_file(&input).unwrap_or(Kind::Picture(Format::Png));
+    let named = Kind::of_name(&input);
+    let kind = match (found, format) {
+        (Kind::Picture(_), Some(format)) => Kind::Picture(format),
+        _ => named.filter(|named| named.is_like(found)).unwrap_or(found),
+    };
+    let mut output = folder.join(input.file_name().unwrap_or_default());
+    if named.is_none() {
+        // What follows a dot in `scan 1.5` is no extension.
+        output.add_extension(kind.extension());
+    } else if named != Some(kind) {
+        output.set_extension(kind.extension());
+    }
+    Job { input, output, kind }
+}
+
+/// The pictures and videos right inside a folder, in order of name.
+fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    // Hidden files include the `._name.jpg` that macOS leaves on memory cards, which is no picture.
+    paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    let is_wanted = |path: &PathBuf| path.is_file() && Kind::of_file(path).is_some_and(|kind| kind != Kind::Array);
+    let (wanted, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_wanted);
+    if let Some(first) = others.first() {
+        let more = if others.len() > 1 { format!(" and {} more", others.len() - 1) } else { String::new() };
+        warn!("passing over {}{more}: subfolders and files of other kinds are not read", first.display());
+    }
+    ensure!(!wanted.is_empty(), "this folder holds no {} picture and no y4m video", Format::LIST);
+    Ok(wanted)
+}
+
+fn check_clashes(jobs: &[Job]) -> Result<()> {
+    let written = || jobs.iter().filter(|job| job.output != *PIPE);
+    let mut sources = HashMap::new();
+    for job in written() {
+        if let Some(other) = sources.insert(output::identity(&job.output), &job.input) {
+            return Err(usage(format!(
+                "{} and {} would both be written to {}. Rename one, or give it another output folder",
+                other.display(),
+                job.input.display(),
+                job.output.display()
+            )));
+        }
+    }
+    let inputs = jobs.iter().map(|job| &job.input).filter(|&input| *input != *PIPE);
+    output::check_distinct(inputs, written().map(|job| &job.output))
+}

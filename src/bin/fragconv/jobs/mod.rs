@@ -1,0 +1,7 @@
+//! What several commands share: opening an engine, and taking files through a model.
+
+pub mod batch;
+pub mod engine;
+pub mod pixels;
+pub mod sample;
+pub mod summary;

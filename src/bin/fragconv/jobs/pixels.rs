@@ -1,0 +1,260 @@
+//! Pictures as a model's inputs and outputs: its layout, its size and its range of values.
+
+use std::io::Cursor;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use fragconv::{Picture, Port, Samples, Tensor};
+use image::imageops::FilterType;
+use log::{info, warn};
+
+use crate::files::picture::{DEFAULT_QUALITY, Format, Photo, parse_range};
+use crate::files::{npy, picture};
+use crate::support::errors::usage;
+
+/// How pixels become a model's values.
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Pictures")]
+pub struct PixelArgs {
+    /// The values that black and white become [default: 0..1]
+    #[arg(long, value_name = "LOW..HIGH", value_parser = parse_range, allow_hyphen_values = true)]
+    range: Option<Range<f32>>,
+
+    /// Then subtract this: one number, or one for each of the model's channels
+    #[arg(long, value_name = "M,M,M", value_delimiter = ',', allow_hyphen_values = true, value_parser = finite)]
+    mean: Vec<f32>,
+
+    /// Then divide by this: one number, or one for each of the model's channels
+    #[arg(long, value_name = "S,S,S", value_delimiter = ',', value_parser = finite)]
+    std: Vec<f32>,
+
+    /// The model's channels are blue, green, red
+    #[arg(long)]
+    bgr: bool,
+
+    /// The output values that are black and white in a picture [default: the input's; 0..1 for a mask]
+    #[arg(long, value_name = "LOW..HIGH", value_parser = parse_range, allow_hyphen_values = true)]
+    output_range: Option<Range<f32>>,
+}
+
+fn finite(text: &str) -> Result<f32, &'static str> {
+    text.trim().parse().ok().filter(|value: &f32| value.is_finite()).ok_or("give numbers, with commas between them")
+}
+
+/// What an output picture takes over from the picture that went in.
+pub struct Origin {
+    layout: Layout,
+    deep: bool,
+    profile: Option<Vec<u8>>,
+}
+
+impl Origin {
+    /// For a picture that was laid out channel by channel.
+    pub fn planar(Photo { picture, profile }: Photo) -> Self {
+        let (width, height, channels) = (picture.width(), picture.height(), picture.channels());
+        let layout = Layout { width, height, channels, channels_last: false };
+        Self { layout, deep: !matches!(picture.samples(), Samples::U8(_)), profile }
+    }
+
+    /// For a result that may have gained or lost alpha. Grey and colour do not share a profile.
+    pub fn with_channels(&self, channels: usize) -> Self {
+        let profile = self.profile.clone().filter(|_| (channels < 3) == (self.layout.channels < 3));
+        Self { layout: Layout { channels, ..self.layout }, deep: self.deep, profile }
+    }
+}
+
+/// Whether a file is to be read as a `.npy` array and not as a picture.
+pub fn is_array(path: &Path, bytes: &[u8]) -> bool {
+    Format::of_content(bytes).is_none() && (bytes.starts_with(npy::MAGIC) || Format::of_path(path).is_none())
+}
+
+#[derive(Clone, Copy)]
+struct Layout {
+    width: usize,
+    height: usize,
+    channels: usize,
+    channels_last: bool,
+}
+
+impl Layout {
+    fn shape(self) -> [usize; 3] {
+        let Self { width, height, channels, channels_last } = self;
+        if channels_last { [height, width, channels] } else { [channels, height, width] }
+    }
+
+    fn index(self, pixel: usize, channel: usize) -> usize {
+        if self.channels_last { pixel * self.channels + channel } else { channel * self.width * self.height + pixel }
+    }
+
+    /// What `port` declares, with the picture's channels and the `free` height and width where it leaves them open.
+    fn of_input(port: &Port, picture: &Picture, free: [usize; 2]) -> Result<Self> {
+        let few = |length: Option<usize>| length.is_some_and(|length| (1..=4).contains(&length));
+        let (channels, height, width, channels_last) = match *port.shape().unwrap_or(&[None; 4]) {
+            [height, width] => (Some(1), height, width, false),
+            [first, height, last] | [_, first, height, last] if few(last) && !few(first) => (last, first, height, true),
+            [first, height, last] | [_, first, height, last] if few(first) || first.is_none() => {
+                (first, height, last, false)
+            }
+            _ => bail!("the model's input {port} is not a picture of 1 to 4 channels. Give it a .npy file"),
+        };
+        Ok(Self {
+            width: width.unwrap_or(free[1]),
+            height: height.unwrap_or(free[0]),
+            channels: channels.unwrap_or(if picture.channels() < 3 { 1 } else { 3 }),
+            channels_last,
+        })
+    }
+
+    /// Where either end of the shape could be the channels, they are where the input had them.
+    fn of_output(shape: &[usize], prefer_last: bool) -> Result<Self> {
+        let few = |length: usize| (1..=4).contains(&length);
+        let (channels, height, width, channels_last) = match *shape {
+            [height, width] => (1, height, width, false),
+            [a, b, c] | [1, a, b, c] if few(c) && (prefer_last || !few(a)) => (c, a, b, true),
+            [a, b, c] | [1, a, b, c] if few(a) => (a, b, c, false),
+            _ => bail!("an output of shape {shape:?} is not one picture of 1 to 4 channels. Write it as .npy"),
+        };
+        Ok(Self { width, height, channels, channels_last })
+    }
+}
+
+impl PixelArgs {
+    /// Reads a `.npy` array as it is, or a picture as `port` wants it.
+    pub fn load(&self, path: &Path, port: &Port) -> Result<(Tensor, Option<Origin>)> {
+        let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
+        self.decode(&bytes, path, port, |picture| [picture.height(), picture.width()])
+    }
+
+    /// The same for a file's bytes. `size` gives a picture its height and width where the model leaves them open.
+    pub fn decode(
+        &self,
+        bytes: &[u8],
+        path: &Path,
+        port: &Port,
+        size: fn(&Picture) -> [usize; 2],
+    ) -> Result<(Tensor, Option<Origin>)> {
+        let name = path.display().to_string();
+        let read = || -> Result<_> {
+            if is_array(path, bytes) {
+                return Ok((npy::decode(bytes)?, None));
+            }
+            let Photo { picture, profile } = picture::decode(Cursor::new(bytes), &name)?;
+            let layout = Layout::of_input(port, &picture, size(&picture))?;
+            let origin = Origin { layout, deep: !matches!(picture.samples(), Samples::U8(_)), profile };
+            let values = self.values(&fitted(picture, layout, &name)?, layout)?;
+            let shape = match port.shape().map_or(4, <[_]>::len) {
+                2 => vec![layout.height, layout.width],
+                3 => layout.shape().to_vec(),
+                _ => [&[1], &layout.shape()[..]].concat(),
+            };
+            Ok((Tensor::new(shape, values)?, Some(origin)))
+        };
+        read().with_context(|| name.clone())
+    }
+
+    /// Lays out interleaved samples from 0 to 1 as the model's values.
+    fn values(&self, samples: &[f32], layout: Layout) -> Result<Vec<f32>> {
+        let mut values = vec![0.0; samples.len()];
+        for (channel, levels) in self.input_levels(layout.channels)?.into_iter().enumerate() {
+            let samples = samples.iter().skip(self.in_picture(channel, layout)).step_by(layout.channels);
+            for (pixel, sample) in samples.enumerate() {
+                values[layout.index(pixel, channel)] = levels.start + sample * (levels.end - levels.start);
+            }
+        }
+        Ok(values)
+    }
+
+    /// The picture's channel that is the model's `channel`.
+    fn in_picture(&self, channel: usize, layout: Layout) -> usize {
+        if self.bgr && layout.channels >= 3 && channel < 3 { 2 - channel } else { channel }
+    }
+
+    /// The values of black and white in each of the model's channels.
+    fn input_levels(&self, channels: usize) -> Result<Vec<Range<f32>>> {
+        let each = |flag: &str, numbers: &[f32], default: f32| match numbers {
+            [] => Ok(vec![default; channels]),
+            [one] => Ok(vec![*one; channels]),
+            _ if numbers.len() == channels => Ok(numbers.to_vec()),
+            _ => Err(usage(format!("--{flag} has {} numbers, but there are {channels} channel(s)", numbers.len()))),
+        };
+        if self.std.contains(&0.0) {
+            return Err(usage("--std is divided by, so it cannot be 0"));
+        }
+        let Range { start, end } = self.range.clone().unwrap_or(0.0..1.0);
+        let pairs = each("mean", &self.mean, 0.0)?.into_iter().zip(each("std", &self.std, 1.0)?);
+        Ok(pairs.map(|(mean, std)| (start - mean) / std..(end - mean) / std).collect())
+    }
+
+    /// Writes a picture if the name says so, and else a `.npy` array.
+    pub fn save(&self, path: &Path, tensor: &Tensor, origin: Option<&Origin>) -> Result<()> {
+        let Some(format) = Format::of_path(path) else { return npy::save(path, tensor) };
+        let name = || path.display().to_string();
+        let prefer_last = origin.is_some_and(|origin| origin.layout.channels_last);
+        let layout = Layout::of_output(tensor.shape(), prefer_last).with_context(name)?;
+        format.check_size(layout.width, layout.height).with_context(name)?;
+        // An output with other channels than the input is a mask or a map, and not in the input's terms.
+        let is_map = origin.is_some_and(|origin| origin.layout.channels != layout.channels);
+        let levels = match self.output_range.clone().or(is_map.then_some(0.0..1.0)) {
+            Some(range) => vec![range; layout.channels],
+            None => self.input_levels(layout.channels)?,
+        };
+        let mut samples = vec![0.0; tensor.data().len()];
+        for (channel, levels) in levels.into_iter().enumerate() {
+            let samples = samples.iter_mut().skip(self.in_picture(channel, layout)).step_by(layout.channels);
+            for (pixel, sample) in samples.enumerate() {
+                *sample = (tensor.data()[layout.index(pixel, channel)] - levels.start) / (levels.end - levels.start);
+            }
+        }
+        let samples = if format == Format::Exr {
+            Samples::F32(samples)
+        } else {
+            rounded(&samples, origin.is_some_and(|origin| origin.deep), path).with_context(name)?
+        };
+        let picture = Picture::new(layout.width, layout.height, layout.channels, samples)?;
+        let profile = origin.filter(|_| !is_map).and_then(|origin| origin.profile.clone());
+        picture::save(Photo { picture, profile }, path, format, DEFAULT_QUALITY)
+    }
+}
+
+/// The picture's samples from 0 to 1, at the layout's size and with its channels.
+fn fitted(picture: Picture, layout: Layout, name: &str) -> Result<Vec<f32>> {
+    let (width, height) = (picture.width(), picture.height());
+    if picture.channels().is_multiple_of(2) && !layout.channels.is_multiple_of(2) {
+        info!("{name}: the model takes no alpha, so it is left out");
+    }
+    let mut image = picture::into_image(picture);
+    if (width, height) != (layout.width, layout.height) {
+        picture::check_pixels(layout.width as u64, layout.height as u64).context("the model's input")?;
+        info!("{name}: resized from {width}x{height} to the model's {}x{}", layout.width, layout.height);
+        image = image.resize_exact(layout.width as u32, layout.height as u32, FilterType::Triangle);
+    }
+    // BT.601, which networks for grey are trained on; the image crate would use BT.709.
+    let luma = |[red, green, blue, _]: [f32; 4]| green + 0.299 * (red - green) + 0.114 * (blue - green);
+    let pixels = image.into_rgba32f().into_raw();
+    let pixels = pixels
+        .as_chunks::<4>()
+        .0
+        .iter()
+        .map(|&rgba| if layout.channels < 3 { [luma(rgba), rgba[3], 0.0, 0.0] } else { rgba });
+    Ok(pixels.flat_map(|pixel| pixel.into_iter().take(layout.channels)).collect())
+}
+
+fn rounded(samples: &[f32], deep: bool, path: &Path) -> Result<Samples> {
+    if !samples.iter().all(|sample| sample.is_finite()) {
+        bail!("the output has values that are infinite or not a number. Write it as .npy or .exr");
+    }
+    let clipped = samples.iter().filter(|sample| !(-0.1..=1.1).contains(*sample)).count();
+    if clipped > samples.len() / 4 {
+        let share = 100 * clipped / samples.len();
+        warn!(
+            "{}: {share}% of the values are past black or white. Give --output-range, such as 0..255",
+            path.display()
+        );
+    }
+    Ok(if deep {
+        Samples::U16(samples.iter().map(|sample| (sample * 65_535.0).round() as u16).collect())
+    } else {
+        Samples::U8(samples.iter().map(|sample| (sample * 255.0).round() as u8).collect())
+    })
+}

@@ -1,0 +1,80 @@
+//! The one error type.
+
+use std::fmt::Display;
+
+/// A `Result` whose error is fragconv's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Its text names the thing, the numbers and, where there is one, the way out.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The broad cause of an [`Error`], for programs that react to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read or written.
+    Io,
+    /// A model, tensor or argument is malformed, or does not fit the others.
+    Invalid,
+    /// The model or the request is sound, but fragconv or this driver cannot run it.
+    Unsupported,
+    /// Something is past a stated limit.
+    TooLarge,
+    /// No OpenGL context could be opened.
+    NoDriver,
+    /// The driver refused a shader.
+    Compile,
+    /// The GPU's or main memory ran out.
+    OutOfMemory,
+    /// The driver reported an error, lost the context or dropped a draw.
+    Driver,
+    /// A value did not fit its storage, or a result differs from the CPU's.
+    Numeric,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Says where the error happened: in which file, node or layer.
+    pub(crate) fn within(self, place: impl Display) -> Self {
+        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+    }
+}
+
+/// Makes an [`Error`] from a kind and a format string.
+macro_rules! error {
+    ($kind:ident, $($text:tt)*) => {
+        $crate::data::error::Error::new($crate::data::error::ErrorKind::$kind, format!($($text)*))
+    };
+}
+
+/// Returns an [`Error`].
+macro_rules! bail {
+    ($($error:tt)*) => {
+        return Err($crate::data::error::error!($($error)*))
+    };
+}
+
+/// Returns an [`Error`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            $crate::data::error::bail!($($error)*);
+        }
+    };
+}
+
+pub(crate) use {bail, ensure, error};

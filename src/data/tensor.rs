@@ -1,0 +1,108 @@
+//! A tensor in main memory, and the limits on shapes.
+
+use super::error::{Result, ensure};
+
+pub(crate) const MAX_RANK: usize = 8;
+/// Shaders carry indices in floats, which count exactly up to here.
+pub(crate) const MAX_AXIS: usize = 1 << 24;
+/// For a tensor inside a network, which tiling may never hold whole.
+const MAX_ELEMENTS: u64 = 1 << 33;
+/// For a tensor that is allocated in one piece.
+const MAX_ALLOCATED_ELEMENTS: u64 = 1 << 30;
+
+/// An array of `f32` in row-major order. Pictures and feature maps are batch, channels, height, width.
+///
+/// ```
+/// let tensor = fragconv::Tensor::new([1, 1, 2, 3], vec![0.0, 1.0, 2.0, 3.0, 4.0, 5.0])?;
+/// assert_eq!(tensor.shape(), [1, 1, 2, 3]);
+/// # Ok::<(), fragconv::Error>(())
+/// ```
+#[derive(Clone, PartialEq)]
+pub struct Tensor {
+    shape: Vec<usize>,
+    data: Vec<f32>,
+}
+
+impl Tensor {
+    /// Wraps `data`.
+    ///
+    /// # Errors
+    /// If `data` does not hold exactly the values that `shape` calls for, or the shape is past the limits.
+    pub fn new(shape: impl Into<Vec<usize>>, data: Vec<f32>) -> Result<Self> {
+        let shape = shape.into();
+        let count = allocatable_count(&shape)?;
+        ensure!(count == data.len(), Invalid, "a tensor of shape {shape:?} holds {count} values, not {}", data.len());
+        Ok(Self { shape, data })
+    }
+
+    /// A tensor of zeros.
+    ///
+    /// # Errors
+    /// If the shape is past the limits: 8 axes, 2<sup>24</sup> along one axis, 2<sup>30</sup> values.
+    pub fn zeros(shape: impl Into<Vec<usize>>) -> Result<Self> {
+        let shape = shape.into();
+        Ok(Self { data: zeroed(allocatable_count(&shape)?)?, shape })
+    }
+
+    /// The length of each axis, outermost first.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The values.
+    pub fn data(&self) -> &[f32] {
+        &self.data
+    }
+
+    /// The values, to change in place.
+    pub fn data_mut(&mut self) -> &mut [f32] {
+        &mut self.data
+    }
+
+    /// Gives up the values without copying them.
+    pub fn into_data(self) -> Vec<f32> {
+        self.data
+    }
+}
+
+impl std::fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Tensor").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+/// Allocates zeros, with an error in place of an abort when memory runs out.
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(count)
+        .map_err(|()| crate::data::error::error!(OutOfMemory, "the machine has no memory left for {count} values"))
+}
+
+/// How many values a shape holds, if it is within the limits.
+pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
+    count_up_to(shape, MAX_ELEMENTS)
+}
+
+/// As [`element_count`], for a tensor that is about to be allocated.
+pub(crate) fn allocatable_count(shape: &[usize]) -> Result<usize> {
+    count_up_to(shape, MAX_ALLOCATED_ELEMENTS)
+}
+
+fn count_up_to(shape: &[usize], limit: u64) -> Result<usize> {
+    let rank = shape.len();
+    ensure!(rank <= MAX_RANK, TooLarge, "a tensor of {rank} axes is past the limit of {MAX_RANK}");
+    // Empty axes count as one, so that no product of some of the axes can overflow later.
+    let bound = shape.iter().fold(1u64, |count, &axis| count.saturating_mul(axis.max(1) as u64));
+    let limit = limit.min(isize::MAX as u64);
+    ensure!(bound <= limit, TooLarge, "a tensor of shape {shape:?} is past the limit of {limit} values");
+    ensure!(
+        shape.iter().all(|&axis| axis <= MAX_AXIS),
+        TooLarge,
+        "a tensor of shape {shape:?} is past the limit of {MAX_AXIS} along one axis"
+    );
+    Ok(shape.iter().product())
+}
+
+/// The row-major step of each axis.
+pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
+    (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
+}

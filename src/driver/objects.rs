@@ -1,0 +1,102 @@
+//! Buffers and queries.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use glow::HasContext;
+
+use super::Gl;
+use crate::data::error::{Result, ensure};
+
+pub struct Buffer {
+    gl: Rc<Gl>,
+    raw: glow::Buffer,
+    target: u32,
+}
+
+impl Buffer {
+    pub(super) fn new(gl: &Rc<Gl>, target: u32, bytes: &[u8], usage: u32) -> Result<Self> {
+        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_buffer() })?;
+        let buffer = Self { gl, raw, target };
+        unsafe {
+            buffer.gl.raw.bind_buffer(target, Some(raw));
+            buffer.gl.raw.buffer_data_u8_slice(target, bytes, usage);
+        }
+        buffer.gl.check(format_args!("allocating a buffer of {} bytes", bytes.len()))?;
+        Ok(buffer)
+    }
+
+    /// For uniform blocks.
+    pub fn constants(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
+        Self::new(gl, glow::UNIFORM_BUFFER, bytemuck::cast_slice(values), glow::STATIC_DRAW)
+    }
+
+    /// One integer that compute shaders count up from zero.
+    pub fn counter(gl: &Rc<Gl>) -> Result<Self> {
+        Self::new(gl, glow::SHADER_STORAGE_BUFFER, &[0; 4], glow::DYNAMIC_READ)
+    }
+
+    /// Binds a range of 32-bit words to binding point 0.
+    pub fn bind(&self, words: Range<usize>) {
+        unsafe {
+            self.gl.raw.bind_buffer_range(
+                self.target,
+                0,
+                Some(self.raw),
+                4 * words.start as i32,
+                4 * words.len() as i32,
+            )
+        }
+    }
+
+    pub fn read_counter(&self) -> Result<u32> {
+        let gl = &self.gl.raw;
+        unsafe {
+            gl.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT);
+            gl.bind_buffer(self.target, Some(self.raw));
+            let mapped = gl.map_buffer_range(self.target, 0, 4, glow::MAP_READ_BIT);
+            ensure!(!mapped.is_null(), Driver, "the driver could not map a buffer");
+            let count = mapped.cast::<u32>().read_unaligned();
+            gl.unmap_buffer(self.target);
+            Ok(count)
+        }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        self.gl.delete(|gl| unsafe { gl.delete_buffer(self.raw) });
+    }
+}
+
+/// An occlusion query, which counts the fragments that a draw wrote. On ES it only tells whether there were any.
+pub struct Query {
+    gl: Rc<Gl>,
+    raw: glow::Query,
+}
+
+impl Query {
+    pub fn new(gl: &Rc<Gl>) -> Result<Self> {
+        gl.adopt(unsafe { gl.raw.create_query() }).map(|(gl, raw)| Self { gl, raw })
+    }
+
+    pub fn count(&self, draw: impl FnOnce()) {
+        let target = if self.gl.caps.level.es { glow::ANY_SAMPLES_PASSED } else { glow::SAMPLES_PASSED };
+        unsafe { self.gl.raw.begin_query(target, self.raw) };
+        draw();
+        unsafe { self.gl.raw.end_query(target) };
+    }
+
+    /// Waits for the draw.
+    pub fn result(&self) -> usize {
+        let mut count = 0;
+        unsafe { (self.gl.get_query_object)(self.raw.0.get(), glow::QUERY_RESULT, &mut count) };
+        count as usize
+    }
+}
+
+impl Drop for Query {
+    fn drop(&mut self) {
+        self.gl.delete(|gl| unsafe { gl.delete_query(self.raw) });
+    }
+}

@@ -1,0 +1,51 @@
+//! Asks a context what it really offers.
+
+use glow::HasContext;
+
+use crate::data::caps::{Caps, Level};
+use crate::data::error::{Result, ensure};
+
+const SOFTWARE_RENDERERS: [&str; 7] =
+    ["llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render", "gdi generic"];
+
+/// # Safety
+/// The context must be current.
+pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
+    let level = Level { es: gl.version().is_embedded, version: (gl.version().major, gl.version().minor) };
+    let renderer = unsafe { gl.get_parameter_string(glow::RENDERER) };
+    ensure!(
+        level.version >= (3, 0),
+        NoDriver,
+        "OpenGL 3.0 or ES 3.0 is needed; this driver offers {level} ({renderer})"
+    );
+
+    let offers = |name: &str| gl.supported_extensions().contains(name);
+    let limit = |name: u32| usize::try_from(unsafe { gl.get_parameter_i32(name) }).unwrap_or(0);
+    let float_targets = !level.es || level.version >= (3, 2) || offers("GL_EXT_color_buffer_float");
+    ensure!(
+        float_targets || offers("GL_EXT_color_buffer_half_float"),
+        NoDriver,
+        "this driver ({renderer}, {level}) cannot draw to float textures: it has no GL_EXT_color_buffer_half_float"
+    );
+    // GLSL 1.30 has blocks and rectangle fetches only through extensions that drivers disagree about.
+    let (blocks, rectangle_textures) = (level.has((3, 1), (3, 0)), !level.es && level.version >= (3, 1));
+    let rectangle_size = if rectangle_textures { limit(glow::MAX_RECTANGLE_TEXTURE_SIZE) } else { usize::MAX };
+    let binaries = level.has((4, 1), (3, 0)) || offers("GL_ARB_get_program_binary");
+    Ok(Caps {
+        level,
+        software: SOFTWARE_RENDERERS.iter().any(|name| renderer.to_lowercase().contains(name)),
+        slow_uniforms: renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)),
+        renderer,
+        texture_size: limit(glow::MAX_TEXTURE_SIZE).min(rectangle_size).max(64),
+        array_layers: limit(glow::MAX_ARRAY_TEXTURE_LAYERS).max(64),
+        draw_buffers: limit(glow::MAX_DRAW_BUFFERS).min(limit(glow::MAX_COLOR_ATTACHMENTS)).clamp(1, 8),
+        uniform_vectors: (limit(glow::MAX_FRAGMENT_UNIFORM_COMPONENTS) / 4).max(224),
+        block_bytes: if blocks { limit(glow::MAX_UNIFORM_BLOCK_SIZE) } else { 0 },
+        block_alignment: if blocks { limit(glow::UNIFORM_BUFFER_OFFSET_ALIGNMENT).max(16) } else { 16 },
+        rectangle_textures,
+        float_targets,
+        float_blending: float_targets && (!level.es || offers("GL_EXT_float_blend")),
+        program_binaries: binaries && limit(glow::NUM_PROGRAM_BINARY_FORMATS) > 0,
+        debug_output: level.has((4, 3), (3, 2)),
+    })
+}

@@ -1,0 +1,125 @@
+//! Compiled programs and their uniforms.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use glow::HasContext;
+
+use super::Gl;
+use crate::data::error::{Result, ensure, error};
+use crate::data::program::{FORWARDED, Shader, Uniform};
+
+pub struct Program {
+    pub(super) gl: Rc<Gl>,
+    pub(super) raw: glow::Program,
+    /// Each uniform's location, unless the compiler dropped it, and the value that it has.
+    uniforms: HashMap<String, (Option<glow::UniformLocation>, Option<Uniform>)>,
+}
+
+impl Program {
+    fn empty(gl: &Rc<Gl>) -> Result<Self> {
+        gl.adopt(unsafe { gl.raw.create_program() }).map(|(gl, raw)| Self { gl, raw, uniforms: HashMap::new() })
+    }
+
+    pub fn compile(gl: &Rc<Gl>, shader: &Shader) -> Result<Self> {
+        let program = Self::empty(gl)?;
+        match &shader.vertex {
+            Some(vertex) => {
+                program.attach(glow::VERTEX_SHADER, vertex, "vertex")?;
+                program.attach(glow::FRAGMENT_SHADER, &shader.text, &shader.name)?;
+            }
+            None => program.attach(glow::COMPUTE_SHADER, &shader.text, &shader.name)?,
+        }
+        unsafe {
+            gl.raw.bind_attrib_location(program.raw, 0, "corner");
+            if !gl.caps.level.es {
+                // A user's kernel may have a use of its own for the plain name.
+                let outputs = if shader.name == "kernel" { "fragconv_results" } else { "results" };
+                gl.raw.bind_frag_data_location(program.raw, 0, outputs);
+            }
+            if gl.caps.program_binaries {
+                gl.raw.program_binary_retrievable_hint(program.raw, true);
+            }
+            gl.raw.link_program(program.raw);
+            gl.check(format_args!("compiling the {} shader", shader.name))?;
+            let linked = gl.raw.get_program_link_status(program.raw);
+            ensure!(
+                linked,
+                Compile,
+                "the driver could not link the {} shader: {}",
+                shader.name,
+                gl.raw.get_program_info_log(program.raw).trim()
+            );
+        }
+        Ok(program)
+    }
+
+    fn attach(&self, stage: u32, text: &str, name: &str) -> Result<()> {
+        let gl = &self.gl.raw;
+        unsafe {
+            let shader = gl.create_shader(stage).map_err(|cause| error!(Driver, "{cause}"))?;
+            gl.shader_source(shader, text);
+            gl.compile_shader(shader);
+            let failure = (!gl.get_shader_compile_status(shader)).then(|| gl.get_shader_info_log(shader));
+            gl.attach_shader(self.raw, shader);
+            // It lives on until the program goes.
+            gl.delete_shader(shader);
+            failure.map_or(Ok(()), |log| {
+                Err(error!(Compile, "the driver could not compile the {name} shader: {}", log.trim()))
+            })
+        }
+    }
+
+    /// `None` if the driver no longer accepts what [`Program::binary`] gave.
+    pub fn from_binary(gl: &Rc<Gl>, binary: &[u8]) -> Option<Self> {
+        let (format, buffer) = binary.split_first_chunk()?;
+        let program = Self::empty(gl).ok()?;
+        let linked = unsafe {
+            gl.raw.program_binary(
+                program.raw,
+                &glow::ProgramBinary { format: u32::from_le_bytes(*format), buffer: buffer.to_vec() },
+            );
+            gl.raw.get_program_link_status(program.raw)
+        };
+        (gl.check("loading a cached program").is_ok() && linked).then_some(program)
+    }
+
+    pub fn binary(&self) -> Option<Vec<u8>> {
+        let binary = unsafe { self.gl.raw.get_program_binary(self.raw) }?;
+        Some([&binary.format.to_le_bytes(), &binary.buffer[..]].concat())
+    }
+
+    pub fn bind(&self) {
+        unsafe { self.gl.raw.use_program(Some(self.raw)) }
+    }
+
+    /// The program must be bound.
+    pub fn set(&mut self, name: &str, value: &Uniform) {
+        let gl = &self.gl.raw;
+        let locate = |name: &str| unsafe { gl.get_uniform_location(self.raw, name) };
+        let (location, current) = match self.uniforms.get_mut(name) {
+            Some(known) => known,
+            None => {
+                let location = locate(name).or_else(|| locate(&format!("{FORWARDED}{name}")));
+                self.uniforms.entry(name.to_owned()).or_insert((location, None))
+            }
+        };
+        let Some(location) = location.as_ref().filter(|_| current.as_ref() != Some(value)) else { return };
+        unsafe {
+            match value {
+                Uniform::Int(value) => gl.uniform_1_i32(Some(location), *value),
+                Uniform::Ivec2(values) => gl.uniform_2_i32_slice(Some(location), values),
+                Uniform::Ivec4(values) => gl.uniform_4_i32_slice(Some(location), values),
+                Uniform::Float(value) => gl.uniform_1_f32(Some(location), *value),
+                Uniform::Vec4s(values) => gl.uniform_4_f32_slice(Some(location), values),
+            }
+        }
+        *current = Some(value.clone());
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.gl.delete(|gl| unsafe { gl.delete_program(self.raw) });
+    }
+}

@@ -1,0 +1,225 @@
+//! Textures, and framebuffers that draw to them.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use glow::{HasContext, PixelPackData, PixelUnpackData};
+
+use super::Gl;
+use crate::data::caps::Caps;
+use crate::data::error::{Result, ensure};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
+
+pub struct Texture {
+    gl: Rc<Gl>,
+    pub(super) raw: glow::Texture,
+    pub spec: TextureSpec,
+}
+
+/// Texels to upload, with as many lanes as the texture has.
+#[derive(Clone, Copy)]
+pub enum Pixels<'a> {
+    Floats(&'a [f32]),
+    Bytes(&'a [u8]),
+}
+
+pub(super) fn target(kind: TextureKind) -> u32 {
+    match kind {
+        TextureKind::Array => glow::TEXTURE_2D_ARRAY,
+        TextureKind::Rectangle => glow::TEXTURE_RECTANGLE,
+        TextureKind::Plain => glow::TEXTURE_2D,
+    }
+}
+
+fn internal_format(format: Format) -> u32 {
+    match format {
+        Format::R8 => glow::R8,
+        Format::Rgba8 => glow::RGBA8,
+        Format::R16F => glow::R16F,
+        Format::Rgba16F => glow::RGBA16F,
+        Format::R32F => glow::R32F,
+        Format::Rgba32F => glow::RGBA32F,
+    }
+}
+
+fn lane_format(lanes: usize) -> u32 {
+    if lanes == 1 { glow::RED } else { glow::RGBA }
+}
+
+fn corners(area: Area) -> [i32; 4] {
+    [area.x, area.y, area.width, area.height].map(|value| value as i32)
+}
+
+/// llvmpipe compiles a program anew for each mix of textures whose sides are powers of two or not. Widths there always
+/// are, and with a spare row heights never are.
+fn stored_height(spec: TextureSpec, caps: &Caps) -> usize {
+    let spare = caps.software && spec.kind == TextureKind::Array && spec.height.is_power_of_two();
+    if spare { (spec.height + 1).clamp(3, caps.texture_size) } else { spec.height }
+}
+
+impl Texture {
+    pub fn new(gl: &Rc<Gl>, spec: TextureSpec) -> Result<Self> {
+        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_texture() })?;
+        let texture = Self { gl, raw, spec };
+        texture.bind(0);
+        let caps = &texture.gl.caps;
+        let (gl, target, internal) = (&texture.gl.raw, target(spec.kind), internal_format(spec.format));
+        let [width, height, layers] = [spec.width, stored_height(spec, caps), spec.layers].map(|length| length as i32);
+        let (lanes, scalar) =
+            (lane_format(spec.format.lanes()), if spec.format.is_bytes() { glow::UNSIGNED_BYTE } else { glow::FLOAT });
+        let nothing = PixelUnpackData::Slice(None);
+        unsafe {
+            // The default filter wants mipmaps, without which every fetch gives black.
+            gl.tex_parameter_i32(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
+            gl.tex_parameter_i32(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
+            gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE as i32);
+            gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE as i32);
+            match spec.kind {
+                // ES binds only immutable textures as images.
+                TextureKind::Array if caps.level.has_compute() => {
+                    gl.tex_storage_3d(target, 1, internal, width, height, layers)
+                }
+                TextureKind::Array => {
+                    gl.tex_image_3d(target, 0, internal as i32, width, height, layers, 0, lanes, scalar, nothing)
+                }
+                _ => gl.tex_image_2d(target, 0, internal as i32, width, height, 0, lanes, scalar, nothing),
+            }
+        }
+        texture
+            .gl
+            .check(format_args!("allocating a texture of {width}x{height}x{layers} ({} MB)", spec.bytes() >> 20))?;
+        Ok(texture)
+    }
+
+    /// Tells live textures apart.
+    pub fn id(&self) -> u32 {
+        self.raw.0.get()
+    }
+
+    pub fn bind(&self, unit: usize) {
+        self.gl.select_unit(unit);
+        unsafe { self.gl.raw.bind_texture(target(self.spec.kind), Some(self.raw)) }
+    }
+
+    pub fn bind_image(&self, unit: u32, write: bool) {
+        let access = if write { glow::WRITE_ONLY } else { glow::READ_ONLY };
+        unsafe {
+            self.gl.raw.bind_image_texture(unit, Some(self.raw), 0, true, 0, access, internal_format(self.spec.format))
+        }
+    }
+
+    pub fn write(&self, layer: usize, area: Area, pixels: Pixels) {
+        let (scalar, count, bytes) = match pixels {
+            Pixels::Floats(values) => (glow::FLOAT, values.len(), bytemuck::cast_slice(values)),
+            Pixels::Bytes(values) => (glow::UNSIGNED_BYTE, values.len(), values),
+        };
+        assert!(count >= area.texels() * self.spec.format.lanes(), "the driver would read past the end");
+        self.bind(0);
+        let (gl, target, lanes) = (&self.gl.raw, target(self.spec.kind), lane_format(self.spec.format.lanes()));
+        let ([x, y, width, height], data) = (corners(area), PixelUnpackData::Slice(Some(bytes)));
+        match self.spec.kind {
+            TextureKind::Array => unsafe {
+                gl.tex_sub_image_3d(target, 0, x, y, layer as i32, width, height, 1, lanes, scalar, data)
+            },
+            _ => unsafe { gl.tex_sub_image_2d(target, 0, x, y, width, height, lanes, scalar, data) },
+        }
+    }
+
+    /// Copies an area of the bound framebuffer to the same place in this texture.
+    pub fn copy_from_framebuffer(&self, area: Area) {
+        self.bind(0);
+        let [x, y, width, height] = corners(area);
+        unsafe { self.gl.raw.copy_tex_sub_image_2d(target(self.spec.kind), 0, x, y, x, y, width, height) }
+    }
+
+    /// The lanes of each texel that is read back. ES only promises to read all four.
+    pub fn read_lanes(&self) -> usize {
+        if self.gl.caps.level.es { 4 } else { self.spec.format.lanes() }
+    }
+}
+
+impl Drop for Texture {
+    fn drop(&mut self) {
+        self.gl.delete(|gl| unsafe { gl.delete_texture(self.raw) });
+    }
+}
+
+pub struct Framebuffer {
+    pub(super) gl: Rc<Gl>,
+    raw: glow::Framebuffer,
+    targets: u32,
+}
+
+impl Framebuffer {
+    /// One with nothing attached yet.
+    pub fn empty(gl: &Rc<Gl>) -> Result<Self> {
+        gl.adopt(unsafe { gl.raw.create_framebuffer() }).map(|(gl, raw)| Self { gl, raw, targets: 1 })
+    }
+
+    /// A framebuffer whose draw buffers are these layers of `texture`. It is left bound.
+    pub fn new(texture: &Texture, layers: Range<usize>) -> Result<Self> {
+        Self::with_targets(&layers.map(|layer| (texture, layer)).collect::<Vec<_>>())
+    }
+
+    /// The same with a texture for each draw buffer.
+    pub fn of(textures: &[Texture]) -> Result<Self> {
+        Self::with_targets(&textures.iter().map(|texture| (texture, 0)).collect::<Vec<_>>())
+    }
+
+    fn with_targets(targets: &[(&Texture, usize)]) -> Result<Self> {
+        let (texture, _) = targets[0];
+        let mut framebuffer = Self::empty(&texture.gl)?;
+        framebuffer.targets = targets.len() as u32;
+        framebuffer.bind();
+        let gl = &framebuffer.gl.raw;
+        let attachments: Vec<_> = (glow::COLOR_ATTACHMENT0..).take(targets.len()).collect();
+        let status = unsafe {
+            for (&attachment, &(texture, layer)) in attachments.iter().zip(targets) {
+                let name = Some(texture.raw);
+                match texture.spec.kind {
+                    TextureKind::Array => {
+                        gl.framebuffer_texture_layer(glow::FRAMEBUFFER, attachment, name, 0, layer as i32)
+                    }
+                    kind => gl.framebuffer_texture_2d(glow::FRAMEBUFFER, attachment, target(kind), name, 0),
+                }
+            }
+            gl.draw_buffers(&attachments);
+            gl.check_framebuffer_status(glow::FRAMEBUFFER)
+        };
+        framebuffer.gl.check("making a framebuffer")?;
+        ensure!(
+            status == glow::FRAMEBUFFER_COMPLETE,
+            Unsupported,
+            "the framebuffer is incomplete (status {status:#x}): the driver cannot draw to {} {:?} target(s) at once. \
+             Try --profile es3.0 or --precision f16, which ask for less",
+            attachments.len(),
+            texture.spec.format
+        );
+        Ok(framebuffer)
+    }
+
+    pub fn bind(&self) {
+        unsafe { self.gl.raw.bind_framebuffer(glow::FRAMEBUFFER, Some(self.raw)) }
+    }
+
+    pub fn clear(&self) {
+        self.bind();
+        (0..self.targets)
+            .for_each(|target| unsafe { self.gl.raw.clear_buffer_f32_slice(glow::COLOR, target, &[0.0; 4]) });
+    }
+
+    /// Reads an area of the first draw buffer.
+    pub fn read(&self, area: Area, lanes: usize, values: &mut [f32]) {
+        assert!(values.len() >= area.texels() * lanes, "the driver would write past the end");
+        self.bind();
+        let ([x, y, width, height], data) =
+            (corners(area), PixelPackData::Slice(Some(bytemuck::cast_slice_mut(values))));
+        unsafe { self.gl.raw.read_pixels(x, y, width, height, lane_format(lanes), glow::FLOAT, data) }
+    }
+}
+
+impl Drop for Framebuffer {
+    fn drop(&mut self) {
+        self.gl.delete(|gl| unsafe { gl.delete_framebuffer(self.raw) });
+    }
+}

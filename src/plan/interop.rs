@@ -1,0 +1,122 @@
+//! Connects a plan to a host's textures: each upload becomes a draw that reads one, and each readback a draw that
+//! writes one. The rest of the plan stays as it is, so tiles and engines work as they do for tensors.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::classic::channels::input_samplers;
+use super::planner::{Memo, Settings, Stage};
+use super::{Action, Binding, Cost, Pass, Piece, Plan, Setup, Step};
+use crate::data::error::{Result, ensure};
+use crate::data::memory::Region;
+use crate::data::program::{Mode, Uniform};
+use crate::data::texture::{Area, Format, Surface, TextureKind, TextureSpec};
+
+/// The texture unit that holds the host's input for a whole run. Passes bind only array textures this high.
+pub const HOST_UNIT: usize = 8;
+/// As a pass's target, the host's output.
+pub const HOST_TARGET: usize = usize::MAX;
+
+/// `plan` must be for one picture in and one out.
+pub fn connect(mut plan: Plan, [input, output]: [Surface; 2], settings: &Settings, memo: &mut Memo) -> Result<Plan> {
+    for Step { layer, action } in std::mem::take(&mut plan.steps) {
+        let passes = match action {
+            Action::Upload { region, to, .. } => {
+                draw_instead_of_upload(&mut plan.textures[to.texture()], settings)?;
+                import(input, &region, &to, memo)?
+            }
+            Action::Download { region, from, corner, .. } => match from {
+                // The classic engine finishes one channel after another, and a texel is written whole.
+                Piece::Channel { channel, .. } if channel + 1 < region.dims[1] => Vec::new(),
+                _ => vec![export(output, &region, &plan.layers[layer].result, corner, memo)?],
+            },
+            action => {
+                plan.steps.push(Step { layer, action });
+                continue;
+            }
+        };
+        plan.steps.extend(passes.into_iter().map(|pass| Step { layer, action: Action::Pass(pass) }));
+    }
+    Ok(plan)
+}
+
+/// Every driver can upload 32-bit floats, but not every one can draw to them.
+fn draw_instead_of_upload(texture: &mut TextureSpec, settings: &Settings) -> Result<()> {
+    if !settings.caps.float_targets {
+        ensure!(
+            !settings.engine.is_compute(),
+            Unsupported,
+            "this driver cannot draw to 32-bit floats, so only the fragment and classic engines take textures"
+        );
+        texture.format = Format::Rgba16F;
+    }
+    Ok(())
+}
+
+fn import(surface: Surface, region: &Region, to: &Piece, memo: &mut Memo) -> Result<Vec<Pass>> {
+    #[derive(Serialize, Hash)]
+    struct Parameters {
+        rectangle: bool,
+        /// `None` for one channel.
+        stage: Option<Stage>,
+    }
+    let [batch, channels, height, width] = region.dims;
+    ensure!(
+        batch == 1
+            && channels <= 4
+            && region.origin[0] + height <= surface.height
+            && region.origin[1] + width <= surface.width,
+        Unsupported,
+        "the model reshapes its input to {:?}, which cannot be done to a texture",
+        region.dims
+    );
+    let stage = Stage { image: None, local_size: [1, 1], targets: 1, stacked: false };
+    let parameters = Parameters {
+        rectangle: surface.kind == TextureKind::Rectangle,
+        stage: matches!(to, Piece::Packed { .. }).then_some(stage),
+    };
+    let shader = memo.shaders.get("interop/import", false, &parameters)?;
+    let reading = |mut setup: Setup| {
+        setup.uniforms.push(("picture".into(), Uniform::Int(HOST_UNIT as i32)));
+        setup.uniforms.push(("view".into(), surface.view(region.origin.map(|at| at as i32))));
+        Arc::new(setup)
+    };
+    let cost = Cost { multiply_adds: 0, fetches: 1 };
+    Ok(match to {
+        Piece::Packed { texture, layout } => {
+            let setup = reading(Setup::writing(shader, layout));
+            layout.parts_of(0..1).map(|part| Pass::over(&setup, *texture, &part, Mode::Triangle, cost)).collect()
+        }
+        &Piece::Channel { texture, channel, size, .. } => {
+            let uniforms = vec![("channel".into(), Uniform::Int(channel as i32))];
+            vec![Pass {
+                uniforms,
+                cost,
+                ..Pass::new(&reading(Setup::new(shader)), texture, Area::of(size), Mode::Triangle)
+            }]
+        }
+    })
+}
+
+/// `corner` is the pixel of `pieces` at which the region starts.
+fn export(surface: Surface, region: &Region, pieces: &[Piece], corner: [usize; 2], memo: &mut Memo) -> Result<Pass> {
+    #[derive(Serialize, Hash)]
+    struct Parameters {
+        packed: bool,
+        channels: usize,
+    }
+    let parameters = Parameters { packed: matches!(pieces[0], Piece::Packed { .. }), channels: region.dims[1] };
+    let mut setup = Setup::new(memo.shaders.get("interop/export", false, &parameters)?);
+    if let Piece::Packed { texture, layout } = &pieces[0] {
+        setup.samplers.push(("source".into(), Binding::Texture(*texture)));
+        setup.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
+    } else {
+        setup.samplers = input_samplers(&pieces.iter().map(Piece::texture).collect::<Vec<_>>(), 4);
+    }
+    setup
+        .uniforms
+        .push(("view".into(), surface.view([0, 1].map(|axis| region.origin[axis] as i32 - corner[axis] as i32))));
+    let cost = Cost { multiply_adds: 0, fetches: setup.samplers.len() };
+    Ok(Pass { cost, ..Pass::new(&Arc::new(setup), HOST_TARGET, surface.area(region), Mode::Triangle) })
+}

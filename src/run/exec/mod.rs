@@ -1,0 +1,157 @@
+//! Runs plans on a device, keeping programs and textures from one run to the next.
+
+mod backlog;
+mod programs;
+mod receipts;
+mod store;
+mod transfer;
+
+use std::rc::Rc;
+
+pub use self::backlog::Backlog;
+pub use self::programs::Programs;
+use self::receipts::Receipts;
+use self::store::Store;
+use crate::data::error::Result;
+use crate::data::memory::{Sink, Source};
+use crate::data::program::{Mode, Uniform};
+use crate::driver::{Framebuffer, Geometry, Gl};
+use crate::plan::{Action, MAX_WORK, Pass, Plan};
+
+/// Called after each step with that step's index. It can read textures back through the executor.
+pub type Watcher<'a> = dyn FnMut(&mut Executor, &Plan, usize) -> Result<()> + 'a;
+
+/// All its methods must be called while the context is entered.
+pub struct Executor {
+    pub gl: Rc<Gl>,
+    pub programs: Programs,
+    store: Store,
+    receipts: Receipts,
+    geometry: Geometry,
+    /// Texels on their way up or down.
+    staging: Vec<f32>,
+}
+
+impl Executor {
+    pub fn new(gl: &Rc<Gl>, programs: Programs) -> Result<Self> {
+        let geometry = Geometry::new(gl)?;
+        Ok(Self {
+            gl: gl.clone(),
+            programs,
+            store: Store::new(gl),
+            receipts: Receipts::new(gl),
+            geometry,
+            staging: Vec::new(),
+        })
+    }
+
+    /// Compiles, allocates and uploads whatever `plan` needs and is not there yet.
+    pub fn prepare(&mut self, plan: &Plan) -> Result<()> {
+        self.store.assign(&plan.textures)?;
+        for step in &plan.steps {
+            if let Action::Pass(pass) = &step.action {
+                let ready =
+                    self.programs.get(&pass.setup.shader).map(drop).and_then(|()| self.store.upload_constants(pass));
+                ready.map_err(|error| error.within(format_args!("layer {:?}", plan.layers[step.layer].name)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs the plan that was prepared last.
+    pub fn run(&mut self, plan: &Plan, inputs: &[Source], outputs: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+        self.run_tile(plan, inputs, outputs, &mut Backlog::default(), watcher)
+    }
+
+    /// The same for one of several plans with the same outputs, which are whole once `backlog` is stored.
+    pub fn run_tile(
+        &mut self,
+        plan: &Plan,
+        inputs: &[Source],
+        outputs: &mut [Sink],
+        backlog: &mut Backlog,
+        watcher: &mut Watcher,
+    ) -> Result<()> {
+        self.receipts.forget();
+        let mut inherited = !backlog.is_empty();
+        let mut unflushed = 0;
+        for (index, step) in plan.steps.iter().enumerate() {
+            match &step.action {
+                Action::Upload { input, region, to } => self.upload(inputs[*input], region, to),
+                Action::Pass(pass) => {
+                    // Drivers batch draws, and a watchdog times the batch.
+                    if unflushed + pass.work() > MAX_WORK {
+                        self.gl.flush();
+                        unflushed = 0;
+                    }
+                    unflushed += pass.work();
+                    self.pass(pass, step.layer)?;
+                    if self.receipts.is_full() {
+                        self.receipts.settle(plan)?;
+                    }
+                }
+                Action::Clear { texture } => self.store.framebuffer(*texture, 0..1)?.clear(),
+                Action::Copy { from, to, area } => {
+                    self.store.framebuffer(*from, 0..1)?.bind();
+                    self.store.texture(*to).copy_from_framebuffer(*area);
+                }
+                Action::Barrier => self.gl.barrier(),
+                Action::Download { output, region, from, corner } => {
+                    // Reading waits for the draws, so this is the time to unpack the tile before.
+                    if std::mem::take(&mut inherited) {
+                        self.gl.flush();
+                        backlog.store(outputs)?;
+                    }
+                    let deliver = |parcel, values: &mut _| backlog.deliver(*output, parcel, values, outputs);
+                    let stored = self.download(from, *corner, region, deliver);
+                    // A draw that went wrong explains a bad value better than the value does.
+                    stored.map_err(|error| self.receipts.settle(plan).err().unwrap_or(error))?;
+                }
+            }
+            watcher(self, plan, index)?;
+        }
+        self.receipts.settle(plan)
+    }
+
+    fn pass(&mut self, pass: &Pass, layer: usize) -> Result<()> {
+        let program = self.programs.get(&pass.setup.shader)?;
+        program.bind();
+        for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
+            self.store.bound(binding).bind(unit);
+            program.set(name, &Uniform::Int(unit as i32));
+        }
+        pass.setup.uniforms.iter().chain(&pass.uniforms).for_each(|(name, value)| program.set(name, value));
+        if let Some((values, range)) = &pass.block {
+            self.store.block(values).bind(range.clone());
+        }
+        if let Mode::Dispatch(group_size) = pass.mode {
+            let area = pass.area;
+            program.set("area", &Uniform::Ivec4([area.x, area.y, area.width, area.height].map(|value| value as i32)));
+            program.set("first_layer", &Uniform::Int(pass.layers.start as i32));
+            self.store.texture(pass.target).bind_image(0, true);
+            pass.setup.image.into_iter().for_each(|texture| self.store.texture(texture).bind_image(1, false));
+            self.receipts.dispatch(|| self.gl.dispatch(area, group_size))
+        } else {
+            self.store.framebuffer(pass.target, pass.layers.clone())?.bind();
+            self.receipts.draw(pass, layer, || self.geometry.draw(pass.area, pass.mode))
+        }
+    }
+
+    /// Gives the plans that follow a host's texture to draw to, or none. Unless `checked`, they never wait for the GPU.
+    pub fn aim_at(&mut self, host_target: Option<Rc<Framebuffer>>, checked: bool) {
+        self.store.host_target = host_target;
+        self.receipts.waived = !checked;
+    }
+
+    /// Frees the constants that no plan has needed since the last call.
+    pub fn trim(&mut self) {
+        self.store.trim();
+    }
+
+    /// Frees every texture and buffer.
+    pub fn release_memory(&mut self) {
+        let host_target = self.store.host_target.take();
+        self.store = Store::new(&self.gl);
+        self.store.host_target = host_target;
+    }
+}

@@ -1,0 +1,176 @@
+//! The textures, buffers and framebuffers behind a plan's indices and constants.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::transfer::write_packed;
+use crate::data::error::Result;
+use crate::data::memory::{Region, Source};
+use crate::data::op::{Blob, strides_of};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
+use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture};
+use crate::plan::{Binding, HOST_TARGET, Pass};
+
+/// The side of a layer of GLSL's `entry`.
+const LIST_SIDE: usize = 1024;
+
+pub struct Store {
+    gl: Rc<Gl>,
+    /// First the textures of the current plan, in its order, then spare ones.
+    textures: Vec<Texture>,
+    framebuffers: HashMap<(u32, Range<usize>), Framebuffer>,
+    /// Each with whether it has been needed since the last trim.
+    constants: HashMap<Binding, (Texture, bool)>,
+    blocks: HashMap<Blob, (Buffer, bool)>,
+    /// What stands behind [`HOST_TARGET`].
+    pub host_target: Option<Rc<Framebuffer>>,
+}
+
+impl Store {
+    pub fn new(gl: &Rc<Gl>) -> Self {
+        Self {
+            gl: gl.clone(),
+            textures: Vec::new(),
+            framebuffers: HashMap::new(),
+            constants: HashMap::new(),
+            blocks: HashMap::new(),
+            host_target: None,
+        }
+    }
+
+    /// Finds a texture for each spec. Tiles and pictures of like size so share one set.
+    pub fn assign(&mut self, specs: &[TextureSpec]) -> Result<()> {
+        if self.textures.len() >= specs.len()
+            && self.textures.iter().zip(specs).all(|(texture, spec)| texture.spec.covers(spec))
+        {
+            return Ok(());
+        }
+        if self.host_target.is_some() {
+            return self.grow_to(specs);
+        }
+        let mut spare = std::mem::take(&mut self.textures);
+        let mut reuse = |spec: &TextureSpec| {
+            let fitting = (0..spare.len()).filter(|&at| spare[at].spec.covers(spec));
+            fitting.min_by_key(|&at| spare[at].spec.bytes()).map(|at| spare.swap_remove(at))
+        };
+        let reused: Vec<_> = specs.iter().map(&mut reuse).collect();
+        if reused.iter().any(Option::is_none) {
+            // What does not suit goes before more is allocated.
+            self.framebuffers.clear();
+            spare.clear();
+        }
+        let texture = |(reused, &spec): (Option<Texture>, _)| reused.map_or_else(|| Texture::new(&self.gl, spec), Ok);
+        self.textures = reused.into_iter().zip(specs).map(texture).collect::<Result<_>>()?;
+        self.textures.extend(spare);
+        Ok(())
+    }
+
+    /// Gives each spec the next texture of its format, and enlarges that if need be. It can hold more memory than
+    /// the best fit, but once every tile has had its turn, nothing is allocated again.
+    fn grow_to(&mut self, specs: &[TextureSpec]) -> Result<()> {
+        let mut spare = std::mem::take(&mut self.textures);
+        let mut framebuffers = std::mem::take(&mut self.framebuffers);
+        for &spec in specs {
+            let alike =
+                spare.iter().position(|texture| (texture.spec.kind, texture.spec.format) == (spec.kind, spec.format));
+            self.textures.push(match alike.map(|at| spare.remove(at)) {
+                Some(texture) if texture.spec.covers(&spec) => texture,
+                Some(small) => {
+                    framebuffers.retain(|(id, _), _| *id != small.id());
+                    let TextureSpec { width, height, layers, .. } = small.spec;
+                    drop(small);
+                    let (width, height, layers) =
+                        (width.max(spec.width), height.max(spec.height), layers.max(spec.layers));
+                    Texture::new(&self.gl, TextureSpec { width, height, layers, ..spec })?
+                }
+                None => Texture::new(&self.gl, spec)?,
+            });
+        }
+        self.textures.extend(spare);
+        self.framebuffers = framebuffers;
+        Ok(())
+    }
+
+    pub fn upload_constants(&mut self, pass: &Pass) -> Result<()> {
+        for (_, binding) in &pass.setup.samplers {
+            if let Some((_, needed)) = self.constants.get_mut(binding) {
+                *needed = true;
+            } else if let Some(texture) = self.constant(binding)? {
+                self.constants.insert(binding.clone(), (texture, true));
+            }
+        }
+        if let Some((values, _)) = &pass.block {
+            match self.blocks.entry(values.clone()) {
+                Entry::Occupied(mut known) => known.get_mut().1 = true,
+                Entry::Vacant(slot) => _ = slot.insert((Buffer::constants(&self.gl, values)?, true)),
+            }
+        }
+        Ok(())
+    }
+
+    fn constant(&self, binding: &Binding) -> Result<Option<Texture>> {
+        Ok(match binding {
+            Binding::Texture(_) => None,
+            Binding::Constant(values, layout) => {
+                let texture = Texture::new(
+                    &self.gl,
+                    layout.texture(if layout.dims[1] == 1 { Format::R32F } else { Format::Rgba32F }),
+                )?;
+                let region = Region { strides: strides_of(layout.dims, false), origin: [0, 0], dims: layout.dims };
+                write_packed(&texture, layout, Source::F32(values), &region, &mut Vec::new());
+                Some(texture)
+            }
+            Binding::List(values) => {
+                let (count, page) = (values.len() / 4, LIST_SIDE * LIST_SIDE);
+                let (width, height) =
+                    (count.next_power_of_two().min(LIST_SIDE), count.div_ceil(LIST_SIDE).min(LIST_SIDE));
+                let spec = TextureSpec {
+                    kind: TextureKind::Array,
+                    format: Format::Rgba32F,
+                    width,
+                    height,
+                    layers: count.div_ceil(page),
+                };
+                let texture = Texture::new(&self.gl, spec)?;
+                for (row, values) in values.chunks(4 * LIST_SIDE).enumerate() {
+                    let area = Area { x: 0, y: row % LIST_SIDE, width: values.len() / 4, height: 1 };
+                    texture.write(row / LIST_SIDE, area, Pixels::Floats(values));
+                }
+                Some(texture)
+            }
+        })
+    }
+
+    pub fn trim(&mut self) {
+        self.constants.retain(|_, (_, needed)| std::mem::take(needed));
+        self.blocks.retain(|_, (_, needed)| std::mem::take(needed));
+    }
+
+    pub fn texture(&self, index: usize) -> &Texture {
+        &self.textures[index]
+    }
+
+    pub fn bound(&self, binding: &Binding) -> &Texture {
+        match binding {
+            Binding::Texture(index) => self.texture(*index),
+            constant => &self.constants[constant].0,
+        }
+    }
+
+    pub fn block(&self, values: &Blob) -> &Buffer {
+        &self.blocks[values].0
+    }
+
+    pub fn framebuffer(&mut self, texture: usize, layers: Range<usize>) -> Result<&Framebuffer> {
+        if let (HOST_TARGET, Some(framebuffer)) = (texture, &self.host_target) {
+            return Ok(framebuffer);
+        }
+        let texture = &self.textures[texture];
+        Ok(match self.framebuffers.entry((texture.id(), layers.clone())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => slot.insert(Framebuffer::new(texture, layers)?),
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! Carries plans out: executing, verifying and tuning, tile by tile.
+
+pub mod cpu;
+pub mod exec;
+pub mod runner;
+mod tune;
+mod verify;

@@ -1,0 +1,243 @@
+//! Runs a graph on a GL engine: tiles it, plans each tile and executes the plans.
+
+mod textures;
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::exec::{Backlog, Executor, Programs, Watcher};
+use super::tune::Tuner;
+use super::verify::Verifier;
+use crate::data::error::{ErrorKind, Result};
+use crate::data::memory::{Sink, Source};
+use crate::data::options::{Engine, Optimize, Options, Precision};
+use crate::data::program::Mode;
+use crate::driver::Gl;
+use crate::driver::cache::Cache;
+use crate::graph::{Graph, TileLimits, Tiling};
+use crate::plan::{Action, Binding, Choices, Memo, Plan, Planner, Settings, Variant};
+
+/// How much the tensors of one tile may take at once, until the GPU turns out to have less.
+pub const TILE_BYTES: u64 = 64 << 20;
+/// Plans are kept for the next run if there are no more tiles than this.
+const MAX_KEPT_PLANS: usize = 256;
+
+/// The multiply-adds that take about a minute untuned, past which tuning saves more time than it takes.
+const LONG_SOFTWARE_JOB: u64 = 600_000_000_000;
+const LONG_HARDWARE_JOB: u64 = 20_000_000_000_000;
+
+/// What one run asks of the driver.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The shape of each output.
+    pub output_shapes: Vec<Vec<usize>>,
+    /// The multiply-adds of the model's convolutions and matrix products, counted the direct way.
+    pub multiply_adds: u64,
+    /// The layers that are left after folding and fusing.
+    pub layers: usize,
+    /// How many tiles the work is split into.
+    pub tiles: usize,
+    /// Draw calls.
+    pub draws: usize,
+    /// Compute dispatches.
+    pub dispatches: usize,
+    /// Calls of `glCopyTexSubImage2D`.
+    pub copies: usize,
+    /// Distinct shader programs.
+    pub programs: usize,
+    /// The textures and buffers that are held at once, in bytes.
+    pub gpu_bytes: u64,
+}
+
+impl Estimate {
+    pub(crate) fn of(graph: &Graph) -> Self {
+        Self {
+            output_shapes: graph.outputs.iter().map(|output| output.shape.clone()).collect(),
+            multiply_adds: graph.multiply_adds(),
+            layers: graph.nodes.iter().filter(|node| node.edges().next().is_some()).count(),
+            tiles: 1,
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Runner {
+    pub executor: Executor,
+    options: Options,
+    settings: Settings,
+    memo: Memo,
+    tuner: Tuner,
+    /// Whether the choices for the current graph were measured, and the multiply-adds of all runs so far.
+    tuned: bool,
+    work_done: u64,
+    tile_bytes: u64,
+    tiling: Tiling,
+    /// The plans of the first tiles, or of none.
+    plans: Vec<Rc<Plan>>,
+    /// The host's textures that take the place of sources and sinks.
+    connection: Option<textures::Connection>,
+}
+
+impl Runner {
+    pub fn new(gl: &Rc<Gl>, options: &Options) -> Result<Self> {
+        let _entered = gl.enter()?;
+        let caps = gl.caps.clone();
+        let precision = if caps.float_targets { options.precision } else { Precision::F16 };
+        if !caps.float_targets {
+            log::warn!("this driver cannot draw to 32-bit floats, so results and partial sums are stored in f16");
+        }
+        let cache = if options.no_cache { Cache::default() } else { Cache::open(&(&caps, &gl.version, &gl.vendor)) };
+        Ok(Self {
+            executor: Executor::new(gl, Programs::new(gl, &cache, options.dump_shaders.clone()))?,
+            options: options.clone(),
+            memo: Memo::new(&caps)?,
+            settings: Settings { caps, engine: options.engine, precision, byte_input: false, choices: Choices::new() },
+            tuner: Tuner::new(cache),
+            tuned: false,
+            work_done: 0,
+            tile_bytes: TILE_BYTES,
+            tiling: Tiling::WHOLE,
+            plans: Vec::new(),
+            connection: None,
+        })
+    }
+
+    /// Must precede the other methods, which must be given the same graph.
+    pub fn set_graph(&mut self, graph: &Graph, byte_input: bool) {
+        self.settings.byte_input = byte_input;
+        self.connection = None;
+        self.settings.choices = Variant::defaults(graph, self.settings.engine, &self.settings.caps);
+        self.tuned = false;
+        self.retile(graph);
+    }
+
+    /// Replaces the default variants by measured ones, if that was asked for or has become worth its time.
+    fn tune(&mut self, graph: &Graph) -> Result<()> {
+        let fresh = self.plans.is_empty();
+        self.work_done = self.work_done.saturating_add(graph.multiply_adds());
+        let long_job = if self.settings.caps.software { LONG_SOFTWARE_JOB } else { LONG_HARDWARE_JOB };
+        let wanted = match self.options.optimize {
+            _ if self.tuned || !matches!(self.settings.engine, Engine::Fragment | Engine::Compute) => false,
+            // A host that draws frames would see the pause as a stall.
+            Optimize::Auto => {
+                (self.work_done > long_job && self.connection.is_none())
+                    || (fresh && self.tuner.knows(graph, &self.settings))
+            }
+            optimize => optimize == Optimize::Throughput,
+        };
+        if wanted {
+            self.settings.choices = self.tuner.choose(graph, &self.settings, &self.executor)?;
+            self.tuned = true;
+            self.plans.clear();
+        }
+        if self.plans.is_empty() {
+            self.memo.keep_only(&self.settings.choices);
+        }
+        Ok(())
+    }
+
+    fn retile(&mut self, graph: &Graph) {
+        let limits = TileLimits { side: self.settings.caps.texture_size, bytes: self.tile_bytes };
+        self.tiling = Tiling::choose(graph, self.options.tile, limits);
+        self.plans.clear();
+    }
+
+    fn plan(&mut self, graph: &Graph, tile: usize) -> Result<Rc<Plan>> {
+        if let Some(plan) = self.plans.get(tile) {
+            return Ok(plan.clone());
+        }
+        let plan = Planner::plan(&self.tiling.tile(graph, tile), &self.settings, &mut self.memo)?;
+        let plan = Rc::new(match &self.connection {
+            Some(connection) => crate::plan::connect(plan, connection.surfaces, &self.settings, &mut self.memo)?,
+            None => plan,
+        });
+        if self.plans.len() == tile && self.tiling.count() <= MAX_KEPT_PLANS {
+            self.plans.push(plan.clone());
+        }
+        Ok(plan)
+    }
+
+    pub fn run(&mut self, graph: &Graph, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+        let _entered = self.executor.gl.enter()?;
+        self.tune(graph)?;
+        let start = Instant::now();
+        while let Err(error) = self.run_tiles(graph, sources, sinks, watcher) {
+            if error.kind() != ErrorKind::OutOfMemory || !self.shrink_tiles(graph) {
+                return Err(error);
+            }
+            log::warn!("{error}; trying again in {} tiles", self.tiling.count());
+        }
+        self.executor.trim();
+        log::debug!("ran {} tile(s) on {} in {:.1?}", self.tiling.count(), self.settings.engine, start.elapsed());
+        Ok(())
+    }
+
+    fn run_tiles(
+        &mut self,
+        graph: &Graph,
+        sources: &[Source],
+        sinks: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<()> {
+        let mut backlog = Backlog::default();
+        for tile in 0..self.tiling.count() {
+            backlog.open = tile + 1 < self.tiling.count();
+            let plan = self.plan(graph, tile)?;
+            self.executor.prepare(&plan)?;
+            let verifier = self
+                .options
+                .verify
+                .then(|| Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision));
+            let verifier = verifier.transpose()?;
+            self.executor.run_tile(&plan, sources, sinks, &mut backlog, &mut |executor, plan, step| {
+                verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
+                watcher(executor, plan, step)
+            })?;
+        }
+        backlog.store(sinks)
+    }
+
+    /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.
+    fn shrink_tiles(&mut self, graph: &Graph) -> bool {
+        self.executor.release_memory();
+        let (before, tiling) = (self.tile_bytes, self.tiling);
+        while self.tile_bytes > 1 << 16 {
+            self.tile_bytes /= 4;
+            self.retile(graph);
+            if self.tiling.count() > tiling.count() {
+                return true;
+            }
+        }
+        self.tile_bytes = before;
+        self.retile(graph);
+        false
+    }
+
+    pub fn estimate(&mut self, graph: &Graph) -> Result<Estimate> {
+        let mut estimate = Estimate { tiles: self.tiling.count(), ..Estimate::of(graph) };
+        let mut programs = std::collections::HashSet::new();
+        for tile in 0..self.tiling.count() {
+            let plan = self.plan(graph, tile)?;
+            let mut constants = std::collections::HashMap::new();
+            for pass in plan.passes() {
+                *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } +=
+                    1;
+                programs.insert(pass.setup.shader.id);
+                let sampled = pass.setup.samplers.iter().filter_map(|(_, binding)| match binding {
+                    Binding::Constant(values, _) | Binding::List(values) => Some(values),
+                    Binding::Texture(_) => None,
+                });
+                constants.extend(
+                    sampled
+                        .chain(pass.block.iter().map(|(values, _)| values))
+                        .map(|values| (values.id(), 4 * values.len() as u64)),
+                );
+            }
+            estimate.copies += plan.steps.iter().filter(|step| matches!(step.action, Action::Copy { .. })).count();
+            let bytes = plan.textures.iter().map(|spec| spec.bytes()).chain(constants.into_values()).sum();
+            estimate.gpu_bytes = estimate.gpu_bytes.max(bytes);
+        }
+        Ok(Estimate { programs: programs.len(), ..estimate })
+    }
+}
