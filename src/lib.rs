@@ -46,10 +46,10 @@ pub use api::host_texture::HostTexture;
 pub use api::layer::{Activation, Conv};
 pub use api::model::{Model, Port};
 pub use api::session::Session;
-pub use data::error::{Error, ErrorKind, Result};
+pub use data::error::{Error, ErrorKind, Remedy, Result};
 pub use data::options::{Engine, Optimize, Options, Precision, Profile};
 pub use data::picture::{Picture, Samples};
-pub use data::tensor::Tensor;
+pub use data::tensor::{Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
 pub use run::runner::Estimate;

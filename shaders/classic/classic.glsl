@@ -9,7 +9,7 @@ uniform Channel inputs[7];
 uniform Channel accumulator;
 uniform int input_count;
 uniform vec4 weights[{{ weight_vectors }}];  // four to a vec4, because a float would use up as much room
-uniform ivec4 window;  // the corner and the size of the picture in the input textures
+uniform ivec2 picture_corner, picture_size;  // where the picture lies in the input textures
 uniform ivec2 origin, stride, dilation;
 uniform bool last_pass;
 uniform float bias;
@@ -35,8 +35,8 @@ float convolve(Channel channel, int first_weight, ivec2 pixel) {
             ivec2 at = origin + pixel * stride + ivec2(x, y) * dilation;
             int weight = first_weight + y * KERNEL.x + x;
             // Outside the picture counts as zero.
-            if (all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, window.zw))) {
-                sum += weights[weight >> 2][weight & 3] * FETCH(channel, window.xy + at);
+            if (all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, picture_size))) {
+                sum += weights[weight >> 2][weight & 3] * FETCH(channel, picture_corner + at);
             }
         }
     }

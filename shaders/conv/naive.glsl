@@ -9,22 +9,20 @@
 // The textbook compute shader: one invocation a pixel, alone in its work group, reading with imageLoad.
 layout({{ source_image }}, binding = 1) readonly uniform highp image2DArray source;
 uniform Layout source_layout;
-uniform sampler2DArray weights;
 uniform sampler2DArray partial;
-uniform ivec4 span;  // x: the first input group; y: how many; z: the first weight; w: weights from group to group
 uniform ivec2 origin;
-
+{% include "conv/weights.glsl" %}
 void main() {
     if (!has_work()) return;
     ivec4 at = cell_at(TEXEL);
-    int weight = span.z + span.w * (at.y - part.z);
+    int weight = first_weight_of(at.y);
     vec4 sum = entry(weights, weight++);
-    for (int i = 0; i < span.y; i++) {
+    for (int turn = 0; turn < turns; turn++) {
         for (int y = 0; y < {{ patch[0] }}; y++) {
             for (int x = 0; x < {{ patch[1] }}; x++) {
                 ivec2 pixel = origin + at.wz * ivec2({{ stride[1] }}, {{ stride[0] }}) + ivec2(x, y) * ivec2({{ dilation[1] }}, {{ dilation[0] }});
-                bool inside = {{ "true" if repeats_edge else "all(greaterThanEqual(pixel, ivec2(0))) && all(lessThan(pixel, source_layout.size.wz))" }};
-                ivec4 from = ivec4(at.x, {{ "at.y" if depthwise else "span.x + i" }}, pixel.yx);
+                bool inside = {{ "true" if repeats_edge else "all(greaterThanEqual(pixel, ivec2(0))) && all(lessThan(pixel, source_layout.dims.wz))" }};
+                ivec4 from = ivec4(at.x, {{ "at.y" if depthwise else "first_input + turn" }}, pixel.yx);
                 vec4 texel = inside ? imageLoad(source, address(source_layout, from)) : vec4(0.0);
 {% for lane in lanes %}
                 sum += entry(weights, weight++) * texel.{{ lane }};
@@ -36,7 +34,7 @@ void main() {
     sum = vec4(dot(sum, vec4(1.0)));
 {% endif %}
 {% if adds_partial %}
-    sum += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.x, 0), 0);
+    sum += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.top, 0), 0);
 {% endif %}
     STORE(0, {{ "finish(sum, at)" if finishes else "sum" }});
 }

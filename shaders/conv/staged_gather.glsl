@@ -17,21 +17,21 @@ void gather(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, vec4 v4,
 {% endblock %}
 
 {% block main %}
+    const int CELLS = {{ cells }}, GROUPS = {{ groups }};  // of one invocation of the second stage
     ivec4 at = cell_at(TEXEL);
-    int row = TEXEL.y - part.x;
-    int block = at.y / {{ groups }} - band.z;
-    ivec3 texel = ivec3(TEXEL.x, block * band.y + row / {{ cells }}, at.y % {{ groups }} * {{ cells }} + row % {{ cells }});
-{% for point in order %}
-    vec4 v{{ point }} = fetch_texel(products, texel + ivec3(0, {{ loop.index0 }} * band.w * band.y, 0));
+    int row = TEXEL.y - part.top, group = at.y;
+    int bundle = group / GROUPS - first_bundle;
+    ivec3 texel = ivec3(TEXEL.x, bundle * slab_rows + row / CELLS, group % GROUPS * CELLS + row % CELLS);
+{% for y, x in points %}
+    vec4 v{{ y }}{{ x }} = fetch_texel(products, texel + ivec3(0, {{ loop.index0 }} * bundles * slab_rows, 0));
 {% endfor %}
 {% for y in range(6) %}
-    gather({% for x in range(6) %}v{{ 6 * y + x }}{{ ", " if not loop.last else "" }}{% endfor %});
+    gather(v{{ y }}0, v{{ y }}1, v{{ y }}2, v{{ y }}3, v{{ y }}4, v{{ y }}5);
 {% endfor %}
 {% for x in range(4) %}
-    gather({% for y in range(6) %}v{{ 6 * y + x }}{{ ", " if not loop.last else "" }}{% endfor %});
+    gather(v0{{ x }}, v1{{ x }}, v2{{ x }}, v3{{ x }}, v4{{ x }}, v5{{ x }});
 {% endfor %}
-{% for index in range(stage.targets) %}
-{% set y, x = (first + index) // 4, (first + index) % 4 %}
-    STORE({{ index }}, finish(v{{ 6 * y + x }} + bias, at + ivec4(0, 0, {{ y }}, {{ x }})));
+{% for y, x in stored %}
+    STORE({{ loop.index0 }}, finish(v{{ y }}{{ x }} + bias, at + ivec4(0, 0, {{ y }}, {{ x }})));
 {% endfor %}
 {% endblock %}

@@ -2,54 +2,44 @@
 {% block declarations %}
 // The second stage is one matrix product for each point. An invocation sums {{ cells }} cell(s) of {{ groups }} output group(s).
 uniform sampler2DArray points;
-{% if not literals %}
+{% if schedule.loops %}
 uniform sampler2DArray weights;
 uniform int turns;  // one for each input group
+#define WEIGHT(index) entry(weights, first + index)
 {% endif %}
 {% endblock %}
 
 {% block main %}
-    int slab = divide(TEXEL.y, band.y);
-    int point = divide(slab, band.w);
-    ivec3 texel = ivec3(TEXEL.x, (TEXEL.y - slab * band.y) * {{ cells }}, point);
-{% for index in range(stage.targets) %}
+    int slab = divide(TEXEL.y, slab_rows);
+    int point = divide(slab, bundles);
+    ivec3 texel = ivec3(TEXEL.x, (TEXEL.y - slab * slab_rows) * {{ cells }}, point);
+{% for index in range(writer.targets) %}
     vec4 sum{{ index }} = vec4(0.0);
 {% endfor %}
-{% if literals %}
-    {
+{% if schedule.loops %}
+    int bundle = first_bundle + slab - point * bundles;
+    int first = (36 * bundle + point) * turns * {{ schedule.turn_weights }};
+    for (int turn = 0; turn < turns; turn++, first += {{ schedule.turn_weights }}, texel.y += band_rows) {
 {% else %}
-    int block = band.z + slab - point * band.w;
-    int first = (36 * block + point) * turns * {{ groups * 4 }};
-    for (int i = 0; i < turns; i++, first += {{ groups * 4 }}, texel.y += band.x) {
+    {
 {% endif %}
-{% set unrolled = (literals | length) // (groups * 4) or 1 %}
-{% for turn in range(unrolled) %}
-{% for cell in range(cells) %}
-        vec4 in_{{ turn }}_{{ cell }} = fetch_texel(points, texel + ivec3(0, {{ turn }} * band.x + {{ cell }}, 0));
+{% for step in schedule.steps %}
+{% for turn, cell in step.fetches %}
+        vec4 in_{{ turn }}_{{ cell }} = fetch_texel(points, texel + ivec3(0, {{ turn }} * band_rows + {{ cell }}, 0));
 {% endfor %}
-{% endfor %}
-        // Two groups at a time, so that their sums can stay in a CPU's sixteen registers.
-{% for some_groups in range(groups) | batch(2) %}
-{% for turn in range(unrolled) %}
         {
-{% for group in some_groups %}
-{% for lane in range(4) %}
-{% set index = (turn * groups + group) * 4 + lane %}
-            vec4 w{{ group }}_{{ lane }} = {{ literals[index] if literals else "entry(weights, first + " ~ index ~ ")" }};
+{% for weight in step.weights %}
+            vec4 w{{ loop.index0 }} = {{ weight }};
 {% endfor %}
-{% endfor %}
-{% for cell in range(cells) %}
-{% for lane in range(4) %}
-{% for group in some_groups %}
-            sum{{ group * cells + cell }} += w{{ group }}_{{ lane }} * in_{{ turn }}_{{ cell }}.{{ "xyzw"[lane] }};
-{% endfor %}
+{% for sum, _, terms in step.products %}
+{% for w, turn, cell, lane in terms %}
+            sum{{ sum }} += w{{ w }} * in_{{ turn }}_{{ cell }}.{{ lane }};
 {% endfor %}
 {% endfor %}
         }
 {% endfor %}
-{% endfor %}
     }
-{% for index in range(stage.targets) %}
+{% for index in range(writer.targets) %}
     STORE({{ index }}, sum{{ index }});
 {% endfor %}
 {% endblock %}

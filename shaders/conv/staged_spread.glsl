@@ -17,19 +17,19 @@ void spread(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, inout ve
 {% endblock %}
 
 {% block main %}
-    int input_group = divide(TEXEL.y, band.x);
-    ivec4 at = cell_at(TEXEL - ivec2(0, input_group * band.x));
+    int input_group = divide(TEXEL.y, band_rows);
+    ivec4 at = cell_at(TEXEL - ivec2(0, input_group * band_rows));
     ivec3 group = group_address(source_layout, input_group);
 {% for x in range(6) %}
 {% for y in range(6) %}
-    vec4 v{{ 6 * y + x }} = fetch(at.x, origin + at.wz + ivec2({{ x }}, {{ y }}), group);
+    vec4 v{{ y }}{{ x }} = fetch(at.x, origin + at.wz + ivec2({{ x }}, {{ y }}), group);
 {% endfor %}
-    spread({% for y in range(6) %}v{{ 6 * y + x }}{{ ", " if not loop.last else "" }}{% endfor %});
+    spread(v0{{ x }}, v1{{ x }}, v2{{ x }}, v3{{ x }}, v4{{ x }}, v5{{ x }});
 {% endfor %}
 {% for y in range(6) %}
-    spread({% for x in range(6) %}v{{ 6 * y + x }}{{ ", " if not loop.last else "" }}{% endfor %});
+    spread(v{{ y }}0, v{{ y }}1, v{{ y }}2, v{{ y }}3, v{{ y }}4, v{{ y }}5);
 {% endfor %}
-{% for index in range(stage.targets) %}
-    STORE({{ index }}, v{{ order[first + index] }});
+{% for y, x in stored %}
+    STORE({{ loop.index0 }}, v{{ y }}{{ x }});
 {% endfor %}
 {% endblock %}

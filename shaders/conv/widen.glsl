@@ -2,7 +2,7 @@
 {% block operator %}
 float pixel(ivec4 at, int x) {
     float value = texel0(ivec4(at.xyz, x)).x;
-    return {{ "x >= 0 && x < source0_layout.size.w ? value : 0.0" if fills else "value" }};
+    return {{ "x >= 0 && x < source0_layout.dims.w ? value : 0.0" if fills else "value" }};
 }
 
 // A one-channel picture fills only a quarter of each texel that is fetched. This puts the pixels from x - 3 to x in

@@ -1,7 +1,7 @@
 {% include "include/functions.glsl" %}
 {% for broadcast in formula.broadcasts %}
 uniform sampler2DArray operand{{ loop.index0 }};
-uniform Layout operand{{ loop.index0 }}_layout;
+{{ per_draw("Layout", "operand" ~ loop.index0 ~ "_layout") }};
 {% endfor %}
 
 // The element-wise steps that are fused into this pass, for the texel at batch, group, y, x.
@@ -18,7 +18,7 @@ vec4 finish(vec4 result, ivec4 at) {
 {% endif %}
 {% if formula.spare_lanes %}
     // A later layer multiplies the lanes past the last channel by zero, and zero times NaN would be NaN.
-    result = mix(vec4(0.0), result, lessThan(4 * at.y + ivec4(0, 1, 2, 3), target.size.yyyy));
+    result = mix(vec4(0.0), result, lessThan(4 * at.y + ivec4(0, 1, 2, 3), target.dims.yyyy));
 {% endif %}
     return result;
 }

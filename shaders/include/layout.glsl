@@ -1,35 +1,49 @@
-// Where a tensor lies in an array texture. Four channels share a texel and are called a group. A block of
+// Where a tensor lies in an array texture. Four channels share a texel and are called a group. A rectangle of
 // neighbouring pixels is called a cell: its pixels lie at one place in successive layers, so that one invocation
 // can write them all. Everything here is a uniform, so a new picture size needs no new shader.
+//
+// A position is an ivec4 of batch entry, group, y and x, so `.wz` is its pixel. A name with "bits" is a log2.
 struct Layout {
-    ivec4 size;    // batch, channels, height and width of the part that is read
-    ivec4 window;  // xy: that part's corner; zw: log2 of a cell's width and height
-    ivec4 cells;   // x: cells from one line to the next; y: lines a picture; z: log2 of the cells in a texture row
-    ivec4 planes;  // x: log2 of the layers filled before groups stack downwards; y: texture rows a group takes;
-                   // z: log2 of the rows after which a group goes on in further layers; w: how many layers further
+    ivec4 dims;       // batch, channels, height and width of the part that is read
+    ivec2 corner;     // the pixel at which that part starts
+    ivec2 cell_bits;  // a cell's width and height
+    int pitch;        // cells from one line to the next
+    int lines;        // lines of cells in a picture
+    int row_bits;     // cells in a texture row
+    int plane_rows;   // texture rows that a group takes
+    int layer_bits;   // layers that are filled before groups stack downwards
+    int page_bits;    // rows after which a group goes on in further layers
+    int page_layers;  // how many layers further
+};
+
+// Where the texels of one pass start.
+struct Part {
+    int top;        // their first row in the texture
+    int first_row;  // the same row, counted from the top of its plane
+    int group;      // the group there
 };
 
 // A texel's address is the sum of these two.
 ivec3 pixel_address(Layout tensor, int n, ivec2 pixel) {
-    pixel += tensor.window.xy;
-    ivec2 cell = pixel >> tensor.window.zw;
-    ivec2 phase = pixel - (cell << tensor.window.zw);
-    int index = (n * tensor.cells.y + cell.y) * tensor.cells.x + cell.x;
-    int row = index >> tensor.cells.z;
-    int page = row >> tensor.planes.z;
-    return ivec3(index & ((1 << tensor.cells.z) - 1), row & ((1 << tensor.planes.z) - 1),
-                 page * tensor.planes.w + (phase.y << tensor.window.z) + phase.x);
+    pixel += tensor.corner;
+    ivec2 cell = pixel >> tensor.cell_bits;
+    ivec2 phase = pixel - (cell << tensor.cell_bits);
+    int index = (n * tensor.lines + cell.y) * tensor.pitch + cell.x;
+    int row = index >> tensor.row_bits;
+    int page = row >> tensor.page_bits;
+    return ivec3(index & ((1 << tensor.row_bits) - 1), row & ((1 << tensor.page_bits) - 1),
+                 page * tensor.page_layers + (phase.y << tensor.cell_bits.x) + phase.x);
 }
 
 ivec3 group_address(Layout tensor, int group) {
-    int plane = group << (tensor.window.z + tensor.window.w);
-    return ivec3(0, (plane >> tensor.planes.x) * tensor.planes.y, plane & ((1 << tensor.planes.x) - 1));
+    int plane = group << (tensor.cell_bits.x + tensor.cell_bits.y);
+    return ivec3(0, (plane >> tensor.layer_bits) * tensor.plane_rows, plane & ((1 << tensor.layer_bits) - 1));
 }
 
 // The texel at batch, group, y, x. Coordinates are clamped, which also repeats an axis of length one: what an
 // out-of-range fetch gives differs between drivers.
 ivec3 address(Layout tensor, ivec4 at) {
-    ivec4 last = tensor.size - 1;
+    ivec4 last = tensor.dims - 1;
     at = clamp(at, ivec4(0), ivec4(last.x, last.y >> 2, last.zw));
     return pixel_address(tensor, at.x, at.wz) + group_address(tensor, at.y);
 }

@@ -1,7 +1,8 @@
 {% include "include/prelude.glsl" %}
 
 // Copies a tile of the result to a host's texture, in place of a readback.
-uniform ivec4 view;  // xy: the texel that the source's first pixel goes to; zw: the step to the next column and row
+uniform ivec2 first_texel;  // where the source's first pixel goes
+uniform ivec2 texel_step;   // to the next column and row
 out vec4 results;
 
 {% if packed %}
@@ -24,6 +25,6 @@ vec4 fetch(ivec2 pixel) {
 {% endif %}
 
 void main() {
-    vec4 texel = fetch((ivec2(gl_FragCoord.xy) - view.xy) * view.zw);
+    vec4 texel = fetch((ivec2(gl_FragCoord.xy) - first_texel) * texel_step);
     results = {{ ["vec4(texel.rrr, 1.0)", "vec4(texel.rg, 0.0, 1.0)", "vec4(texel.rgb, 1.0)", "texel"][channels - 1] }};
 }

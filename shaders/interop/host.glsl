@@ -1,6 +1,7 @@
 uniform {{ "sampler2DRect" if rectangle else "sampler2D" }} picture;
-uniform ivec4 view;  // xy: the texel of the first pixel; zw: the step to the next column and row
+uniform ivec2 first_texel;  // that of the first pixel
+uniform ivec2 texel_step;   // to the next column and row
 
 vec4 host_texel(ivec2 pixel) {
-    return texelFetch(picture, view.xy + pixel * view.zw{{ "" if rectangle else ", 0" }});
+    return texelFetch(picture, first_texel + pixel * texel_step{{ "" if rectangle else ", 0" }});
 }

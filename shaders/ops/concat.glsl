@@ -3,7 +3,7 @@
 {% set read = "value" if by_lane else "texel" %}
 {{ "float" if by_lane else "vec4" }} compute(ivec4 at) {
 {% for index in range(sources - 1) %}
-    int length{{ index }} = source{{ index }}_layout.size[{{ axis }}]{{ " >> 2" if axis == 1 and not by_lane else "" }};
+    int length{{ index }} = source{{ index }}_layout.dims[{{ axis }}]{{ " >> 2" if axis == 1 and not by_lane else "" }};
     if (at[{{ axis }}] < length{{ index }}) return {{ read }}{{ index }}(at);
     at[{{ axis }}] -= length{{ index }};
 {% endfor %}

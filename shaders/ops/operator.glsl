@@ -9,7 +9,7 @@
 
 {% for index in range(sources) %}
 uniform sampler2DArray source{{ index }};
-uniform Layout source{{ index }}_layout;
+{{ per_draw("Layout", "source" ~ index ~ "_layout") }};
 
 vec4 texel{{ index }}(ivec4 at) {
     return fetch_texel(source{{ index }}, address(source{{ index }}_layout, at));
@@ -26,15 +26,15 @@ float value{{ index }}(ivec4 at) {
 {% block operator %}{% endblock %}
 
 void main() {
-{% if stage.image %}
+{% if writer.image %}
     if (!has_work()) return;
 {% endif %}
     ivec4 at = cell_at(TEXEL);
-    at.zw = min(at.zw, target.size.zw - 1);
+    at.zw = min(at.zw, target.dims.zw - 1);
 {% if by_lane %}
     vec4 result = vec4(0.0);
 {% for lane in range(lanes) %}
-    result[{{ lane }}] = compute(ivec4(at.x, min(4 * at.y + {{ lane }}, target.size.y - 1), at.zw));
+    result[{{ lane }}] = compute(ivec4(at.x, min(4 * at.y + {{ lane }}, target.dims.y - 1), at.zw));
 {% endfor %}
 {% else %}
     vec4 result = compute(at);

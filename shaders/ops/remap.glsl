@@ -2,7 +2,7 @@
 {% block operator %}
 // Each output coordinate has an entry with its share of the source position. A negative entry means padding.
 uniform sampler2DArray shares;
-uniform ivec4 starts;  // where the entries of each axis begin; the very first holds the padding value
+{{ per_draw("ivec4", "starts") }};  // where the entries of each axis begin; the very first holds the padding value
 
 {{ "float" if by_lane else "vec4" }} compute(ivec4 at) {
     vec4 batch = entry(shares, starts.x + at.x);
@@ -12,8 +12,8 @@ uniform ivec4 starts;  // where the entries of each axis begin; the very first h
     ivec4 from = ivec4(batch) + ivec4(channel) + ivec4(row) + ivec4(column);
 {% if carries %}
 {% for inner, outer in [["w", "z"], ["z", "y"], ["y", "x"]] %}
-    from.{{ outer }} += divide(from.{{ inner }}, source0_layout.size.{{ inner }});
-    from.{{ inner }} -= divide(from.{{ inner }}, source0_layout.size.{{ inner }}) * source0_layout.size.{{ inner }};
+    from.{{ outer }} += divide(from.{{ inner }}, source0_layout.dims.{{ inner }});
+    from.{{ inner }} -= divide(from.{{ inner }}, source0_layout.dims.{{ inner }}) * source0_layout.dims.{{ inner }};
 {% endfor %}
 {% endif %}
 {% if fills %}

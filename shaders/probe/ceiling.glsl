@@ -8,7 +8,7 @@ vec4 value_at(ivec2 texel) {
     return texelFetch(source, ivec3(texel, 0), 0);
 }
 {% else %}
-// The host sets these to zero, so that every value stays one. As uniforms, they leave the compiler nothing to simplify.
+// The caller sets these to zero, so that every value stays one. As uniforms, they leave the compiler nothing to simplify.
 uniform vec4 seeds[4];
 uniform int rounds;
 

@@ -3,7 +3,7 @@
 // Lets a fragment through only where a 16-bit value has hit its limit. An occlusion query then sees if any did.
 {% if packed %}
 uniform sampler2DArray stored;
-uniform ivec2 layers;  // the first, and one past the last
+uniform int first_layer, layer_count;
 {% else %}
 {% include "classic/channel.glsl" %}
 uniform Channel stored;
@@ -14,7 +14,7 @@ void main() {
     ivec2 texel = ivec2(gl_FragCoord.xy);
 {% if packed %}
     bool full = false;
-    for (int layer = layers.x; layer < layers.y; layer++) {
+    for (int layer = first_layer; layer < first_layer + layer_count; layer++) {
         full = full || any(equal(abs(texelFetch(stored, ivec3(texel, layer), 0)), vec4(65504.0)));
     }
 {% else %}

@@ -2,6 +2,7 @@
 
 use super::error::{Result, ensure};
 use super::options::{Engine, Profile};
+use super::policy::Policy;
 
 /// A level of OpenGL or OpenGL ES, which also fixes the GLSL dialect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,7 +57,7 @@ impl std::fmt::Display for Level {
 pub struct Caps {
     pub level: Level,
     pub renderer: String,
-    /// The driver runs shaders on the CPU.
+    /// The driver runs shaders on the CPU. This is for people; what follows from it is in the policy.
     pub software: bool,
     pub texture_size: usize,
     pub array_layers: usize,
@@ -72,8 +73,7 @@ pub struct Caps {
     pub float_blending: bool,
     pub program_binaries: bool,
     pub debug_output: bool,
-    /// A workaround, not a capability: the driver loads a uniform anew for each fragment, but a flat input once.
-    pub slow_uniforms: bool,
+    pub policy: Policy,
 }
 
 impl Caps {
@@ -100,7 +100,7 @@ impl Caps {
             float_blending: !level.es,
             program_binaries: false,
             debug_output: profile == Profile::Gl43,
-            slow_uniforms: false,
+            policy: Policy::GPU,
         }
     }
 
@@ -118,6 +118,8 @@ impl Caps {
         Ok(Self {
             renderer: self.renderer,
             software: self.software,
+            // Flat structures need more than the oldest dialects have.
+            policy: Policy { slow_uniforms: false, ..self.policy },
             texture_size: self.texture_size.min(weakest.texture_size),
             array_layers: self.array_layers.min(weakest.array_layers),
             draw_buffers: self.draw_buffers.min(weakest.draw_buffers),
@@ -131,8 +133,8 @@ impl Caps {
     pub fn supports(&self, engine: Engine) -> Result<()> {
         ensure!(
             !engine.is_compute() || self.level.has_compute(),
-            Unsupported,
-            "the {engine} engine needs OpenGL 4.3 or ES 3.1; this driver offers {} ({}). Try --engine fragment",
+            Unsupported with FragmentEngine,
+            "the {engine} engine needs OpenGL 4.3 or ES 3.1; this driver offers {} ({})",
             self.level,
             self.renderer
         );

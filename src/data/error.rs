@@ -5,12 +5,13 @@ use std::fmt::Display;
 /// A `Result` whose error is fragconv's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. Its text names the thing, the numbers and, where there is one, the way out.
+/// What went wrong. Its text names the thing, the numbers and the cause.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    remedy: Option<Remedy>,
 }
 
 /// The broad cause of an [`Error`], for programs that react to it.
@@ -37,9 +38,38 @@ pub enum ErrorKind {
     Numeric,
 }
 
+/// A choice that may get round an [`Error`]. The library names no way to make it, since that is up to each program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// Run on [`Engine::Fragment`](crate::Engine::Fragment).
+    FragmentEngine,
+    /// Store tensors as [`Precision::F32`](crate::Precision::F32).
+    FullPrecision,
+    /// Ask less of the driver, by a lower [`Profile`](crate::Profile) or by 16-bit storage.
+    FewerDemands,
+    /// Give [`Options::tile`](crate::Options::tile) a smaller side.
+    SmallerTiles,
+    /// Leave out [`Options::tile`](crate::Options::tile).
+    NoTiles,
+    /// Choose another device.
+    AnotherDevice,
+    /// Run the model on tensors, and not as an effect on pictures.
+    Tensors,
+}
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), remedy: None }
+    }
+
+    pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// What may help, if anything is known to.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.remedy
     }
 
     /// The broad cause.
@@ -49,12 +79,15 @@ impl Error {
 
     /// Says where the error happened: in which file, node or layer.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 }
 
-/// Makes an [`Error`] from a kind and a format string.
+/// Makes an [`Error`] from a kind, perhaps `with` a remedy, and a format string.
 macro_rules! error {
+    ($kind:ident with $remedy:ident, $($text:tt)*) => {
+        $crate::data::error::error!($kind, $($text)*).with_remedy($crate::data::error::Remedy::$remedy)
+    };
     ($kind:ident, $($text:tt)*) => {
         $crate::data::error::Error::new($crate::data::error::ErrorKind::$kind, format!($($text)*))
     };

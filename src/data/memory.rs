@@ -39,7 +39,7 @@ pub struct Texels<'a> {
     pub values: &'a [f32],
     pub lanes: usize,
     /// A cell's height and width.
-    pub block: [usize; 2],
+    pub cell: [usize; 2],
     /// Texels from one plane to the next, and from one line of cells to the next.
     pub plane: usize,
     pub line: usize,
@@ -82,7 +82,7 @@ impl Source<'_> {
     }
 }
 
-pub fn gather<T: Copy + Default, U: Copy + Default, const LANES: usize>(
+pub fn gather<T: Copy, U: Copy + Default, const LANES: usize>(
     values: &[T],
     region: &Region,
     n: usize,
@@ -91,14 +91,13 @@ pub fn gather<T: Copy + Default, U: Copy + Default, const LANES: usize>(
     convert: impl Fn(T) -> U,
 ) {
     let ([.., height, width], step) = (region.dims, region.strides[3]);
-    let zeros = vec![T::default(); if channels.len() < LANES { width } else { 0 }];
     for (y, row) in texels.as_chunks_mut::<LANES>().0.chunks_exact_mut(width).take(height).enumerate() {
         let source = |lane: usize| &values[region.row_start(n, channels.start + lane, y)..];
         if step == 1 {
             // With every length known, the compiler turns this into vector shuffles.
-            let planes: [&[T]; LANES] =
-                std::array::from_fn(|lane| &(if lane < channels.len() { source(lane) } else { &zeros })[..width]);
+            let planes: [&[T]; LANES] = std::array::from_fn(|lane| &source(lane.min(channels.len() - 1))[..width]);
             (0..width).for_each(|x| row[x] = std::array::from_fn(|lane| convert(planes[lane][x])));
+            (channels.len()..LANES).for_each(|lane| row.iter_mut().for_each(|texel| texel[lane] = U::default()));
             continue;
         }
         row.fill([U::default(); LANES]);
@@ -112,25 +111,37 @@ pub fn gather<T: Copy + Default, U: Copy + Default, const LANES: usize>(
 
 impl Sink<'_> {
     /// Stores `channels` of batch entry `n`.
-    pub fn scatter(&mut self, region: &Region, n: usize, channels: Range<usize>, texels: &Texels) -> Result<()> {
+    pub fn scatter(
+        &mut self,
+        region: &Region,
+        n: usize,
+        channels: Range<usize>,
+        texels: &Texels,
+        scratch: &mut Vec<f32>,
+    ) -> Result<()> {
+        scratch.resize(scratch.len().max(4 * region.dims[3]), 0.0);
         // Adding 2^23 leaves the nearest integer in the low bits. Unlike a cast, that compiles to vector instructions.
         let scaled = |value: f32, full: f32| (value.clamp(0.0, 1.0) * full + 8_388_608.0).to_bits();
         let fits = match self {
             Self::F32(values) => {
-                let done = match texels.block[1] {
-                    1 => transpose::<1>(values, region, n, &channels, texels),
-                    2 => transpose::<2>(values, region, n, &channels, texels),
-                    4 => transpose::<4>(values, region, n, &channels, texels),
+                let done = match texels.cell[1] {
+                    1 => transpose::<1>(values, region, n, &channels, texels, scratch),
+                    2 => transpose::<2>(values, region, n, &channels, texels, scratch),
+                    4 => transpose::<4>(values, region, n, &channels, texels, scratch),
                     _ => 0,
                 };
                 let (mut rest, mut texels) = (*region, *texels);
                 (rest.origin[1], texels.origin[1], rest.dims[3]) =
                     (rest.origin[1] + done, texels.origin[1] + done, rest.dims[3] - done);
-                scatter(values, &rest, n, channels, &texels, |value| value);
+                scatter(values, &rest, n, channels, &texels, scratch, |value| value);
                 true
             }
-            Self::U8(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 255.0) as u8),
-            Self::U16(values) => scatter(values, region, n, channels, texels, |value| scaled(value, 65535.0) as u16),
+            Self::U8(values) => {
+                scatter(values, region, n, channels, texels, scratch, |value| scaled(value, 255.0) as u8)
+            }
+            Self::U16(values) => {
+                scatter(values, region, n, channels, texels, scratch, |value| scaled(value, 65535.0) as u16)
+            }
         };
         ensure!(fits, Numeric, "the result has values that are infinite or not a number, which a picture cannot hold");
         Ok(())
@@ -145,14 +156,13 @@ fn transpose<const CELL_WIDTH: usize>(
     n: usize,
     channels: &Range<usize>,
     texels: &Texels,
+    spare: &mut [f32],
 ) -> usize {
-    let ([.., height, width], cell_height) = (region.dims, texels.block[0]);
+    let ([.., height, width], cell_height) = (region.dims, texels.cell[0]);
     if (texels.lanes, region.strides[3]) != (4, 1) || !texels.origin[1].is_multiple_of(CELL_WIDTH) {
         return 0;
     }
     let (fours, all) = (width / 4, texels.values.as_chunks::<4>().0);
-    // Takes the lanes past the last channel.
-    let mut spare = vec![0.0; (4 - channels.len()) * width];
     for y in 0..height {
         let source_y = texels.origin[0] + y;
         let start = source_y % cell_height * CELL_WIDTH * texels.plane
@@ -161,6 +171,7 @@ fn transpose<const CELL_WIDTH: usize>(
         let planes: [_; CELL_WIDTH] =
             std::array::from_fn(|phase| &all[start + phase * texels.plane..][..fours * (4 / CELL_WIDTH)]);
         let (mut after, mut passed) = (&mut values[..], 0);
+        // These take the lanes past the last channel.
         let mut spare_rows = spare.chunks_exact_mut(width);
         let [red, green, blue, alpha] = [0, 1, 2, 3].map(|lane| {
             let row = if lane < channels.len() {
@@ -183,30 +194,31 @@ fn transpose<const CELL_WIDTH: usize>(
 }
 
 /// Returns whether all values were finite.
-fn scatter<T: Copy>(
+fn scatter<T: bytemuck::Pod>(
     values: &mut [T],
     region: &Region,
     n: usize,
     channels: Range<usize>,
     texels: &Texels,
+    scratch: &mut [f32],
     convert: impl Fn(f32) -> T,
 ) -> bool {
-    let ([.., height, width], [block_h, block_w]) = (region.dims, texels.block);
-    let (mut converted, mut finite, step) = (Vec::new(), true, block_w * region.strides[3]);
+    let ([.., height, width], [cell_h, cell_w]) = (region.dims, texels.cell);
+    let (mut finite, step) = (true, cell_w * region.strides[3]);
     for y in 0..height {
         let source_y = texels.origin[0] + y;
-        for first_x in 0..block_w.min(width) {
+        for first_x in 0..cell_w.min(width) {
             let source_x = texels.origin[1] + first_x;
-            let plane = source_y % block_h * block_w + source_x % block_w;
-            let start = plane * texels.plane + source_y / block_h * texels.line + source_x / block_w;
-            let row = &texels.values[start * texels.lanes..][..(width - first_x).div_ceil(block_w) * texels.lanes];
+            let plane = source_y % cell_h * cell_w + source_x % cell_w;
+            let start = plane * texels.plane + source_y / cell_h * texels.line + source_x / cell_w;
+            let row = &texels.values[start * texels.lanes..][..(width - first_x).div_ceil(cell_w) * texels.lanes];
             finite &= row.iter().fold(true, |finite, value| finite & value.is_finite());
-            converted.clear();
-            converted.extend(row.iter().map(|&value| convert(value)));
+            let converted = &mut bytemuck::cast_slice_mut(scratch)[..row.len()];
+            converted.iter_mut().zip(row).for_each(|(slot, &value)| *slot = convert(value));
             let start = |channel| region.row_start(n, channel, y) + first_x * region.strides[3];
             match (channels.len(), region.strides[1]) {
-                (3, 1) => place::<_, 3>(&mut values[start(channels.start)..], step, &converted, texels.lanes),
-                (4, 1) => place::<_, 4>(&mut values[start(channels.start)..], step, &converted, texels.lanes),
+                (3, 1) => place::<_, 3>(&mut values[start(channels.start)..], step, converted, texels.lanes),
+                (4, 1) => place::<_, 4>(&mut values[start(channels.start)..], step, converted, texels.lanes),
                 _ => channels.clone().enumerate().for_each(|(lane, channel)| {
                     place::<_, 1>(&mut values[start(channel)..], step, &converted[lane..], texels.lanes)
                 }),

@@ -6,6 +6,7 @@ pub mod memory;
 pub mod op;
 pub mod options;
 pub mod picture;
+pub mod policy;
 pub mod program;
 pub mod tensor;
 pub mod texture;

@@ -25,12 +25,17 @@ pub enum Uniform {
     Ivec4([i32; 4]),
     Float(f32),
     /// One `vec4`, or an array of them.
-    Vec4s(Vec<f32>),
+    Vec4s(Arc<[f32]>),
 }
 
 impl Uniform {
-    pub fn ivec2(values: [usize; 2]) -> Self {
-        Self::Ivec2(values.map(|value| value as i32))
+    pub fn int(value: usize) -> Self {
+        Self::Int(value as i32)
+    }
+
+    /// A pair that has its row first, as GLSL's `ivec2`, which has its column first.
+    pub fn xy([y, x]: [usize; 2]) -> Self {
+        Self::Ivec2([x as i32, y as i32])
     }
 
     pub fn ivec4(values: [usize; 4]) -> Self {

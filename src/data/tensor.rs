@@ -30,8 +30,7 @@ impl Tensor {
     /// If `data` does not hold exactly the values that `shape` calls for, or the shape is past the limits.
     pub fn new(shape: impl Into<Vec<usize>>, data: Vec<f32>) -> Result<Self> {
         let shape = shape.into();
-        let count = allocatable_count(&shape)?;
-        ensure!(count == data.len(), Invalid, "a tensor of shape {shape:?} holds {count} values, not {}", data.len());
+        TensorView::new(&shape, &data)?;
         Ok(Self { shape, data })
     }
 
@@ -62,6 +61,37 @@ impl Tensor {
     /// Gives up the values without copying them.
     pub fn into_data(self) -> Vec<f32> {
         self.data
+    }
+}
+
+/// A tensor whose values lie in the caller's own memory, for [`Session::run_into`](crate::Session::run_into).
+#[derive(Clone, Copy)]
+pub struct TensorView<'a> {
+    pub(crate) shape: &'a [usize],
+    pub(crate) data: &'a [f32],
+}
+
+impl<'a> TensorView<'a> {
+    /// Borrows `data`.
+    ///
+    /// # Errors
+    /// As [`Tensor::new`].
+    pub fn new(shape: &'a [usize], data: &'a [f32]) -> Result<Self> {
+        let count = allocatable_count(shape)?;
+        ensure!(count == data.len(), Invalid, "a tensor of shape {shape:?} holds {count} values, not {}", data.len());
+        Ok(Self { shape, data })
+    }
+}
+
+impl<'a> From<&'a Tensor> for TensorView<'a> {
+    fn from(tensor: &'a Tensor) -> Self {
+        Self { shape: &tensor.shape, data: &tensor.data }
+    }
+}
+
+impl std::fmt::Debug for TensorView<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TensorView").field("shape", &self.shape).finish_non_exhaustive()
     }
 }
 

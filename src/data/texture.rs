@@ -1,7 +1,7 @@
 //! What textures are like, and rectangles of them.
 
 use super::memory::Region;
-use super::program::Uniform;
+use super::program::{Name, Uniform};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Format {
@@ -86,6 +86,14 @@ impl Area {
         Self { x: 0, y: 0, width, height }
     }
 
+    pub fn corner(&self) -> Uniform {
+        Uniform::xy([self.y, self.x])
+    }
+
+    pub fn size(&self) -> Uniform {
+        Uniform::xy([self.height, self.width])
+    }
+
     pub fn texels(&self) -> usize {
         self.width * self.height
     }
@@ -102,9 +110,10 @@ pub struct Surface {
 }
 
 impl Surface {
-    /// GLSL's `view`, for a rectangle that starts at this row and column of the picture.
-    pub fn view(&self, [y, x]: [i32; 2]) -> Uniform {
-        Uniform::Ivec4(if self.bottom_up { [x, self.height as i32 - 1 - y, 1, -1] } else { [x, y, 1, 1] })
+    /// How a shader finds a rectangle that starts at this row and column of the picture.
+    pub fn uniforms(&self, [y, x]: [i32; 2]) -> [(Name, Uniform); 2] {
+        let (y, down) = if self.bottom_up { (self.height as i32 - 1 - y, -1) } else { (y, 1) };
+        [("first_texel".into(), Uniform::Ivec2([x, y])), ("texel_step".into(), Uniform::Ivec2([1, down]))]
     }
 
     pub fn area(&self, region: &Region) -> Area {

@@ -4,6 +4,7 @@ use glow::HasContext;
 
 use crate::data::caps::{Caps, Level};
 use crate::data::error::{Result, ensure};
+use crate::data::policy::Policy;
 
 const SOFTWARE_RENDERERS: [&str; 7] =
     ["llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render", "gdi generic"];
@@ -31,10 +32,16 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     let (blocks, rectangle_textures) = (level.has((3, 1), (3, 0)), !level.es && level.version >= (3, 1));
     let rectangle_size = if rectangle_textures { limit(glow::MAX_RECTANGLE_TEXTURE_SIZE) } else { usize::MAX };
     let binaries = level.has((4, 1), (3, 0)) || offers("GL_ARB_get_program_binary");
+    let software = SOFTWARE_RENDERERS.iter().any(|name| renderer.to_lowercase().contains(name));
+    let policy = match software {
+        true if renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)) => Policy::LLVMPIPE,
+        true => Policy::SOFTWARE,
+        false => Policy::GPU,
+    };
     Ok(Caps {
         level,
-        software: SOFTWARE_RENDERERS.iter().any(|name| renderer.to_lowercase().contains(name)),
-        slow_uniforms: renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)),
+        software,
+        policy,
         renderer,
         texture_size: limit(glow::MAX_TEXTURE_SIZE).min(rectangle_size).max(64),
         array_layers: limit(glow::MAX_ARRAY_TEXTURE_LAYERS).max(64),

@@ -50,10 +50,9 @@ fn corners(area: Area) -> [i32; 4] {
     [area.x, area.y, area.width, area.height].map(|value| value as i32)
 }
 
-/// llvmpipe compiles a program anew for each mix of textures whose sides are powers of two or not. Widths there always
-/// are, and with a spare row heights never are.
+/// Where it saves compiling, widths are always powers of two, and with a spare row heights never are.
 fn stored_height(spec: TextureSpec, caps: &Caps) -> usize {
-    let spare = caps.software && spec.kind == TextureKind::Array && spec.height.is_power_of_two();
+    let spare = caps.policy.recompiles_for_sizes && spec.kind == TextureKind::Array && spec.height.is_power_of_two();
     if spare { (spec.height + 1).clamp(3, caps.texture_size) } else { spec.height }
 }
 
@@ -189,9 +188,8 @@ impl Framebuffer {
         framebuffer.gl.check("making a framebuffer")?;
         ensure!(
             status == glow::FRAMEBUFFER_COMPLETE,
-            Unsupported,
-            "the framebuffer is incomplete (status {status:#x}): the driver cannot draw to {} {:?} target(s) at once. \
-             Try --profile es3.0 or --precision f16, which ask for less",
+            Unsupported with FewerDemands,
+            "the framebuffer is incomplete (status {status:#x}): the driver cannot draw to {} {:?} target(s) at once",
             attachments.len(),
             texture.spec.format
         );

@@ -263,7 +263,16 @@ impl Builder {
     }
 
     fn push(&mut self, op: Op, inputs: Vec<Edge>, formula: Formula, operands: Vec<Edge>, dims: Dims) -> usize {
-        self.nodes.push(Node { name: self.name.clone(), op, inputs, formula, operands, dims, origin: [0, 0] });
+        self.nodes.push(Node {
+            name: self.name.clone(),
+            op,
+            inputs,
+            formula,
+            operands,
+            dims,
+            origin: [0, 0],
+            untiled: dims,
+        });
         self.nodes.len() - 1
     }
 

@@ -51,8 +51,9 @@ pub struct Node {
     pub formula: Formula,
     pub operands: Vec<Edge>,
     pub dims: Dims,
-    /// Where this result lies in the untiled one.
+    /// Where this result lies in the untiled one, and the size of that.
     pub origin: [usize; 2],
+    pub untiled: Dims,
 }
 
 impl Node {
@@ -68,7 +69,7 @@ impl Node {
         let per_value = match &self.op {
             Op::Conv(conv) => conv.inputs_per_group() * conv.taps(),
             Op::MatMul => self.inputs[0].dims[3],
-            _ => 0,
+            Op::Input { .. } | Op::Constant(_) | Op::Map | Op::Remap(_) | Op::Resample(_) | Op::Concat { .. } => 0,
         };
         self.dims.iter().fold(per_value as u64, |count, &axis| count.saturating_mul(axis as u64))
     }

@@ -151,11 +151,11 @@ impl Builder {
         self.remap(&x, &shape, 0.0, || (0..shape.len()).map(table).collect())
     }
 
-    /// Spreads channels over blocks of pixels. `channel_first` is the order of PyTorch's pixel shuffle.
+    /// Spreads channels over squares of pixels. `channel_first` is the order of PyTorch's pixel shuffle.
     pub fn depth_to_space(&mut self, x: &Value, [by, bx]: [usize; 2], channel_first: bool) -> Result<Value> {
         let [n, channels, h, w] = four_axes(x)?;
         let area = element_count(&[by, bx])?;
-        ensure!(area > 0 && channels % area == 0, Invalid, "{channels} channels do not divide into {by}x{bx} blocks");
+        ensure!(area > 0 && channels % area == 0, Invalid, "{channels} channels do not divide into {by}x{bx} squares");
         let c = channels / area;
         let (split, order) = match channel_first {
             true => ([n, c, by, bx, h, w], [0, 1, 4, 2, 5, 3]),
@@ -164,13 +164,13 @@ impl Builder {
         self.shuffle(x, &split, &order, &[n, c, h * by, w * bx])
     }
 
-    pub fn space_to_depth(&mut self, x: &Value, block: usize, channel_first: bool) -> Result<Value> {
+    pub fn space_to_depth(&mut self, x: &Value, factor: usize, channel_first: bool) -> Result<Value> {
         let [n, c, h, w] = four_axes(x)?;
-        let divides = element_count(&[block, block])? > 0 && h % block == 0 && w % block == 0;
-        ensure!(divides, Invalid, "{h}x{w} pixels do not divide into blocks of {block}");
+        let divides = element_count(&[factor, factor])? > 0 && h % factor == 0 && w % factor == 0;
+        ensure!(divides, Invalid, "{h}x{w} pixels do not divide into squares of {factor}");
         let order = if channel_first { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
-        let (h, w) = (h / block, w / block);
-        self.shuffle(x, &[n, c, h, block, w, block], &order, &[n, c.saturating_mul(block * block), h, w])
+        let (h, w) = (h / factor, w / factor);
+        self.shuffle(x, &[n, c, h, factor, w, factor], &order, &[n, c.saturating_mul(factor * factor), h, w])
     }
 
     fn shuffle(&mut self, x: &Value, split: &[usize], order: &[usize], shape: &[usize]) -> Result<Value> {

@@ -169,7 +169,10 @@ fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
             let inner = 0..node.inputs[0].dims[3];
             (Op::MatMul, vec![Some([window[0].clone(), inner.clone()]), Some([inner, window[1].clone()])])
         }
-        op => (op.clone(), vec![Some(window.clone()); node.inputs.len()]),
+        // These read each pixel where they write it.
+        op @ (Op::Input { .. } | Op::Constant(_) | Op::Map | Op::Resample(_) | Op::Concat { .. }) => {
+            (op.clone(), vec![Some(window.clone()); node.inputs.len()])
+        }
     };
     let inputs = node.inputs.iter().zip(reads).filter_map(|(&edge, read)| Some(ask(needed, edge, read?))).collect();
     let broadcast = |edge: Edge| [0, 1].map(|axis| if edge.dims[2 + axis] == 1 { 0..1 } else { window[axis].clone() });
@@ -181,6 +184,7 @@ fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
         operands: node.operands.iter().map(|&edge| ask(needed, edge, broadcast(edge))).collect(),
         dims: [node.dims[0], node.dims[1], window[0].len(), window[1].len()],
         origin: [window[0].start, window[1].start],
+        untiled: node.untiled,
     }
 }
 

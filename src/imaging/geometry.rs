@@ -194,5 +194,5 @@ fn declared_shape(network: &Model) -> Result<[Option<usize>; 4]> {
 }
 
 fn not_for_pictures(reason: &str) -> Error {
-    error!(Invalid, "this is not a picture-to-picture network: {reason}. `fragconv run` runs any model")
+    error!(Invalid with Tensors, "this is not a picture-to-picture network: {reason}")
 }

@@ -31,7 +31,7 @@ pub use yuv::{Chroma, Yuv};
 
 use crate::api::model::Model;
 use crate::api::session::Session;
-use crate::data::error::Result;
+use crate::data::error::{Result, ensure};
 use crate::data::picture::Picture;
 use geometry::Geometry;
 use windows::Windows;
@@ -117,11 +117,23 @@ impl Effect {
     /// fixed size, or where a wrapping filter would otherwise hold a large picture on the GPU at once.
     ///
     /// # Errors
-    /// Those of [`Session::run_picture`].
+    /// Those of [`Session::run_picture`]; also if the result shows that the session has another model.
     pub fn apply(&self, session: &mut Session, picture: &Picture) -> Result<Picture> {
+        let mut run = |part: &Picture| {
+            let result = session.run_picture(part)?;
+            let wanted =
+                (part.width().saturating_mul(self.scale), part.height().saturating_mul(self.scale), part.channels());
+            ensure!(
+                (result.width(), result.height(), result.channels()) == wanted,
+                Invalid,
+                "the session has another model than this effect: it makes {result:?} of {part:?}, at a scale of {}",
+                self.scale
+            );
+            Ok(result)
+        };
         match self.windows {
-            Some(windows) => windows.run(picture, self.scale, |part| session.run_picture(part)),
-            None => session.run_picture(picture),
+            Some(windows) => windows.run(picture, self.scale, run),
+            None => run(picture),
         }
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::classic::channels::input_samplers;
-use super::planner::{Memo, Settings, Stage};
+use super::glsl::Shaders;
+use super::planner::{Settings, Writer};
 use super::{Action, Binding, Cost, Pass, Piece, Plan, Setup, Step};
 use crate::data::error::{Result, ensure};
 use crate::data::memory::Region;
@@ -19,17 +20,22 @@ pub const HOST_UNIT: usize = 8;
 pub const HOST_TARGET: usize = usize::MAX;
 
 /// `plan` must be for one picture in and one out.
-pub fn connect(mut plan: Plan, [input, output]: [Surface; 2], settings: &Settings, memo: &mut Memo) -> Result<Plan> {
+pub fn connect(
+    mut plan: Plan,
+    [input, output]: [Surface; 2],
+    settings: &Settings,
+    shaders: &mut Shaders,
+) -> Result<Plan> {
     for Step { layer, action } in std::mem::take(&mut plan.steps) {
         let passes = match action {
             Action::Upload { region, to, .. } => {
                 draw_instead_of_upload(&mut plan.textures[to.texture()], settings)?;
-                import(input, &region, &to, memo)?
+                import(input, &region, &to, shaders)?
             }
             Action::Download { region, from, corner, .. } => match from {
                 // The classic engine finishes one channel after another, and a texel is written whole.
                 Piece::Channel { channel, .. } if channel + 1 < region.dims[1] => Vec::new(),
-                _ => vec![export(output, &region, &plan.layers[layer].result, corner, memo)?],
+                _ => vec![export(output, &region, &plan.layers[layer].result, corner, shaders)?],
             },
             action => {
                 plan.steps.push(Step { layer, action });
@@ -54,12 +60,12 @@ fn draw_instead_of_upload(texture: &mut TextureSpec, settings: &Settings) -> Res
     Ok(())
 }
 
-fn import(surface: Surface, region: &Region, to: &Piece, memo: &mut Memo) -> Result<Vec<Pass>> {
+fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) -> Result<Vec<Pass>> {
     #[derive(Serialize, Hash)]
     struct Parameters {
         rectangle: bool,
         /// `None` for one channel.
-        stage: Option<Stage>,
+        writer: Option<Writer>,
     }
     let [batch, channels, height, width] = region.dims;
     ensure!(
@@ -71,15 +77,15 @@ fn import(surface: Surface, region: &Region, to: &Piece, memo: &mut Memo) -> Res
         "the model reshapes its input to {:?}, which cannot be done to a texture",
         region.dims
     );
-    let stage = Stage { image: None, local_size: [1, 1], targets: 1, stacked: false };
+    let writer = Writer { image: None, local_size: [1, 1], targets: 1, stacked: false };
     let parameters = Parameters {
         rectangle: surface.kind == TextureKind::Rectangle,
-        stage: matches!(to, Piece::Packed { .. }).then_some(stage),
+        writer: matches!(to, Piece::Packed { .. }).then_some(writer),
     };
-    let shader = memo.shaders.get("interop/import", false, &parameters)?;
+    let shader = shaders.get("interop/import", false, &parameters)?;
     let reading = |mut setup: Setup| {
         setup.uniforms.push(("picture".into(), Uniform::Int(HOST_UNIT as i32)));
-        setup.uniforms.push(("view".into(), surface.view(region.origin.map(|at| at as i32))));
+        setup.uniforms.extend(surface.uniforms(region.origin.map(|at| at as i32)));
         Arc::new(setup)
     };
     let cost = Cost { multiply_adds: 0, fetches: 1 };
@@ -100,23 +106,27 @@ fn import(surface: Surface, region: &Region, to: &Piece, memo: &mut Memo) -> Res
 }
 
 /// `corner` is the pixel of `pieces` at which the region starts.
-fn export(surface: Surface, region: &Region, pieces: &[Piece], corner: [usize; 2], memo: &mut Memo) -> Result<Pass> {
+fn export(
+    surface: Surface,
+    region: &Region,
+    pieces: &[Piece],
+    corner: [usize; 2],
+    shaders: &mut Shaders,
+) -> Result<Pass> {
     #[derive(Serialize, Hash)]
     struct Parameters {
         packed: bool,
         channels: usize,
     }
     let parameters = Parameters { packed: matches!(pieces[0], Piece::Packed { .. }), channels: region.dims[1] };
-    let mut setup = Setup::new(memo.shaders.get("interop/export", false, &parameters)?);
+    let mut setup = Setup::new(shaders.get("interop/export", false, &parameters)?);
     if let Piece::Packed { texture, layout } = &pieces[0] {
         setup.samplers.push(("source".into(), Binding::Texture(*texture)));
         setup.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
     } else {
         setup.samplers = input_samplers(&pieces.iter().map(Piece::texture).collect::<Vec<_>>(), 4);
     }
-    setup
-        .uniforms
-        .push(("view".into(), surface.view([0, 1].map(|axis| region.origin[axis] as i32 - corner[axis] as i32))));
+    setup.uniforms.extend(surface.uniforms([0, 1].map(|axis| region.origin[axis] as i32 - corner[axis] as i32)));
     let cost = Cost { multiply_adds: 0, fetches: setup.samplers.len() };
     Ok(Pass { cost, ..Pass::new(&Arc::new(setup), HOST_TARGET, surface.area(region), Mode::Triangle) })
 }

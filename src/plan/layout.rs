@@ -1,8 +1,8 @@
 //! Where a tensor's values lie in an array texture. `shaders/include/layout.glsl` is the other half of this file.
 //!
-//! Four channels share a texel, as a *group*. A block of neighbouring pixels is a *cell*. Each group has one *plane*
+//! Four channels share a texel, as a *group*. A rectangle of neighbouring pixels is a *cell*. Each group has one *plane*
 //! for each pixel of a cell, so that an invocation can write a whole cell to successive layers. A plane lists its
-//! cells line by line, folded into rows. Planes fill the layers and then *stack* downwards; a plane too large for
+//! cells line by line, wrapped into rows. Planes fill the layers and then *stack* downwards; a plane too large for
 //! one layer goes on in further layers, as *pages*.
 
 use std::ops::{Range, RangeInclusive};
@@ -10,10 +10,11 @@ use std::ops::{Range, RangeInclusive};
 use crate::data::caps::Caps;
 use crate::data::error::{Result, bail};
 use crate::data::op::Dims;
+use crate::data::policy::{PlaneShape, Policy};
 use crate::data::program::{Name, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
-/// Narrower pictures are folded, since GPUs shade blocks of texels.
+/// Narrower pictures are wrapped, since GPUs shade squares of texels.
 const NARROWEST: usize = 8;
 /// Keeps one row of the costliest pass within the bound on a draw's work.
 const WIDEST: usize = 2048;
@@ -22,13 +23,13 @@ const WIDEST: usize = 2048;
 pub struct Layout {
     pub dims: Dims,
     /// A cell's height and width: powers of two.
-    pub block: [usize; 2],
+    pub cell: [usize; 2],
     /// A picture's height and width in cells.
     pub cells: [usize; 2],
     /// The texels of a texture row that are in use.
     pub width: usize,
     /// Whether lines follow each other without a gap. If not, each has its own row.
-    folded: bool,
+    wrapped: bool,
     /// The rows of one plane, and of one page of it.
     pub rows: usize,
     page_rows: usize,
@@ -47,13 +48,15 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn uniform(&self) -> (Name, Uniform) {
-        ("part".into(), Uniform::ivec4([self.area.y, self.first_row, self.group, 0]))
+    /// GLSL's `part`.
+    pub fn uniforms(&self) -> Vec<(Name, Uniform)> {
+        let fields = [("part.top", self.area.y), ("part.first_row", self.first_row), ("part.group", self.group)];
+        fields.map(|(name, value)| (name.into(), Uniform::int(value))).into()
     }
 }
 
-fn cell_count(dims: Dims, block: [usize; 2]) -> usize {
-    dims[0] * dims[2].div_ceil(block[0]) * dims[3].div_ceil(block[1])
+fn cell_count(dims: Dims, cell: [usize; 2]) -> usize {
+    dims[0] * dims[2].div_ceil(cell[0]) * dims[3].div_ceil(cell[1])
 }
 
 /// The widest power of two at which `count` cells leave few texels spare, if rows come `step` at a time.
@@ -64,39 +67,38 @@ fn thrifty_width(count: usize, step: usize, widths: RangeInclusive<usize>) -> us
 
 impl Layout {
     /// `stacked` prefers few layers, so that one draw covers many groups.
-    pub fn new(dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
-        // A software renderer shades four rows at once, and shares out 64x64 squares among its threads, of which a
-        // wide, low shape makes more.
-        let (count, one_plane_a_draw) = (cell_count(dims, block), !stacked || dims[1] <= 4);
+    pub fn new(dims: Dims, cell: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
+        let (count, one_plane_a_draw) = (cell_count(dims, cell), !stacked || dims[1] <= 4);
         let width = match count {
-            _ if !caps.software => count.isqrt().next_power_of_two().min(WIDEST),
+            _ if caps.policy.planes == PlaneShape::Natural => count.isqrt().next_power_of_two().min(WIDEST),
             257.. if one_plane_a_draw => thrifty_width(count, 4, 128..=512),
             _ => thrifty_width(count, 1, 4..=(count / 8).next_power_of_two().clamp(4, 512)),
         };
-        Self::folded_to(width, dims, block, stacked, caps)
+        Self::wrapped_to(width, dims, cell, stacked, caps)
     }
 
     /// A stacked layout for passes that work on `step` rows at a time.
-    pub fn in_steps(dims: Dims, block: [usize; 2], step: usize, caps: &Caps) -> Result<Self> {
-        Self::folded_to(thrifty_width(cell_count(dims, block), step, 4..=512 / step), dims, block, true, caps)
+    pub fn in_steps(dims: Dims, cell: [usize; 2], step: usize, caps: &Caps) -> Result<Self> {
+        Self::wrapped_to(thrifty_width(cell_count(dims, cell), step, 4..=512 / step), dims, cell, true, caps)
     }
 
-    /// The `preferred` width of folded planes gives way if they would get too high.
-    fn folded_to(preferred: usize, dims: Dims, block: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
+    /// The `preferred` width of wrapped planes gives way if they would get too high.
+    fn wrapped_to(preferred: usize, dims: Dims, cell: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
         let side = 1 << caps.texture_size.min(16384).ilog2();
         let most_layers: usize = 1 << caps.array_layers.ilog2();
-        let cells = [dims[2].div_ceil(block[0]), dims[3].div_ceil(block[1])];
-        let (lines, phases) = (dims[0] * cells[0], block[0] * block[1]);
-        let (count, planes) = (cell_count(dims, block), dims[1].div_ceil(4) * phases);
-        let arranged = |width: usize, folded: bool| {
-            let rows = if folded { count.div_ceil(width) } else { lines };
+        let cells = [dims[2].div_ceil(cell[0]), dims[3].div_ceil(cell[1])];
+        let (lines, phases) = (dims[0] * cells[0], cell[0] * cell[1]);
+        let (count, planes) = (cell_count(dims, cell), dims[1].div_ceil(4) * phases);
+        let arranged = |width: usize, wrapped: bool| {
+            let rows = if wrapped { count.div_ceil(width) } else { lines };
             let fewest = planes.div_ceil((side / rows).max(1)).next_power_of_two().max(phases);
             let layers = if stacked { fewest } else { planes.next_power_of_two().min(most_layers).max(fewest) };
-            let layout = Self { dims, block, cells, width, folded, rows, page_rows: side, layers };
+            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
-        // A GPU's texture cache likes neighbours to be near both ways.
-        let natural = !caps.software && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
+        let natural = caps.policy.planes == PlaneShape::Natural
+            && (NARROWEST..=side.min(WIDEST)).contains(&cells[1])
+            && lines <= side;
         let preferred = preferred.max(count.min(4).next_power_of_two()).max(count.div_ceil(side).next_power_of_two());
         let layout = (natural.then(|| arranged(cells[1], false)).flatten())
             .or_else(|| arranged(preferred.min(side), true))
@@ -110,9 +112,9 @@ impl Layout {
     }
 
     /// The layout of a single picture in which neighbouring cells are neighbouring texels, if there is one.
-    pub fn unfolded(dims: Dims, block: [usize; 2], caps: &Caps) -> Option<Self> {
-        let layout = Self::new(dims, block, false, &Caps { software: false, ..caps.clone() }).ok();
-        layout.filter(|layout| !layout.folded && dims[0] == 1)
+    pub fn unwrapped(dims: Dims, cell: [usize; 2], caps: &Caps) -> Option<Self> {
+        let layout = Self::new(dims, cell, false, &Caps { policy: Policy::GPU, ..caps.clone() }).ok();
+        layout.filter(|layout| !layout.wrapped && dims[0] == 1)
     }
 
     pub fn groups(&self) -> usize {
@@ -120,7 +122,7 @@ impl Layout {
     }
 
     pub fn phases(&self) -> usize {
-        self.block[0] * self.block[1]
+        self.cell[0] * self.cell[1]
     }
 
     fn planes(&self) -> usize {
@@ -178,15 +180,21 @@ impl Layout {
     }
 
     /// GLSL's `Layout` under this name, for reading `dims` from the pixel `origin` on.
-    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 4] {
+    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 10] {
         let log2 = |value: usize| value.next_power_of_two().ilog2() as usize;
-        let pitch = if self.folded { self.cells[1] } else { self.width.next_power_of_two() };
+        let pitch = if self.wrapped { self.cells[1] } else { self.width.next_power_of_two() };
         [
-            ("size", dims),
-            ("window", [origin[1], origin[0], log2(self.block[1]), log2(self.block[0])]),
-            ("cells", [pitch, self.cells[0], log2(self.width), 0]),
-            ("planes", [log2(self.layers), self.rows, log2(self.page_rows), self.planes()]),
+            ("dims", Uniform::ivec4(dims)),
+            ("corner", Uniform::xy(origin)),
+            ("cell_bits", Uniform::xy(self.cell.map(log2))),
+            ("pitch", Uniform::int(pitch)),
+            ("lines", Uniform::int(self.cells[0])),
+            ("row_bits", Uniform::int(log2(self.width))),
+            ("plane_rows", Uniform::int(self.rows)),
+            ("layer_bits", Uniform::int(log2(self.layers))),
+            ("page_bits", Uniform::int(log2(self.page_rows))),
+            ("page_layers", Uniform::int(self.planes())),
         ]
-        .map(|(field, values)| (format!("{name}.{field}").into(), Uniform::ivec4(values)))
+        .map(|(field, value)| ([name, field].join(".").into(), value))
     }
 }

@@ -5,9 +5,11 @@
 
 mod barriers;
 mod classic;
+pub mod formula;
 pub mod glsl;
 mod interop;
 mod layout;
+mod lower;
 mod operators;
 mod planner;
 #[cfg(test)]
@@ -21,8 +23,11 @@ use std::sync::Arc;
 
 pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
-pub use self::planner::{Memo, Planner, Settings};
-pub use self::tuned::variant::{Choices, Method, SMALL_MAP, Variant, Weights};
+pub use self::lower::{Memo, lower};
+pub use self::planner::Settings;
+pub use self::tuned::{Choices, SMALL_MAP, Variant, candidates, suits_stages, weights_key};
+#[cfg(test)]
+pub use self::tuned::{Portion, Weights};
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
 use crate::data::program::{Mode, Name, Shader, Uniform};

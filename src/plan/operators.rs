@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::formula::FormulaText;
 use super::layout::Layout;
-use super::planner::{FormulaText, Planner, Stage};
+use super::planner::{Planner, Writer};
 use super::{Binding, Cost, Pass, Piece, Setup};
 use crate::data::error::Result;
 use crate::data::op::{Blob, Combine, Op, Remap};
@@ -15,7 +16,7 @@ use crate::graph::{Edge, Node};
 
 #[derive(Serialize, Hash)]
 struct Parameters {
-    stage: Stage,
+    writer: Writer,
     formula: FormulaText,
     sources: usize,
     /// The channels of a texel come from different texels, so each is computed by itself.
@@ -45,8 +46,8 @@ impl Planner<'_> {
 
     fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
         let mut parameters = Parameters {
-            stage: self.stage(format, 1, true),
-            formula: self.formula_text(node, format),
+            writer: self.writer(format, 1, true),
+            formula: FormulaText::new(self.graph, node, format),
             sources: node.inputs.len(),
             by_lane: false,
             lanes: node.dims[1].min(4),
@@ -81,12 +82,13 @@ impl Planner<'_> {
                 node.inputs.len()
             }
             Op::MatMul => 2 * node.inputs[0].dims[3],
-            _ => 0,
+            Op::Map => 0,
+            Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
         };
         let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + node.operands.len();
 
         let layout = self.layout(node.dims, [1, 1], true)?;
-        let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), &parameters)?;
+        let shader = self.shaders.get(template, parameters.writer.image.is_some(), &parameters)?;
         let mut setup = Setup::writing(shader, &layout);
         setup.samplers.extend(lists);
         setup.uniforms.extend(uniforms);
@@ -97,7 +99,7 @@ impl Planner<'_> {
         let (setup, result) = (Arc::new(setup), self.packed_result(layout, format));
         for part in layout.stacked_parts() {
             let cost = Cost { multiply_adds: 4 * node.formula.0.len(), fetches };
-            self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.stage.mode(), cost))?;
+            self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.writer.mode(), cost))?;
         }
         Ok(result)
     }

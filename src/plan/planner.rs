@@ -1,19 +1,16 @@
-//! Walks a graph, gives each tensor a texture for as long as it is needed, and hands each node to its engine.
+//! What every engine plans with: textures that are reused by lifetime, bindings, and passes of bounded work.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::glsl::Shaders;
 use super::layout::{Layout, Part};
-use super::tuned::variant::{Choices, Variant};
-use super::tuned::weights::PackedWeights;
-use super::{Action, Binding, Cost, Layer, MAX_WORK, Pass, Piece, Plan, Setup, Step, glsl};
+use super::{Action, Binding, Cost, MAX_WORK, Pass, Piece, Plan, Setup, Step};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::memory::Region;
-use crate::data::op::{Combine, Dims, Op, Resample, strides_of};
+use crate::data::op::{Dims, strides_of};
 use crate::data::options::{Engine, Precision};
 use crate::data::program::{Mode, Shader, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
@@ -30,24 +27,6 @@ pub struct Settings {
     pub precision: Precision,
     /// The input is 8-bit samples, which are uploaded as they are.
     pub byte_input: bool,
-    pub choices: Choices,
-}
-
-/// What does not depend on sizes, and so is kept from one plan to the next.
-pub struct Memo {
-    pub(super) shaders: Shaders,
-    pub(super) weights: HashMap<(u64, Variant), Arc<PackedWeights>>,
-}
-
-impl Memo {
-    pub fn new(caps: &Caps) -> Result<Self> {
-        Ok(Self { shaders: Shaders::new(caps)?, weights: HashMap::new() })
-    }
-
-    /// Lets go of weights that `choices` no longer refers to.
-    pub fn keep_only(&mut self, choices: &Choices) {
-        self.weights.retain(|(layer, variant), _| choices.get(layer) == Some(variant));
-    }
 }
 
 /// A node's result. The classic engine needs it one channel a texture; everything else needs it packed.
@@ -61,7 +40,7 @@ pub(super) struct Held {
 pub struct Planner<'a> {
     pub(super) graph: &'a Graph,
     pub(super) settings: &'a Settings,
-    pub(super) memo: &'a mut Memo,
+    pub(super) shaders: &'a mut Shaders,
     pub(super) plan: Plan,
     pub(super) held: Vec<Held>,
     free: Vec<usize>,
@@ -69,7 +48,7 @@ pub struct Planner<'a> {
 
 /// The parameters of `target.glsl`.
 #[derive(Serialize, Hash, Clone)]
-pub(super) struct Stage {
+pub(super) struct Writer {
     /// The format that a compute shader writes; `None` for a fragment shader.
     pub image: Option<String>,
     pub local_size: [usize; 2],
@@ -77,82 +56,16 @@ pub(super) struct Stage {
     pub stacked: bool,
 }
 
-impl Stage {
+impl Writer {
     pub fn mode(&self) -> Mode {
         if self.image.is_some() { Mode::Dispatch(self.local_size) } else { Mode::Triangle }
     }
 }
 
-/// The parameters of `formula.glsl`.
-#[derive(Serialize, Hash, Clone, Default)]
-pub(super) struct FormulaText {
-    lines: Vec<String>,
-    functions: Vec<&'static str>,
-    broadcasts: Vec<Broadcast>,
-    half: bool,
-    spare_lanes: bool,
-}
-
-#[derive(Serialize, Hash, Clone)]
-struct Broadcast {
-    /// The operand is one constant for each channel.
-    pixels: bool,
-    channels: bool,
-}
-
 impl<'a> Planner<'a> {
-    pub fn plan(graph: &'a Graph, settings: &'a Settings, memo: &'a mut Memo) -> Result<Plan> {
+    pub fn new(graph: &'a Graph, settings: &'a Settings, shaders: &'a mut Shaders) -> Self {
         let held = vec![Held::default(); graph.nodes.len()];
-        let mut planner = Self { graph, settings, memo, plan: Plan::default(), held, free: Vec::new() };
-        let formats = storage_formats(graph, settings);
-        for ((index, node), released) in graph.nodes.iter().enumerate().zip(graph.releases()) {
-            planner.node(index, formats[index]).map_err(|error| error.within(format_args!("layer {:?}", node.name)))?;
-            for node in released {
-                let Held { packed, channels } = std::mem::take(&mut planner.held[node]);
-                planner.free.extend(channels);
-                if let Some((Binding::Texture(texture), _)) = packed {
-                    planner.release(texture);
-                }
-            }
-        }
-        planner.plan.steps = super::barriers::insert(std::mem::take(&mut planner.plan.steps));
-        Ok(planner.plan)
-    }
-
-    fn node(&mut self, index: usize, format: Format) -> Result<()> {
-        let node = &self.graph.nodes[index];
-        let (name, operator, multiply_adds) = (node.name.clone(), node.op.name(), node.multiply_adds());
-        self.plan.layers.push(Layer { name, operator, dims: node.dims, multiply_adds, result: Vec::new() });
-        let result = match &node.op {
-            Op::Constant(values) => {
-                let layout = self.layout(node.dims, [1, 1], true)?;
-                self.held[index].packed = Some((Binding::Constant(values.clone(), layout), layout));
-                return Ok(());
-            }
-            &Op::Input { index: input, strides } => {
-                let pieces = match self.classic_input(index) {
-                    Some(pieces) => pieces,
-                    None => vec![self.packed_result(self.layout(node.dims, [1, 1], false)?, format)],
-                };
-                let region = Region { strides, origin: node.origin, dims: node.dims };
-                pieces.iter().for_each(|piece| self.push(Action::Upload { input, region, to: piece.clone() }));
-                pieces
-            }
-            Op::Conv(conv) if self.settings.engine == Engine::Classic => self.classic(node, conv)?,
-            Op::Conv(conv) => vec![self.tuned(node, conv, format)?],
-            _ => vec![self.operator(node, format)?],
-        };
-        for piece in &result {
-            match *piece {
-                Piece::Packed { texture, layout } => {
-                    self.held[index].packed = Some((Binding::Texture(texture), layout));
-                    self.download(piece);
-                }
-                Piece::Channel { texture, .. } => self.held[index].channels.push(texture),
-            }
-        }
-        self.plan.layers[index].result = result;
-        Ok(())
+        Self { graph, settings, shaders, plan: Plan::default(), held, free: Vec::new() }
     }
 
     /// Reads a piece of the current layer back, for each output that the layer is.
@@ -169,8 +82,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub(super) fn layout(&self, dims: Dims, block: [usize; 2], stacked: bool) -> Result<Layout> {
-        Layout::new(dims, block, stacked, &self.settings.caps)
+    pub(super) fn layout(&self, dims: Dims, cell: [usize; 2], stacked: bool) -> Result<Layout> {
+        Layout::new(dims, cell, stacked, &self.settings.caps)
     }
 
     pub(super) fn packed_result(&mut self, layout: Layout, format: Format) -> Piece {
@@ -220,15 +133,15 @@ impl<'a> Planner<'a> {
             struct Parameters {
                 packed: bool,
             }
-            let shader = self.memo.shaders.get(
-                "probe/overflow",
-                false,
-                &Parameters { packed: spec.kind == TextureKind::Array },
-            )?;
+            let shader =
+                self.shaders.get("probe/overflow", false, &Parameters { packed: spec.kind == TextureKind::Array })?;
             let target = self.texture(TextureSpec { kind: TextureKind::Plain, format: Format::R8, layers: 1, ..spec });
             self.release(target);
             let samplers = vec![("stored".into(), Binding::Texture(pass.target))];
-            let uniforms = vec![("layers".into(), Uniform::ivec2([pass.layers.start, pass.layers.end]))];
+            let uniforms = vec![
+                ("first_layer".into(), Uniform::int(pass.layers.start)),
+                ("layer_count".into(), Uniform::int(pass.layers.len())),
+            ];
             self.push_pass(Pass {
                 cost: Cost { multiply_adds: 0, fetches: pass.layers.len() },
                 ..Pass::new(
@@ -242,25 +155,9 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    pub(super) fn stage(&self, format: Format, targets: usize, stacked: bool) -> Stage {
+    pub(super) fn writer(&self, format: Format, targets: usize, stacked: bool) -> Writer {
         let image = self.settings.engine.is_compute().then(|| format.qualifier());
-        Stage { image, local_size: WORK_GROUP, targets, stacked }
-    }
-
-    pub(super) fn formula_text(&self, node: &Node, format: Format) -> FormulaText {
-        let (lines, functions) = glsl::statements(&node.formula);
-        let broadcast = |edge: &Edge| Broadcast {
-            pixels: matches!((&self.graph.nodes[edge.node].op, edge.dims), (Op::Constant(values), [1, c, 1, 1]) if values.len() == c),
-            channels: edge.dims[1] == 1,
-        };
-        let broadcasts = node.operands.iter().map(broadcast).collect();
-        FormulaText {
-            lines,
-            functions,
-            broadcasts,
-            half: format.is_half(),
-            spare_lanes: format.lanes() == 4 && !node.dims[1].is_multiple_of(4),
-        }
+        Writer { image, local_size: WORK_GROUP, targets, stacked }
     }
 
     /// Lets a shader read `edge` through the sampler `name` and the layout `name_layout`.
@@ -309,7 +206,7 @@ impl Pass {
 
     pub(super) fn over(setup: &Arc<Setup>, target: usize, part: &Part, mode: Mode, cost: Cost) -> Self {
         Self {
-            uniforms: vec![part.uniform()],
+            uniforms: part.uniforms(),
             layers: part.layers.clone(),
             cost,
             ..Self::new(setup, target, part.area, mode)
@@ -326,27 +223,4 @@ impl Settings {
             (false, _) => Format::Rgba16F,
         }
     }
-}
-
-/// The format in which each node's result is stored.
-fn storage_formats(graph: &Graph, settings: &Settings) -> Vec<Format> {
-    // Outputs stay exact, and so do sums over an axis and their terms: squares overflow 16 bits all too easily.
-    let mut exact = vec![settings.precision == Precision::F32; graph.nodes.len()];
-    graph.output_edges().for_each(|edge| exact[edge.node] = true);
-    for (index, node) in graph.nodes.iter().enumerate() {
-        if let Op::Resample(Resample { combine: Combine::Sum, .. }) = node.op {
-            exact[index] = true;
-            exact[node.inputs[0].node] |= matches!(graph.nodes[node.inputs[0].node].op, Op::Map);
-        }
-    }
-    let format = |(node, exact): (&Node, bool)| match (&node.op, node.dims[1], settings.byte_input) {
-        // ES cannot load an image of single bytes.
-        (Op::Input { .. }, 1, true) if settings.engine != Engine::ComputeNaive => Format::R8,
-        (Op::Input { .. }, _, true) => Format::Rgba8,
-        (Op::Input { .. }, 1, false) => Format::R32F,
-        (Op::Input { .. }, _, false) => Format::Rgba32F,
-        (_, channels, _) if exact || channels == 1 => settings.exact_format(channels),
-        _ => Format::Rgba16F,
-    };
-    graph.nodes.iter().zip(exact).map(format).collect()
 }

@@ -4,10 +4,11 @@
 use std::fmt::Write;
 
 use super::tests::{Build, conv, graph_of, halves};
-use super::{Action, Choices, Memo, Method, Plan, Planner, Settings, Variant, Weights};
+use super::{Action, Choices, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::op::{Binary, Unary};
 use crate::data::options::{Engine, Precision, Profile};
+use crate::data::policy::Policy;
 use crate::graph::{Padding, Reduction, Sliding};
 
 /// Picks among a layer's candidates, of which the first is its default.
@@ -27,15 +28,15 @@ const LAYERS: [(&str, Engine, [usize; 4], Build, Pick); 11] = [
     ("5x5-from-grey", Engine::Fragment, [1, 1, 48, 64], |b, x| conv(b, x, 8, 5), DEFAULT),
     ("1x1-residual", Engine::Fragment, [1, 16, 48, 64], RESIDUAL_1X1, DEFAULT),
     ("depthwise", Engine::Compute, [1, 8, 48, 64], DEPTHWISE, DEFAULT),
-    ("shared", Engine::Compute, [1, 8, 48, 64], |b, x| conv(b, x, 1, 2), |v| v.method == Method::Shared),
+    ("shared", Engine::Compute, [1, 8, 48, 64], |b, x| conv(b, x, 1, 2), |v| matches!(v, Variant::Shared { .. })),
     (
         "winograd",
         Engine::Fragment,
         [1, 8, 48, 64],
         |b, x| conv(b, x, 4, 3),
-        |v| (v.method, v.weights) == (Method::Winograd, Weights::Literal),
+        |v| matches!(v, Variant::Winograd { weights, .. } if weights.is_literal()),
     ),
-    ("staged", Engine::Fragment, [1, 32, 32, 32], |b, x| conv(b, x, 32, 3), |v| v.method == Method::Staged),
+    ("staged", Engine::Fragment, [1, 32, 32, 32], |b, x| conv(b, x, 32, 3), |v| matches!(v, Variant::Staged(_))),
     ("pool-and-turn", Engine::Fragment, [1, 8, 12, 16], POOL_AND_TURN, DEFAULT),
 ];
 
@@ -65,18 +66,15 @@ fn text_of(plan: &Plan) -> Result<String, std::fmt::Error> {
 #[test]
 fn typical_layers_keep_their_plans_and_shaders() {
     let gpu = Caps::weakest(Profile::Gl43);
-    let llvmpipe = Caps { software: true, slow_uniforms: true, ..gpu.clone() };
+    let llvmpipe = Caps { software: true, policy: Policy::LLVMPIPE, ..gpu.clone() };
     for (name, engine, shape, build, pick) in LAYERS {
         for (driver, caps) in [("gpu", &gpu), ("llvmpipe", &llvmpipe)] {
             let graph = graph_of(&shape, build, engine);
-            let mut choices = Choices::new();
-            for (node, conv) in graph.convs() {
-                let variant = Variant::candidates(conv, node.dims, engine, caps).into_iter().find(pick);
-                choices.insert(Variant::key(conv), variant.unwrap());
-            }
-            let settings =
-                Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
-            let plan = Planner::plan(&graph, &settings, &mut Memo::new(caps).unwrap()).unwrap();
+            let choices = Choices::by(&graph, |node, conv| {
+                candidates(conv, node.dims, engine, caps).into_iter().find(pick).unwrap()
+            });
+            let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+            let plan = lower(&graph, &settings, &choices, &mut Memo::new(caps)).unwrap();
             insta::with_settings!({
                 snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/snapshots"),
                 prepend_module_to_snapshot => false,

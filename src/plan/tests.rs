@@ -1,8 +1,6 @@
 //! What plans must be like, checked with no driver and against the weakest limits of every level.
 
-use super::planner::{Memo, Planner, Settings};
-use super::tuned::variant::{Choices, Method, Variant};
-use super::{Action, MAX_WORK, Plan};
+use super::{Action, Choices, MAX_WORK, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Op, Unary};
@@ -21,9 +19,9 @@ pub fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
 }
 
 fn plan_of(graph: &Graph, engine: Engine, precision: Precision, caps: &Caps) -> Plan {
-    let choices = Variant::defaults(graph, engine, caps);
-    let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false, choices };
-    Planner::plan(graph, &settings, &mut Memo::new(caps).unwrap()).unwrap()
+    let choices = Choices::defaults(graph, engine, caps);
+    let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false };
+    lower(graph, &settings, &choices, &mut Memo::new(caps)).unwrap()
 }
 
 fn plan(shape: &[usize], build: Build, engine: Engine) -> Plan {
@@ -209,17 +207,34 @@ fn stages_keep_to_the_weakest_driver_of_every_level() {
             [(Profile::Gl30, Engine::Fragment), (Profile::Es30, Engine::Fragment), (Profile::Es31, Engine::Compute)]
         {
             let caps = Caps::weakest(profile);
-            let mut variants = Variant::candidates(conv, node.dims, engine, &caps);
+            let mut variants = candidates(conv, node.dims, engine, &caps);
             // Literals make thousands of passes for the largest picture, and nothing that the second lacks.
-            variants.retain(|variant| variant.method == Method::Staged && (variant.cells > 1 || shape[0] == 1));
+            variants.retain(|variant| matches!(variant, Variant::Staged(staged) if !staged.literals || shape[0] == 1));
             assert!(!variants.is_empty());
             for variant in variants {
-                let (precision, choices) = (Precision::F16, Choices::from([(Variant::key(conv), variant)]));
-                let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false, choices };
-                let plan = Planner::plan(&graph, &settings, &mut Memo::new(&caps).unwrap()).unwrap();
+                let (precision, choices) = (Precision::F16, Choices::by(&graph, |_, _| variant));
+                let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false };
+                let plan = lower(&graph, &settings, &choices, &mut Memo::new(&caps)).unwrap();
                 assert_within_limits(&plan, &caps);
                 assert_ordered(&plan);
             }
         }
+    }
+}
+
+#[test]
+fn layers_with_equal_weights_get_the_variants_of_their_own_sizes_in_every_tile() {
+    let twice: Build = |b, x| {
+        let large = conv(b, x, 4, 3)?;
+        let means = b.reduce(&large, &[3], Reduction::Mean)?;
+        conv(b, &means, 4, 3)
+    };
+    let graph = graph_of(&[1, 4, 16, 16], twice, Engine::Fragment);
+    let choices = Choices::defaults(&graph, Engine::Fragment, &Caps::weakest(Profile::Gl33));
+    let tiling = crate::graph::Tiling::choose(&graph, Some(4), crate::graph::TileLimits { side: 99, bytes: u64::MAX });
+    assert!(tiling.count() > 1);
+    for graph in [tiling.tile(&graph, 0), graph] {
+        let pixels = graph.convs().map(|(node, conv)| choices.of(node, conv).portion().cell != [1, 1]);
+        assert_eq!(pixels.collect::<Vec<_>>(), [true, false]);
     }
 }

@@ -51,7 +51,8 @@ pub fn run(graph: &Graph, inputs: &[Source], sinks: &mut [Sink]) -> Result<()> {
                     &region,
                     n,
                     c..c + 1,
-                    &Texels { values, lanes: 1, block: [1, 1], plane: 0, line: node.dims[3], origin: edge.origin },
+                    &Texels { values, lanes: 1, cell: [1, 1], plane: 0, line: node.dims[3], origin: edge.origin },
+                    &mut Vec::new(),
                 )?;
             }
         }

@@ -86,11 +86,11 @@ impl Load {
         framebuffer.clear();
 
         let parameters = Parameters { copy: work == Work::Copy, compute, steps: STEPS, group: GROUP_SIDE };
-        let mut program = Program::compile(gl, &*Shaders::new(&gl.caps)?.get("probe/ceiling", compute, &parameters)?)?;
+        let mut program = Program::compile(gl, &*Shaders::new(&gl.caps).get("probe/ceiling", compute, &parameters)?)?;
         program.bind();
         let (source, per_texel) = match work {
             Work::MultiplyAdd => {
-                program.set("seeds", &Uniform::Vec4s(vec![0.0; CHAINS + 4]));
+                program.set("seeds", &Uniform::Vec4s([0.0; CHAINS + 4].into()));
                 program.set("rounds", &Uniform::Int(ROUNDS as i32));
                 (None, ROUNDS * STEPS * CHAINS)
             }

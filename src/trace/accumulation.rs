@@ -54,8 +54,15 @@ impl Step<'_> {
             Some((channels, patch)),
             Some(&Piece::Channel { channel, size, .. }),
             Some(Uniform::Vec4s(weights)),
-            Some(Uniform::Ivec4([x, y, width, height])),
-        ) = (&pass.setup.kernels, target, uniform(pass, "weights"), uniform(pass, "window"))
+            Some(Uniform::Ivec2([x, y])),
+            Some(Uniform::Ivec2([width, height])),
+        ) = (
+            &pass.setup.kernels,
+            target,
+            uniform(pass, "weights"),
+            uniform(pass, "picture_corner"),
+            uniform(pass, "picture_size"),
+        )
         else {
             return Ok(None);
         };

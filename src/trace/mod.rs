@@ -58,8 +58,8 @@ impl Session {
         let tiles = self.estimate(inputs)?.tiles;
         ensure!(
             tiles == 1,
-            TooLarge,
-            "only a run in one piece can be watched, and this one takes {tiles} tiles; use a smaller input, and no --tile"
+            TooLarge with NoTiles,
+            "only a run in one piece can be watched, and this one takes {tiles} tiles; use a smaller input"
         );
         Ok(())
     }

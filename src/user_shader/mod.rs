@@ -123,7 +123,7 @@ impl Kernel {
         if !gl.caps.float_targets {
             log::warn!("this driver cannot draw to 32-bit floats, so the kernel's outputs are stored in f16");
         }
-        let mut shaders = Shaders::new(&gl.caps)?;
+        let mut shaders = Shaders::new(&gl.caps);
         let mut programs = compile::programs(&gl, &mut shaders, &source, &text)?;
         for program in &mut programs {
             program.bind();

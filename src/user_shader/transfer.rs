@@ -143,7 +143,7 @@ impl Kernel {
         let program = self.tools.programs.get(&shader)?;
         program.bind();
         program.set("picture", &Uniform::Int(1));
-        program.set("view", &from.view([0, 0]));
+        from.uniforms([0, 0]).iter().for_each(|(name, value)| program.set(name, value));
         self.geometry.draw(Area::of([from.height, from.width]), Mode::Triangle);
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
+use std::time::Duration;
 
-use fragconv::{Device, DeviceOptions, Engine, Error, ErrorKind, Options, Session};
+use fragconv::{Device, DeviceOptions, Engine, Error, ErrorKind, Optimize, Options, Session};
 use glutin::api::egl;
 use glutin::config::{ConfigSurfaceTypes, ConfigTemplateBuilder};
 use glutin::context::{ContextApi, ContextAttributesBuilder};
@@ -14,6 +15,8 @@ use glutin::prelude::*;
 use crate::net::Attribute::Ints;
 use crate::net::{Net, Random};
 use crate::rig::{Case, assert_close, on};
+
+const DELAY: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Fault {
@@ -26,6 +29,12 @@ enum Fault {
     Misplace(usize),
     /// Array textures of more texels than this cannot be allocated.
     Memory(i32),
+    /// Draws take a twentieth of a second, except those that have their weights in a uniform block.
+    SlowTextures,
+    /// The same, and uniform blocks hold zeros.
+    SlowTexturesAndEmptyBlocks,
+    /// This draw takes a twentieth of a second.
+    Stall(usize),
     Framebuffer,
     Compile,
 }
@@ -37,6 +46,8 @@ thread_local! {
     /// What `glGetError` gives next, and how many allocations were refused.
     static ERROR: Cell<u32> = const { Cell::new(0) };
     static REFUSALS: Cell<usize> = const { Cell::new(0) };
+    /// A uniform block was bound since the last draw.
+    static HAS_BLOCK: Cell<bool> = const { Cell::new(false) };
     static REAL: RefCell<HashMap<String, *const c_void>> = RefCell::default();
 }
 
@@ -77,9 +88,21 @@ macro_rules! wrappers {
 
 wrappers! {
     fn glDrawArrays(mode: u32, first: i32, count: i32) {
+        let slow = !HAS_BLOCK.take() && matches!(FAULT.get(), Fault::SlowTextures | Fault::SlowTexturesAndEmptyBlocks);
+        if slow || FAULT.get() == Fault::Stall(PASSES.get()) {
+            std::thread::sleep(DELAY);
+        }
         if pass_runs() {
             glDrawArrays(mode, first, count);
         }
+    }
+    fn glBindBufferRange(target: u32, index: u32, buffer: u32, offset: isize, size: isize) {
+        HAS_BLOCK.set(target == glow::UNIFORM_BUFFER);
+        glBindBufferRange(target, index, buffer, offset, size);
+    }
+    fn glBufferData(target: u32, size: isize, data: *const u8, usage: u32) {
+        let (zeros, empty) = (vec![0; size as usize], FAULT.get() == Fault::SlowTexturesAndEmptyBlocks);
+        glBufferData(target, size, if empty && target == glow::UNIFORM_BUFFER { zeros.as_ptr() } else { data }, usage);
     }
     fn glDispatchCompute(x: u32, y: u32, z: u32) {
         if pass_runs() {
@@ -241,6 +264,38 @@ fn verifying_names_the_first_layer_that_is_wrong() {
             if engine != Engine::Classic {
                 failure(&mut verifying(), &case, Fault::Misplace(passes - 1), ErrorKind::Numeric, "layer \"second\"");
             }
+        }
+    });
+}
+
+#[test]
+fn tuning_picks_the_faster_candidate_unless_it_is_wrong() {
+    with_device(|device| {
+        let case = two_layers(5);
+        for (fault, picks_blocks) in [(Fault::SlowTextures, true), (Fault::SlowTexturesAndEmptyBlocks, false)] {
+            let mut session = session(device, &case, on(Engine::Fragment).optimize(Optimize::Throughput));
+            assert_sound(&mut session, &case, fault);
+            let mut blocks = Vec::new();
+            let watched = session.trace(case.inputs(), |step| {
+                blocks.extend(step.shader().map(|text| text.contains("uniform Weights")));
+                Ok::<_, Error>(())
+            });
+            assert_eq!((watched.is_ok(), blocks), (true, vec![picks_blocks; 2]), "{fault:?}");
+        }
+    });
+}
+
+#[test]
+fn a_stopwatch_books_a_stall_to_the_layer_that_had_it() {
+    with_device(|device| {
+        let (case, stopwatch) = (two_layers(5), fragconv::timing::Stopwatch::new(device).unwrap());
+        let mut session = session(device, &case, on(Engine::Fragment));
+        assert_eq!(assert_sound(&mut session, &case, Fault::None), 2);
+        for (pass, name) in ["first", "second"].into_iter().enumerate() {
+            inject(Fault::Stall(pass));
+            let timing = stopwatch.time(&mut session, case.inputs()).unwrap();
+            assert_eq!(timing.layers[pass].name, name);
+            assert!(timing.layers[pass].gpu >= DELAY && timing.gpu >= DELAY, "{timing:?}");
         }
     });
 }

@@ -154,7 +154,7 @@ fn no_mutation_of_a_model_panics_or_hangs() {
             small.then(|| session.run(&input)).transpose()
         };
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
-        ran += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}")).is_ok());
+        ran += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}")).is_ok_and(|outputs| outputs.is_some()));
     }
     assert!(ran > rounds / 20, "only {ran} mutants ran, so the operators were hardly reached");
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod bench;
 mod browser;
+mod buffers;
 mod commands;
 mod convolution;
 mod course;
@@ -14,6 +15,7 @@ mod faults;
 mod filter;
 mod host;
 mod kernel;
+mod layering;
 mod limits;
 mod media;
 mod net;

@@ -32,7 +32,10 @@ fn an_overflow_is_an_error_and_the_next_run_is_sound() {
         input.data_mut()[62] = -70.0;
         let error = session.run(std::slice::from_ref(&input)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Numeric, "{engine}");
-        assert!(error.to_string().contains("65504") && error.to_string().contains("--precision f32"), "{error}");
+        assert!(
+            error.to_string().contains("65504") && error.remedy() == Some(fragconv::Remedy::FullPrecision),
+            "{error}"
+        );
         // The sum of six values of 32,000 would not fit 16 bits, but is never stored in them.
         input.data_mut()[62] = 32.0;
         assert_eq!(session.run(&[input]).unwrap()[0].data()[61..], [3000.0, 96000.0], "{engine}");

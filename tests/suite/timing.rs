@@ -56,7 +56,9 @@ fn ceilings_are_measured_at_every_level_and_leave_nothing_behind() {
     ] {
         let device = Device::open_with(&DeviceOptions::new().profile(profile)).unwrap();
         let ceilings = Stopwatch::new(&device).unwrap().ceilings(engine).unwrap();
-        assert!(ceilings.multiply_adds_per_second.is_normal() && ceilings.bytes_per_second.is_normal(), "{profile}");
+        // No machine is outside these bounds, but a rate in other units or of no work would be.
+        assert!((1e7..1e15).contains(&ceilings.multiply_adds_per_second), "{profile}: {ceilings:?}");
+        assert!((1e6..1e14).contains(&ceilings.bytes_per_second), "{profile}: {ceilings:?}");
         assert_eq!(device.live_objects(), 0);
     }
 }

@@ -2,14 +2,16 @@
 
 mod textures;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::device::Device;
 use super::model::Model;
 use crate::data::error::{Result, bail, ensure};
 use crate::data::memory::{Sink, Source};
-use crate::data::op::Blob;
+use crate::data::op::{Blob, Dims};
 use crate::data::options::{Engine, Options};
 use crate::data::picture::{Picture, Samples};
-use crate::data::tensor::{MAX_AXIS, Tensor};
+use crate::data::tensor::{MAX_AXIS, Tensor, TensorView};
 use crate::graph::{Builder, Fusion, Graph, TileLimits, Tiling, Value};
 use crate::run::cpu;
 use crate::run::exec::Watcher;
@@ -32,14 +34,17 @@ pub struct Session {
     /// `None` for the `cpu` engine.
     pub(crate) runner: Option<Runner>,
     /// The graph for the last inputs.
-    built: Option<(Vec<Given>, Graph)>,
+    built: Option<(List<Given>, Graph)>,
 }
+
+/// One entry for each input or output. Few enough need no allocation.
+type List<T> = SmallVec<[T; 8]>;
 
 /// All that a graph depends on in one input.
 #[derive(PartialEq)]
 enum Given {
-    Tensor(Vec<usize>),
-    Parameter(Vec<usize>, Blob),
+    Tensor(List<usize>),
+    Parameter(List<usize>, Blob),
     Picture { shape: [usize; 4], bytes: bool },
     Texture([usize; 4]),
 }
@@ -88,13 +93,50 @@ impl Session {
     }
 
     pub(crate) fn run_watched(&mut self, inputs: &[Tensor], watcher: &mut Watcher) -> Result<Vec<Tensor>> {
-        let graph = self.build_for(inputs)?;
+        let inputs = views(inputs);
+        let graph = self.build_for(&inputs)?;
         let mut outputs =
             graph.outputs.iter().map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
-        let sources: Vec<_> = inputs.iter().map(|input| Source::F32(input.data())).collect();
-        let mut sinks: Vec<_> = outputs.iter_mut().map(|output| Sink::F32(output.data_mut())).collect();
-        self.execute(&sources, &mut sinks, watcher)?;
+        self.execute_on(&inputs, outputs.iter_mut().map(Tensor::data_mut), watcher)?;
         Ok(outputs)
+    }
+
+    /// As [`Session::run`], from and to the caller's own memory. Each output must have just the length of its shape
+    /// in [`Session::output_shapes`].
+    ///
+    /// On a GL engine in a context of fragconv's own, a loop over inputs of one size soon allocates nothing, unless
+    /// the model takes its weights or sizes as inputs.
+    ///
+    /// ```
+    /// use fragconv::{Device, Model, Session, TensorView};
+    ///
+    /// let mut session = Session::new(&Device::open()?, &Model::upscaler())?;
+    /// let (frame, mut enlarged) = ([0.5; 24 * 32], [0.0; 48 * 64]);
+    /// session.run_into(&[TensorView::new(&[1, 1, 24, 32], &frame)?], &mut [&mut enlarged])?;
+    /// assert!((enlarged[1000] - 0.5).abs() < 0.01);
+    /// # Ok::<(), fragconv::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Session::run`], and if the outputs have other lengths. After an error they may be partly written.
+    pub fn run_into(&mut self, inputs: &[TensorView], outputs: &mut [&mut [f32]]) -> Result<()> {
+        let needed: List<usize> =
+            self.build_for(inputs)?.outputs.iter().map(|output| output.shape.iter().product()).collect();
+        let given: List<usize> = outputs.iter().map(|output| output.len()).collect();
+        ensure!(
+            given == needed,
+            Invalid,
+            "the model's outputs hold {needed:?} values, but there is room for {given:?}"
+        );
+        self.execute_on(inputs, outputs.iter_mut().map(|output| &mut **output), &mut |_, _, _| Ok(()))
+    }
+
+    /// The shape of each output, given these inputs.
+    ///
+    /// # Errors
+    /// If the tensors do not fit the model.
+    pub fn output_shapes(&mut self, inputs: &[TensorView]) -> Result<Vec<Vec<usize>>> {
+        Ok(self.build_for(inputs)?.outputs.iter().map(|output| output.shape.clone()).collect())
     }
 
     /// Runs a model with one input and one output on a picture. The model sees `[1, channels, height, width]`, and
@@ -103,12 +145,24 @@ impl Session {
     /// # Errors
     /// As [`Session::run`]; also if the output is not a picture, or has values that are not numbers.
     pub fn run_picture(&mut self, picture: &Picture) -> Result<Picture> {
-        let shape = [1, picture.channels(), picture.height(), picture.width()];
-        let graph = self.build(vec![Given::Picture { shape, bytes: matches!(picture.samples(), Samples::U8(_)) }])?;
-        let [_, channels, height, width] = graph.outputs[0].whole;
+        let [_, channels, height, width] = self.build_for_picture(picture)?;
         let mut result = picture.blank_like(width, height, channels)?;
-        self.execute(&[picture.samples().into()], &mut [result.samples_mut().into()], &mut |_, _, _| Ok(()))?;
-        Ok(result)
+        self.run_picture_into(picture, &mut result).map(|()| result)
+    }
+
+    /// As [`Session::run_picture`], into a picture of the result's size, such as the last frame's. It may have any
+    /// kind of samples. This allocates as little as [`Session::run_into`].
+    ///
+    /// # Errors
+    /// As [`Session::run_picture`], and if `result` has another size. After an error it may be partly written.
+    pub fn run_picture_into(&mut self, picture: &Picture, result: &mut Picture) -> Result<()> {
+        let [_, channels, height, width] = self.build_for_picture(picture)?;
+        ensure!(
+            (result.width(), result.height(), result.channels()) == (width, height, channels),
+            Invalid,
+            "the result is {width}x{height}x{channels}, but it was to go into {result:?}"
+        );
+        self.execute(&[picture.samples().into()], &mut [result.samples_mut().into()], &mut |_, _, _| Ok(()))
     }
 
     /// What [`Session::run`] would ask of the driver for tensors of these shapes, without running anything.
@@ -116,7 +170,7 @@ impl Session {
     /// # Errors
     /// If the tensors do not fit the model.
     pub fn estimate(&mut self, inputs: &[Tensor]) -> Result<Estimate> {
-        self.build_for(inputs)?;
+        self.build_for(&views(inputs))?;
         match (&self.built, &mut self.runner) {
             (Some((_, graph)), Some(runner)) => runner.estimate(graph),
             (Some((_, graph)), None) => Ok(Estimate::of(graph)),
@@ -124,15 +178,22 @@ impl Session {
         }
     }
 
-    fn build_for(&mut self, inputs: &[Tensor]) -> Result<&Graph> {
-        let given = |(index, input): (usize, &Tensor)| match self.model.inputs().get(index) {
-            Some(port) if port.parameter => Given::Parameter(input.shape().to_vec(), Blob::new(input.data().to_vec())),
-            _ => Given::Tensor(input.shape().to_vec()),
+    fn build_for(&mut self, inputs: &[TensorView]) -> Result<&Graph> {
+        let given = |(index, input): (usize, &TensorView)| match self.model.inputs().get(index) {
+            Some(port) if port.parameter => Given::Parameter(input.shape.into(), Blob::new(input.data.to_vec())),
+            _ => Given::Tensor(input.shape.into()),
         };
         self.build(inputs.iter().enumerate().map(given).collect())
     }
 
-    fn build(&mut self, given: Vec<Given>) -> Result<&Graph> {
+    /// Returns the size of the result.
+    fn build_for_picture(&mut self, picture: &Picture) -> Result<Dims> {
+        let shape = [1, picture.channels(), picture.height(), picture.width()];
+        let bytes = matches!(picture.samples(), Samples::U8(_));
+        Ok(self.build(smallvec![Given::Picture { shape, bytes }])?.outputs[0].whole)
+    }
+
+    fn build(&mut self, given: List<Given>) -> Result<&Graph> {
         let built = match self.built.take().filter(|(known, _)| *known == given) {
             Some(built) => built,
             None => {
@@ -147,6 +208,16 @@ impl Session {
         Ok(&self.built.insert(built).1)
     }
 
+    fn execute_on<'a>(
+        &mut self,
+        inputs: &[TensorView],
+        outputs: impl Iterator<Item = &'a mut [f32]>,
+        watcher: &mut Watcher,
+    ) -> Result<()> {
+        let sources: List<_> = inputs.iter().map(|input| Source::F32(input.data)).collect();
+        self.execute(&sources, &mut outputs.map(Sink::F32).collect::<List<_>>(), watcher)
+    }
+
     fn execute(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
         let Some((_, graph)) = &self.built else { unreachable!("the graph was just built") };
         if let Some(runner) = &mut self.runner {
@@ -155,6 +226,10 @@ impl Session {
         let tiling = Tiling::choose(graph, self.options.tile, TileLimits { side: usize::MAX, bytes: TILE_BYTES });
         (0..tiling.count()).try_for_each(|tile| cpu::run(&tiling.tile(graph, tile), sources, sinks))
     }
+}
+
+fn views(tensors: &[Tensor]) -> List<TensorView<'_>> {
+    tensors.iter().map(TensorView::from).collect()
 }
 
 fn build_graph(model: &Model, given: &[Given], fusion: Fusion) -> Result<Graph> {

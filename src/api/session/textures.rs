@@ -55,7 +55,7 @@ impl Session {
             Invalid,
             "a texture has 1 to 4 channels, but the model is to read {channels}"
         );
-        let graph = self.build(vec![Given::Texture([1, channels, surface.height, surface.width])])?;
+        let graph = self.build(smallvec::smallvec![Given::Texture([1, channels, surface.height, surface.width])])?;
         let [.., height, width] = graph.outputs[0].whole;
         Ok((width, height))
     }

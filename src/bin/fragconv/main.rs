@@ -16,7 +16,7 @@ use log::{Level, LevelFilter};
 use crate::commands::view;
 use crate::commands::{bench, completions, conv, explain, filter, info, run, shader, upscale};
 use crate::files::output;
-use crate::support::errors::Usage;
+use crate::support::errors::{Usage, told};
 use crate::support::progress;
 
 /// Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
@@ -71,8 +71,9 @@ fn main() -> ExitCode {
         // Whoever reads our output has seen enough.
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            log::error!("{error:#}");
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            let status = if error.is::<Usage>() { 2 } else { 1 };
+            log::error!("{}", told(error));
+            ExitCode::from(status)
         }
     }
 }

@@ -27,8 +27,8 @@ pub fn device_count() -> usize {
 pub fn open(index: Option<usize>, profile: Option<Profile>) -> Result<Rc<Gl>> {
     if let Some(index) = index.filter(|&index| index >= device_count()) {
         bail!(
-            Invalid,
-            "there is no device {index}; there are {}, counted from 0. `fragconv info` lists them",
+            Invalid with AnotherDevice,
+            "there is no device {index}; there are {}, counted from 0",
             device_count()
         );
     }

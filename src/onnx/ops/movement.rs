@@ -11,8 +11,8 @@ pub const OPERATORS: &[Operator] = &[
         lower(move |b, inputs| b.concat(&inputs.all()?, axis_in(axis, inputs.get(0)?.rank())?))
     }),
     operator("DepthToSpace", 1, |attributes| {
-        let (block, channel_first) = blocks(attributes)?;
-        lower(move |b, inputs| b.depth_to_space(inputs.get(0)?, [block; 2], channel_first))
+        let (factor, channel_first) = shuffle_of(attributes)?;
+        lower(move |b, inputs| b.depth_to_space(inputs.get(0)?, [factor; 2], channel_first))
     }),
     operator("Expand", 1, |_| {
         lower(|b, inputs| b.expand(inputs.get(0)?, &sizes(&inputs.get(1)?.integers("the shape")?, "shape")?))
@@ -21,8 +21,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("Pad", 1, pad),
     operator("Slice", 1, slice),
     operator("SpaceToDepth", 1, |attributes| {
-        let (block, channel_first) = blocks(attributes)?;
-        lower(move |b, inputs| b.space_to_depth(inputs.get(0)?, block, channel_first))
+        let (factor, channel_first) = shuffle_of(attributes)?;
+        lower(move |b, inputs| b.space_to_depth(inputs.get(0)?, factor, channel_first))
     }),
     Operator { outputs: ANY, ..operator("Split", 1, split) },
     operator("Tile", 1, tile),
@@ -35,7 +35,7 @@ pub const OPERATORS: &[Operator] = &[
     }),
 ];
 
-fn blocks(attributes: &mut Attributes) -> Result<(usize, bool)> {
+fn shuffle_of(attributes: &mut Attributes) -> Result<(usize, bool)> {
     Ok((
         required(attributes.size("blocksize")?, "blocksize")?,
         attributes.choice("mode", &[("DCR", false), ("CRD", true)])?,

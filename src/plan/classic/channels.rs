@@ -11,7 +11,7 @@ use crate::data::program::{Mode, Name, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Edge;
 use crate::plan::layout::Layout;
-use crate::plan::planner::{Planner, Stage};
+use crate::plan::planner::{Planner, Writer};
 use crate::plan::{Binding, Cost, MAX_WORK, Pass, Piece, Setup};
 
 /// GLSL's array `inputs`. Spare samplers repeat the first texture, so that none is left on the target by chance.
@@ -56,12 +56,12 @@ impl Planner<'_> {
         if let Some(textures) = self.held[edge.node].channels.get(n * channels..(n + 1) * channels) {
             return Ok((textures.to_vec(), edge.origin));
         }
-        let mut setup = Setup::new(self.memo.shaders.get("classic/unpack", false, &NoParameters {})?);
+        let mut setup = Setup::new(self.shaders.get("classic/unpack", false, &NoParameters {})?);
         self.bind(&mut setup, "source", edge)?;
         let setup = Arc::new(setup);
         let unpack = |channel| {
             let texture = self.texture(self.channel_spec(size));
-            let uniforms = vec![("which".into(), Uniform::ivec2([n, channel]))];
+            let uniforms = vec![("batch_entry".into(), Uniform::int(n)), ("channel".into(), Uniform::int(channel))];
             self.push_pass(Pass { uniforms, ..Pass::new(&setup, texture, Area::of(size), Mode::Triangle) })
                 .map(|()| texture)
         };
@@ -89,13 +89,10 @@ impl Planner<'_> {
     ) -> Result<()> {
         #[derive(Serialize, Hash)]
         struct Parameters {
-            stage: Stage,
+            writer: Writer,
         }
-        let shader = self.memo.shaders.get(
-            "classic/pack",
-            false,
-            &Parameters { stage: self.stage(Format::Rgba32F, 1, false) },
-        )?;
+        let shader =
+            self.shaders.get("classic/pack", false, &Parameters { writer: self.writer(Format::Rgba32F, 1, false) })?;
         // Bands of the window bound a draw's work. Bands of the texture could be empty, and would look dropped.
         let cost = Cost { multiply_adds: 0, fetches: 4 };
         let rows = (MAX_WORK / 2 / (cost.work() * layout.dims[3] as u64)).max(1) as usize;
@@ -107,7 +104,7 @@ impl Planner<'_> {
         for (group, channels) in channels.chunks(4).enumerate() {
             let mut setup = Setup { samplers: input_samplers(channels, 4), ..Setup::writing(shader.clone(), layout) };
             setup.uniforms.push(("batch_entry".into(), Uniform::Int(n as i32)));
-            setup.uniforms.push(("window".into(), Uniform::ivec4([window.x, window.y, window.width, window.height])));
+            setup.uniforms.extend([("picture_corner".into(), window.corner()), ("picture_size".into(), window.size())]);
             let setup = Arc::new(setup);
             for (part, band) in
                 layout.parts_of(group..group + 1).flat_map(|part| bands.clone().map(move |band| (part.clone(), band)))

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use self::channels::input_samplers;
-use super::planner::{FormulaText, Planner};
+use super::formula::FormulaText;
+use super::planner::Planner;
 use super::{Action, Binding, Cost, Pass, Piece, Setup};
 use crate::data::error::Result;
 use crate::data::op::{Conv, Op, chunks};
@@ -46,7 +47,7 @@ impl Planner<'_> {
         for (index, (channels, patch)) in passes.iter().enumerate() {
             let last = index + 1 == passes.len();
             let mut uniforms = vec![
-                ("weights".into(), Uniform::Vec4s(weights(conv, output, channels, patch))),
+                ("weights".into(), Uniform::Vec4s(weights(conv, output, channels, patch).into())),
                 ("last_pass".into(), Uniform::Int(last.into())),
             ];
             if last {
@@ -80,18 +81,19 @@ impl Planner<'_> {
         let parameters = Parameters {
             kernel,
             weight_vectors: (INPUTS_A_PASS * kernel[0] * kernel[1]).div_ceil(4).min(room),
-            formula: self.formula_text(job.node, self.channel_spec([1, 1]).format),
+            formula: FormulaText::new(self.graph, job.node, self.channel_spec([1, 1]).format),
         };
-        let mut setup = Setup::new(self.memo.shaders.get("classic/classic", false, &parameters)?);
+        let mut setup = Setup::new(self.shaders.get("classic/classic", false, &parameters)?);
         setup.kernels = Some((channels.clone(), kernel));
         setup.samplers = input_samplers(&job.inputs[channels.clone()], INPUTS_A_PASS);
         setup.samplers.push(("accumulator".into(), Binding::Texture(job.accumulator)));
         setup.uniforms = vec![
             ("input_count".into(), Uniform::Int(channels.len() as i32)),
-            ("window".into(), Uniform::ivec4([window.x, window.y, window.width, window.height])),
+            ("picture_corner".into(), window.corner()),
+            ("picture_size".into(), window.size()),
             ("origin".into(), Uniform::Ivec2([1, 0].map(|axis| conv.source(axis, 0, patch[axis].start) as i32))),
-            ("stride".into(), Uniform::ivec2([conv.stride[1], conv.stride[0]])),
-            ("dilation".into(), Uniform::ivec2([conv.dilation[1], conv.dilation[0]])),
+            ("stride".into(), Uniform::xy(conv.stride)),
+            ("dilation".into(), Uniform::xy(conv.dilation)),
         ];
         Ok(job.setups.entry(key).or_insert(Arc::new(setup)).clone())
     }
@@ -99,7 +101,7 @@ impl Planner<'_> {
     fn activation_constants(&self, node: &Node, output: usize) -> Vec<(Name, Uniform)> {
         let constant = |(index, edge): (usize, &Edge)| match &self.graph.nodes[edge.node].op {
             Op::Constant(values) => {
-                Some((format!("x{index}").into(), Uniform::Vec4s(vec![values[output % values.len()]; 4])))
+                Some((format!("x{index}").into(), Uniform::Vec4s([values[output % values.len()]; 4].into())))
             }
             _ => None,
         };

@@ -1,6 +1,44 @@
-//! The tuned engines.
+//! Convolutions on packed tensors: the fragment and compute engines, and the naive compute shader beside them.
+//!
+//! A layer runs as one [`Variant`]. `weights` packs its weights for that, `schedule` says in what order a shader uses
+//! them, and `direct` or `staged` plans the passes.
 
+mod choices;
 mod direct;
+mod schedule;
 mod staged;
-pub mod variant;
-pub mod weights;
+mod variant;
+mod weights;
+
+pub use self::choices::{Choices, SMALL_MAP, candidates, suits_stages};
+pub use self::variant::Variant;
+#[cfg(test)]
+pub use self::variant::{Portion, Weights};
+use self::weights::PackedWeights;
+pub use self::weights::{WeightStore, weights_key};
+use super::Piece;
+use super::planner::Planner;
+use crate::data::error::Result;
+use crate::data::op::Conv;
+use crate::data::texture::Format;
+use crate::graph::Node;
+
+impl Planner<'_> {
+    pub fn tuned(
+        &mut self,
+        node: &Node,
+        conv: &Conv,
+        variant: Variant,
+        weights: &PackedWeights,
+        format: Format,
+    ) -> Result<Piece> {
+        match variant {
+            Variant::Staged(staged) => self.staged(node, conv, staged, weights, format),
+            Variant::Naive
+            | Variant::Direct(..)
+            | Variant::Wide(..)
+            | Variant::Shared(_)
+            | Variant::Winograd { .. } => self.direct(node, conv, variant, weights, format),
+        }
+    }
+}

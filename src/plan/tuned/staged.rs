@@ -3,10 +3,10 @@
 //! That is more sums than an invocation can keep, so it runs in three stages, on one *band* of the result's rows of
 //! cells at a time. A cell keeps its texture column throughout.
 //!
-//! | Stage | Writes | Layers | Rows |
+//! | Writer | Writes | Layers | Rows |
 //! |---|---|---|---|
 //! | spread | The 36 *points* of each cell | One a point | The band, for each input group |
-//! | multiply | Their products | One for each sum of an invocation | A *slab*, for each point and block of groups |
+//! | multiply | Their products | One for each sum of an invocation | A *slab*, for each point and bundle of groups |
 //! | gather | The result | As in any tensor | As in any tensor |
 
 use std::ops::Range;
@@ -14,48 +14,48 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::variant::{Variant, Weights, registers};
-use super::weights::{Literals, POINTS, PackedWeights, point_order};
+use super::schedule::{PassWeights, PointSchedule};
+use super::variant::{POINTS, Staged, registers};
+use super::weights::{PackedWeights, point_order};
 use crate::data::error::Result;
 use crate::data::op::{Conv, chunks};
 use crate::data::program::Uniform;
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
+use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part};
-use crate::plan::planner::{FormulaText, Planner, Stage};
+use crate::plan::planner::{Planner, Writer};
 use crate::plan::{Binding, Cost, Pass, Piece, Setup};
 
 /// The most memory for the points of one band.
 const BAND_BYTES: usize = 32 << 20;
-/// With more cells, a band no longer stays in a CPU's cache from one stage to the next.
-const SOFTWARE_BAND_CELLS: usize = 1024;
 /// The output groups whose products are held at once.
 const GROUPS_AT_ONCE: usize = 16;
 
 /// The parameters of `staged.glsl` and the templates that extend it.
 #[derive(Serialize, Hash)]
 struct Parameters {
-    stage: Stage,
+    writer: Writer,
     formula: FormulaText,
-    /// The first point or pixel that the pass stores.
-    first: usize,
-    order: Vec<usize>,
+    /// The row and the column of each point or pixel that the pass stores, and of all points in their order.
+    stored: Vec<[usize; 2]>,
+    points: Vec<[usize; 2]>,
     repeats_edge: bool,
     cells: usize,
     groups: usize,
-    literals: Literals,
+    schedule: Option<PointSchedule>,
 }
 
 /// What all passes of a band have in common.
 struct Band<'a> {
     node: &'a Node,
     conv: &'a Conv,
-    variant: Variant,
+    variant: Staged,
     weights: &'a PackedWeights,
     layout: Layout,
     rows: Range<usize>,
-    /// The blocks of output groups that are being worked on.
-    blocks: Range<usize>,
+    /// The bundles of output groups that are being worked on.
+    bundles: Range<usize>,
     points: usize,
     products: usize,
 }
@@ -82,26 +82,26 @@ impl Band<'_> {
 }
 
 /// An invocation of the second stage takes cells from successive rows, and drivers shade four rows at once.
-fn row_step(variant: Variant) -> usize {
+fn row_step(variant: Staged) -> usize {
     variant.cells.max(4)
 }
 
 impl Planner<'_> {
-    pub fn staged(
+    pub(super) fn staged(
         &mut self,
         node: &Node,
         conv: &Conv,
-        variant: Variant,
+        variant: Staged,
         weights: &PackedWeights,
         format: Format,
     ) -> Result<Piece> {
         let caps = &self.settings.caps;
-        let layout = Layout::in_steps(node.dims, variant.block, row_step(variant), caps)?;
-        let (turns, blocks_at_once) =
-            (conv.inputs.div_ceil(4), weights.blocks.len().min(GROUPS_AT_ONCE / variant.groups));
-        let slabs = POINTS * blocks_at_once;
+        let layout = Layout::in_steps(node.dims, [4, 4], row_step(variant), caps)?;
+        let (turns, bundles_at_once) =
+            (conv.inputs.div_ceil(4), weights.bundles.len().min(GROUPS_AT_ONCE / variant.groups));
+        let slabs = POINTS * bundles_at_once;
         let cells = BAND_BYTES / (turns * POINTS * Format::Rgba32F.texel_bytes());
-        let cells = if caps.software { cells.min(SOFTWARE_BAND_CELLS) } else { cells };
+        let cells = cells.min(caps.policy.band_cells);
         let side = caps.texture_size.min(16384);
         let rows = (cells / layout.width).min(side / turns).min(side / slabs * variant.cells);
         // A power of two, so that no band straddles a page of the result.
@@ -117,10 +117,10 @@ impl Planner<'_> {
         let result = self.packed_result(layout, format);
         for top in (0..layout.rows).step_by(band_rows) {
             let rows = top..layout.rows.min(top + band_rows);
-            let mut band = Band { node, conv, variant, weights, layout, rows, blocks: 0..0, points, products };
+            let mut band = Band { node, conv, variant, weights, layout, rows, bundles: 0..0, points, products };
             self.spread(&band)?;
-            for blocks in chunks(0..weights.blocks.len(), blocks_at_once) {
-                band.blocks = blocks;
+            for bundles in chunks(0..weights.bundles.len(), bundles_at_once) {
+                band.bundles = bundles;
                 self.multiply(&band)?;
                 self.gather(&band, result.texture())?;
             }
@@ -135,27 +135,30 @@ impl Planner<'_> {
         let sets: &[_] = if self.settings.engine.is_compute() { &[0, POINTS] } else { &[0, 6, 30, POINTS] };
         let at_once = if self.settings.engine.is_compute() { POINTS } else { self.settings.caps.draw_buffers.min(8) };
         for points in sets.windows(2).flat_map(|set| chunks(set[0]..set[1], at_once)) {
-            let parameters = self.staged_parameters(band, Format::Rgba32F, &points);
+            let parameters = self.staged_parameters(band, Format::Rgba32F, points.len());
+            let parameters = Parameters { stored: parameters.points[points.clone()].to_vec(), ..parameters };
             let mut setup = self.staged_setup("conv/staged_spread", band, &parameters)?;
             self.bind(&mut setup, "source", &band.node.inputs[0])?;
             setup.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| band.conv.origin[axis] as i32))));
             let part = band.part(points, 0..band.height() * band.turns());
             let cost = Cost { multiply_adds: 0, fetches: POINTS };
-            self.push_pass(Pass::over(&Arc::new(setup), band.points, &part, parameters.stage.mode(), cost))?;
+            self.push_pass(Pass::over(&Arc::new(setup), band.points, &part, parameters.writer.mode(), cost))?;
         }
         Ok(())
     }
 
     fn multiply(&mut self, band: &Band) -> Result<()> {
-        let (Variant { cells, groups, .. }, values) = (band.variant, &band.weights.values);
-        let (slabs, literal) = (POINTS * band.blocks.len(), band.variant.weights == Weights::Literal);
+        let (Staged { cells, groups, .. }, values) = (band.variant, &band.weights.values);
+        let (slabs, literal) = (POINTS * band.bundles.len(), band.variant.literals);
         // With weights in a texture each invocation finds its own, so one draw covers all slabs.
         for slabs in chunks(0..slabs, if literal { 1 } else { slabs }) {
-            let (point, block) = (slabs.start / band.blocks.len(), band.blocks.start + slabs.start % band.blocks.len());
-            let vectors = &band.weights.blocks[block].1[point].vectors;
+            let (point, bundle) =
+                (slabs.start / band.bundles.len(), band.bundles.start + slabs.start % band.bundles.len());
+            let slice = &band.weights.bundles[bundle].1[point];
+            let (vectors, weights) = (&slice.vectors, PassWeights::new(slice, literal.then_some(values), false));
             let parameters = Parameters {
-                literals: Literals::of(&band.variant, values, vectors),
-                ..self.staged_parameters(band, Format::Rgba32F, &(0..cells * groups))
+                schedule: Some(PointSchedule { weights, cells }),
+                ..self.staged_parameters(band, Format::Rgba32F, cells * groups)
             };
             let mut setup = self.staged_setup("conv/staged_multiply", band, &parameters)?;
             setup.samplers.push(("points".into(), Binding::Texture(band.points)));
@@ -166,7 +169,7 @@ impl Planner<'_> {
                 cost.fetches += vectors.len();
             }
             let part = band.part(0..cells * groups, slabs.start * band.slab_rows()..slabs.end * band.slab_rows());
-            self.push_pass(Pass::over(&Arc::new(setup), band.products, &part, parameters.stage.mode(), cost))?;
+            self.push_pass(Pass::over(&Arc::new(setup), band.products, &part, parameters.writer.mode(), cost))?;
         }
         Ok(())
     }
@@ -174,17 +177,18 @@ impl Planner<'_> {
     fn gather(&mut self, band: &Band, result: usize) -> Result<()> {
         let (format, groups) = (self.plan.textures[result].format, band.variant.groups);
         for pixels in chunks(0..band.layout.phases(), registers(self.settings.engine, &self.settings.caps)) {
-            let formula = self.formula_text(band.node, format);
-            let parameters = Parameters { formula, ..self.staged_parameters(band, format, &pixels) };
+            let formula = FormulaText::new(self.graph, band.node, format);
+            let stored = pixels.clone().map(|pixel| [pixel / 4, pixel % 4]).collect();
+            let parameters = Parameters { formula, stored, ..self.staged_parameters(band, format, pixels.len()) };
             let mut setup = self.staged_setup("conv/staged_gather", band, &parameters)?;
             setup.samplers.push(("products".into(), Binding::Texture(band.products)));
             self.bind_operands(&mut setup, band.node)?;
             let setup = Arc::new(setup);
-            for group in band.blocks.start * groups..band.layout.groups().min(band.blocks.end * groups) {
+            for group in band.bundles.start * groups..band.layout.groups().min(band.bundles.end * groups) {
                 let part = band.layout.rows_of(group, band.rows.clone());
                 let part = Part { layers: part.layers.start + pixels.start..part.layers.start + pixels.end, ..part };
                 let cost = Cost { multiply_adds: 0, fetches: POINTS };
-                let mut pass = Pass::over(&setup, result, &part, parameters.stage.mode(), cost);
+                let mut pass = Pass::over(&setup, result, &part, parameters.writer.mode(), cost);
                 let bias = (4 * group..4 * group + 4).map(|output| band.conv.bias.get(output).copied().unwrap_or(0.0));
                 pass.uniforms.push(("bias".into(), Uniform::Vec4s(bias.collect())));
                 self.push_pass(pass)?;
@@ -193,24 +197,29 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn staged_parameters(&self, band: &Band, format: Format, stored: &Range<usize>) -> Parameters {
+    fn staged_parameters(&self, band: &Band, format: Format, targets: usize) -> Parameters {
         Parameters {
-            stage: self.stage(format, stored.len(), false),
+            writer: self.writer(format, targets, false),
             formula: FormulaText::default(),
-            first: stored.start,
-            order: point_order().collect(),
+            stored: Vec::new(),
+            points: point_order().map(|point| [point / 6, point % 6]).collect(),
             repeats_edge: band.conv.repeats_edge,
             cells: band.variant.cells,
             groups: band.variant.groups,
-            literals: Literals::default(),
+            schedule: None,
         }
     }
 
     fn staged_setup(&mut self, template: &'static str, band: &Band, parameters: &Parameters) -> Result<Setup> {
-        let shader = self.memo.shaders.get(template, parameters.stage.image.is_some(), parameters)?;
+        let shader = self.shaders.get(template, parameters.writer.image.is_some(), parameters)?;
         let mut setup = Setup::writing(shader, &band.layout);
-        let sizes = [band.height(), band.slab_rows(), band.blocks.start, band.blocks.len()];
-        setup.uniforms.push(("band".into(), Uniform::ivec4(sizes)));
+        let sizes = [
+            ("band_rows", band.height()),
+            ("slab_rows", band.slab_rows()),
+            ("first_bundle", band.bundles.start),
+            ("bundles", band.bundles.len()),
+        ];
+        setup.uniforms.extend(sizes.map(|(name, size)| (name.into(), Uniform::int(size))));
         Ok(setup)
     }
 }

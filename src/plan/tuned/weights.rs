@@ -1,21 +1,17 @@
 //! Splits a convolution into passes, and lays its weights out in the order in which each pass reads them.
 
+use std::collections::HashMap;
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 use std::ops::Range;
 
-use serde::Serialize;
-
-use super::variant::{Method, Variant, Weights};
+use super::variant::{POINTS, Portion, Variant, Weights};
 use crate::data::caps::Caps;
+use crate::data::hash_of;
 use crate::data::op::{Blob, Conv, Window, chunks};
-use crate::plan::glsl;
 
 /// The most multiply-adds of one invocation. It bounds a draw's work, and keeps loops far below the 65,535 turns
 /// after which llvmpipe silently ends them.
 const MAX_INVOCATION_WORK: usize = 1 << 16;
-
-/// The products for a cell and a channel in F(4x4, 3x3).
-pub const POINTS: usize = 36;
 
 /// The points in the order in which they are stored, as indices into the 6x6. The first and the last row need three
 /// rows of the input, and each column of the others three or four columns, so neighbours here share most fetches.
@@ -23,21 +19,43 @@ pub fn point_order() -> impl Iterator<Item = usize> {
     (0..6).chain((0..6).flat_map(|x| (1..5).map(move |y| 6 * y + x))).chain(30..POINTS)
 }
 
-/// Weights that become text only when a shader is rendered.
-#[derive(Hash, Default)]
-pub struct Literals(Option<(Blob, Range<usize>)>);
+/// The order of one pass's weight vectors: any biases, then by turn, tap, output group and lane. The packer writes
+/// by it and the shaders read by it.
+#[derive(Debug, Clone, Copy, Hash)]
+pub struct Shelf {
+    /// One for each output group, or none.
+    pub biases: usize,
+    pub taps: usize,
+    pub groups: usize,
+    pub lanes: usize,
+}
 
-impl Literals {
-    /// None, unless the variant keeps its weights in the text.
-    pub fn of(variant: &Variant, values: &Blob, vectors: &Range<usize>) -> Self {
-        Self((variant.weights == Weights::Literal).then(|| (values.clone(), vectors.clone())))
+impl Shelf {
+    pub fn turn_weights(&self) -> usize {
+        self.taps * self.groups * self.lanes
+    }
+
+    pub fn index(&self, turn: usize, tap: usize, group: usize, lane: usize) -> usize {
+        self.biases + turn * self.turn_weights() + (tap * self.groups + group) * self.lanes + lane
     }
 }
 
-impl Serialize for Literals {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let vectors = self.0.iter().flat_map(|(values, range)| &values.as_chunks::<4>().0[range.clone()]);
-        serializer.collect_seq(vectors.map(|vector| format!("vec4({})", vector.map(glsl::literal).join(", "))))
+/// Identifies a layer's weights, whatever its size and whatever tile it is cut to.
+pub fn weights_key(conv: &Conv) -> u64 {
+    hash_of(&Conv { origin: [0, 0], ..conv.clone() })
+}
+
+/// Packs each layer's weights once.
+#[derive(Default)]
+pub struct WeightStore(HashMap<(u64, Variant), PackedWeights>);
+
+impl WeightStore {
+    pub fn packed(&mut self, conv: &Conv, variant: Variant, caps: &Caps) -> &PackedWeights {
+        self.0.entry((weights_key(conv), variant)).or_insert_with(|| PackedWeights::new(conv, variant, caps))
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(u64, Variant) -> bool) {
+        self.0.retain(|&(key, variant), _| keep(key, variant));
     }
 }
 
@@ -46,15 +64,16 @@ impl Serialize for Literals {
 pub struct Slice {
     pub patch: Window,
     pub input_groups: Range<usize>,
-    /// Its `vec4`s in the blob: a bias for each output group, then by input group, tap, output group and lane.
+    /// Its `vec4`s in the blob, and their order.
     pub vectors: Range<usize>,
+    pub shelf: Shelf,
 }
 
 #[derive(Debug)]
 pub struct PackedWeights {
     pub values: Blob,
     /// The output groups that an invocation computes together, and the passes that sum them.
-    pub blocks: Vec<(Range<usize>, Vec<Slice>)>,
+    pub bundles: Vec<(Range<usize>, Vec<Slice>)>,
     /// The `vec4`s that a shader's uniform block declares.
     pub capacity: usize,
 }
@@ -93,84 +112,99 @@ fn six_points([a, b, c]: [f64; 3]) -> [f64; 6] {
 }
 
 impl PackedWeights {
-    pub fn new(conv: &Conv, variant: &Variant, caps: &Caps) -> Self {
-        match variant.method {
-            Method::Staged => Self::by_point(&transformed(conv, six_points), variant),
-            Method::Winograd => Self::by_patch(&transformed(conv, four_points), variant, caps),
-            _ => Self::by_patch(conv, variant, caps),
+    fn new(conv: &Conv, variant: Variant, caps: &Caps) -> Self {
+        let portion = variant.portion();
+        match variant {
+            Variant::Staged(_) => Self::by_point(&transformed(conv, six_points), portion.groups),
+            Variant::Winograd { .. } => Self::by_patch(&transformed(conv, four_points), portion, caps),
+            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) => {
+                Self::by_patch(conv, portion, caps)
+            }
         }
     }
 
-    /// One slice for each point, with no bias. The last block of groups is filled up with zeros.
-    fn by_point(conv: &Conv, variant: &Variant) -> Self {
-        let mut values = Vec::with_capacity(conv.weights.len());
-        let taps = conv.patches(1);
-        let mut slice = |groups: &Range<usize>, patch: Window| {
-            let (start, input_groups) = (values.len() / 4, 0..conv.inputs.div_ceil(4));
-            input_groups.clone().for_each(|input_group| push_turn(&mut values, conv, groups, input_group, &patch));
-            Slice { patch, input_groups, vectors: start..values.len() / 4 }
+    /// One slice for each point, with no bias. The last bundle is filled up with zeros.
+    fn by_point(conv: &Conv, groups: usize) -> Self {
+        let (mut values, taps) = (Vec::with_capacity(conv.weights.len()), conv.patches(1));
+        let mut slice = |bundle: &Range<usize>, point: usize| {
+            push_slice(&mut values, conv, &[], bundle, 0..conv.inputs.div_ceil(4), &taps[point])
         };
-        let blocks = chunks(0..conv.outputs.div_ceil(4).next_multiple_of(variant.groups), variant.groups)
-            .map(|groups| (groups.clone(), point_order().map(|point| slice(&groups, taps[point].clone())).collect()))
+        let bundles = chunks(0..conv.outputs.div_ceil(4).next_multiple_of(groups), groups)
+            .map(|bundle| (bundle.clone(), point_order().map(|point| slice(&bundle, point)).collect()))
             .collect();
-        Self { values: Blob::new(values), blocks, capacity: 0 }
+        Self { values: Blob::new(values), bundles, capacity: 0 }
     }
 
-    fn by_patch(conv: &Conv, variant: &Variant, caps: &Caps) -> Self {
-        let in_block = variant.weights == Weights::Block;
+    fn by_patch(conv: &Conv, Portion { cell, groups, taps, weights }: Portion, caps: &Caps) -> Self {
+        let in_block = weights == Weights::Block;
         let capacity = if in_block { caps.block_bytes.min(1 << 16) / 16 } else { usize::MAX };
         let alignment = if in_block { caps.block_alignment.next_multiple_of(16) / 4 } else { 4 };
-        let tap_vectors = variant.groups * lanes(conv).len();
-        let patches = conv.patches(variant.taps.min((capacity - variant.groups) / tap_vectors));
+        let tap_vectors = groups * lanes(conv).len();
+        let patches = conv.patches(taps.min((capacity - groups) / tap_vectors));
         let turn_vectors = tap_vectors * patches[0][0].len() * patches[0][1].len();
-        let turn_work = 16 * variant.groups * variant.block[0] * variant.block[1] * turn_vectors / tap_vectors;
-        let most = ((capacity - variant.groups) / turn_vectors).min(MAX_INVOCATION_WORK / turn_work).max(1);
-        let span = if variant.unrolled > 0 { variant.unrolled.min(most) } else { most };
+        let turn_work = 16 * groups * cell[0] * cell[1] * turn_vectors / tap_vectors;
+        let most = ((capacity - groups) / turn_vectors).min(MAX_INVOCATION_WORK / turn_work).max(1);
+        let span = if let Weights::Literal { turns } = weights { turns.min(most) } else { most };
 
         let mut values = Vec::with_capacity(conv.weights.len());
-        let mut blocks = Vec::new();
-        for groups in chunks(0..conv.outputs.div_ceil(4), variant.groups) {
-            let last_output = conv.outputs.min(4 * groups.end) - 1;
-            let read = conv.inputs_of(4 * groups.start).start / 4..conv.inputs_of(last_output).end.div_ceil(4);
-            let mut slices = Vec::new();
+        let mut bundles = Vec::new();
+        for bundle in chunks(0..conv.outputs.div_ceil(4), groups) {
+            let last_output = conv.outputs.min(4 * bundle.end) - 1;
+            let read = conv.inputs_of(4 * bundle.start).start / 4..conv.inputs_of(last_output).end.div_ceil(4);
+            let bias = |output| conv.bias.get(output).copied().unwrap_or(0.0);
+            let (mut bias, mut slices): (Vec<_>, _) =
+                ((4 * bundle.start..4 * bundle.end).map(bias).collect(), Vec::new());
             for patch in &patches {
                 for input_groups in chunks(read.clone(), read.len().div_ceil(read.len().div_ceil(span))) {
                     values.resize(values.len().next_multiple_of(alignment), 0.0);
-                    let start = values.len() / 4;
-                    let bias = |output| conv.bias.get(output).copied().filter(|_| slices.is_empty()).unwrap_or(0.0);
-                    values.extend((4 * groups.start..4 * groups.end).map(bias));
-                    input_groups
-                        .clone()
-                        .for_each(|input_group| push_turn(&mut values, conv, &groups, input_group, patch));
-                    slices.push(Slice { patch: patch.clone(), input_groups, vectors: start..values.len() / 4 });
+                    slices.push(push_slice(&mut values, conv, &bias, &bundle, input_groups, patch));
+                    bias.fill(0.0);
                 }
             }
-            blocks.push((groups, slices));
+            bundles.push((bundle, slices));
         }
         if in_block {
             // The range that is bound must be as long as the block is declared, even for the last pass.
             values.resize(values.len() + 4 * capacity, 0.0);
         }
-        Self { values: Blob::new(values), blocks, capacity }
+        Self { values: Blob::new(values), bundles, capacity }
     }
 }
 
-/// Appends the weights between one input group and some output groups. Channels that do not meet get zeros.
-fn push_turn(values: &mut Vec<f32>, conv: &Conv, groups: &Range<usize>, input_group: usize, [rows, columns]: &Window) {
-    let (lanes, taps, start) = (lanes(conv).len(), rows.len() * columns.len(), values.len());
-    values.resize(start + 4 * taps * groups.len() * lanes, 0.0);
-    for (index, output) in (4 * groups.start..4 * groups.end).enumerate() {
-        for lane in 0..lanes {
-            let (output, input) = match conv.is_depthwise() {
-                true => (output, output),
-                false if sums_lanes(conv) => (0, 4 * input_group + index),
-                false => (output, 4 * input_group + lane),
-            };
-            let Some(kernel) = conv.kernel_between(output, input) else { continue };
-            let weights = rows.clone().flat_map(|row| &kernel[row * conv.kernel[1]..][columns.clone()]);
-            for (tap, &weight) in weights.enumerate() {
-                values[start + 4 * ((tap * groups.len() + index / 4) * lanes + lane) + index % 4] = weight;
+/// Appends the weights between some input groups and a bundle of output groups. Channels that do not meet get zeros.
+fn push_slice(
+    values: &mut Vec<f32>,
+    conv: &Conv,
+    bias: &[f32],
+    bundle: &Range<usize>,
+    input_groups: Range<usize>,
+    patch: &Window,
+) -> Slice {
+    let ([rows, columns], start) = (patch, values.len() / 4);
+    let shelf = Shelf {
+        biases: bias.len() / 4,
+        taps: rows.len() * columns.len(),
+        groups: bundle.len(),
+        lanes: lanes(conv).len(),
+    };
+    let vectors = start..start + shelf.index(input_groups.len(), 0, 0, 0);
+    values.extend(bias);
+    values.resize(4 * vectors.end, 0.0);
+    for (turn, input_group) in input_groups.clone().enumerate() {
+        for (index, output) in (4 * bundle.start..4 * bundle.end).enumerate() {
+            for lane in 0..shelf.lanes {
+                let (output, input) = match conv.is_depthwise() {
+                    true => (output, output),
+                    false if sums_lanes(conv) => (0, 4 * input_group + index),
+                    false => (output, 4 * input_group + lane),
+                };
+                let Some(kernel) = conv.kernel_between(output, input) else { continue };
+                let weights = rows.clone().flat_map(|row| &kernel[row * conv.kernel[1]..][columns.clone()]);
+                for (tap, &weight) in weights.enumerate() {
+                    values[4 * (start + shelf.index(turn, tap, index / 4, lane)) + index % 4] = weight;
+                }
             }
         }
     }
+    Slice { patch: patch.clone(), input_groups, vectors, shelf }
 }

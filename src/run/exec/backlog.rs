@@ -17,10 +17,10 @@ pub struct Parcel {
 }
 
 impl Parcel {
-    pub fn store(&self, values: &[f32], sink: &mut Sink) -> Result<()> {
+    pub fn store(&self, values: &[f32], sink: &mut Sink, scratch: &mut Vec<f32>) -> Result<()> {
         self.batch.clone().enumerate().try_for_each(|(index, n)| {
             let values = &values[index * self.lines * self.shape.line * self.shape.lanes..];
-            sink.scatter(&self.region, n, self.channels.clone(), &Texels { values, ..self.shape })
+            sink.scatter(&self.region, n, self.channels.clone(), &Texels { values, ..self.shape }, scratch)
         })
     }
 }
@@ -32,9 +32,15 @@ pub struct Backlog {
     /// Each with its output and its values.
     waiting: Vec<(usize, Parcel, Vec<f32>)>,
     spare: Vec<Vec<f32>>,
+    scratch: Vec<f32>,
 }
 
 impl Backlog {
+    /// Drops what a failed run left.
+    pub fn clear(&mut self) {
+        self.waiting.clear();
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty()
     }
@@ -42,7 +48,7 @@ impl Backlog {
     /// If the parcel has to wait, its `values` are exchanged for a spare buffer.
     pub fn deliver(&mut self, output: usize, parcel: Parcel, values: &mut Vec<f32>, sinks: &mut [Sink]) -> Result<()> {
         if !self.open {
-            return parcel.store(values, &mut sinks[output]);
+            return parcel.store(values, &mut sinks[output], &mut self.scratch);
         }
         self.waiting.push((output, parcel, std::mem::replace(values, self.spare.pop().unwrap_or_default())));
         Ok(())
@@ -50,7 +56,7 @@ impl Backlog {
 
     pub fn store(&mut self, sinks: &mut [Sink]) -> Result<()> {
         for (output, parcel, values) in self.waiting.drain(..) {
-            parcel.store(&values, &mut sinks[output])?;
+            parcel.store(&values, &mut sinks[output], &mut self.scratch)?;
             self.spare.push(values);
         }
         Ok(())

@@ -126,7 +126,8 @@ impl Executor {
         }
         if let Mode::Dispatch(group_size) = pass.mode {
             let area = pass.area;
-            program.set("area", &Uniform::Ivec4([area.x, area.y, area.width, area.height].map(|value| value as i32)));
+            program.set("area_corner", &area.corner());
+            program.set("area_size", &area.size());
             program.set("first_layer", &Uniform::Int(pass.layers.start as i32));
             self.store.texture(pass.target).bind_image(0, true);
             pass.setup.image.into_iter().for_each(|texture| self.store.texture(texture).bind_image(1, false));

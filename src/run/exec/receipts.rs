@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use crate::data::error::{Result, ensure};
+use crate::data::error::{Remedy, Result, ensure, error};
 use crate::data::program::Mode;
 use crate::driver::{Buffer, Gl, Query};
 use crate::plan::{Pass, Plan};
@@ -81,24 +81,25 @@ impl Receipts {
 
     /// Fails if the driver noted an error, dropped work, or saw a 16-bit value overflow.
     pub fn settle(&mut self, plan: &Plan) -> Result<()> {
-        const ADVICE: &str = "The GPU may have been reset; try again, or with a smaller --tile";
+        const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
         for (draw, query) in self.draws.drain(..).zip(&self.queries) {
             let (written, layer) = (query.result(), &plan.layers[draw.layer].name);
             if draw.mode == Mode::OverflowCheck {
-                let advice =
-                    if self.gl.caps.float_targets { "Use --precision f32" } else { "This driver has nothing larger" };
-                ensure!(
-                    written == 0,
-                    Numeric,
-                    "layer {layer:?}: a value is past 65504, the largest 16-bit float. {advice}"
-                );
+                let error = error!(Numeric, "layer {layer:?}: a value is past 65504, the largest 16-bit float");
+                if written > 0 {
+                    return Err(if self.gl.caps.float_targets {
+                        error.with_remedy(Remedy::FullPrecision)
+                    } else {
+                        error
+                    });
+                }
             } else {
                 let least = if self.gl.caps.level.es || draw.mode == Mode::Partial { 1 } else { draw.texels };
                 ensure!(
                     written >= least,
-                    Driver,
-                    "layer {layer:?}: the driver dropped a draw, writing {written} of {} texels. {ADVICE}",
+                    Driver with SmallerTiles,
+                    "layer {layer:?}: the driver dropped a draw, writing {written} of {} texels. {CAUSE}",
                     draw.texels
                 );
             }
@@ -106,7 +107,7 @@ impl Receipts {
         if let Some((counter, expected)) = self.dispatches.as_mut().filter(|_| !self.waived) {
             let counted = counter.read_counter()?;
             let lost = std::mem::replace(expected, counted).wrapping_sub(counted);
-            ensure!(lost == 0, Driver, "the driver dropped {lost} dispatch(es). {ADVICE}");
+            ensure!(lost == 0, Driver with SmallerTiles, "the driver dropped {lost} dispatch(es). {CAUSE}");
         }
         self.gl.check("running the model")
     }

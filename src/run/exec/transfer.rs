@@ -75,13 +75,13 @@ impl Executor {
             Piece::Channel { texture, n, channel, size } => {
                 let values = room(&mut self.staging, size[0] * size[1] * lanes);
                 self.store.framebuffer(texture, 0..1)?.read(Area::of(size), lanes, values);
-                let shape = Texels { values: &[], lanes, block: [1, 1], plane: 0, line: size[1], origin: corner };
+                let shape = Texels { values: &[], lanes, cell: [1, 1], plane: 0, line: size[1], origin: corner };
                 let (batch, channels) = (n..n + 1, channel..channel + 1);
                 deliver(Parcel { region, batch, channels, lines: size[0], shape }, &mut self.staging)
             }
             Piece::Packed { texture, layout } => {
                 let (plane, [lines, line]) = (layout.rows * layout.width, layout.cells);
-                let shape = Texels { values: &[], lanes, block: layout.block, plane, line, origin: corner };
+                let shape = Texels { values: &[], lanes, cell: layout.cell, plane, line, origin: corner };
                 for (group, channels) in chunks(0..layout.dims[1], 4).enumerate() {
                     let values = room(&mut self.staging, layout.phases() * plane * lanes);
                     for part in layout.parts_of(group..group + 1) {
@@ -105,7 +105,9 @@ impl Executor {
         let mut values = crate::data::tensor::zeroed(dims.iter().product())?;
         let region = Region { strides: strides_of(dims, false), origin: [0, 0], dims };
         for piece in pieces {
-            self.download(piece, [0, 0], &region, |parcel, texels| parcel.store(texels, &mut Sink::F32(&mut values)))?;
+            self.download(piece, [0, 0], &region, |parcel, texels| {
+                parcel.store(texels, &mut Sink::F32(&mut values), &mut Vec::new())
+            })?;
         }
         Ok(values)
     }

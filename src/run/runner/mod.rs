@@ -15,16 +15,12 @@ use crate::data::program::Mode;
 use crate::driver::Gl;
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, TileLimits, Tiling};
-use crate::plan::{Action, Binding, Choices, Memo, Plan, Planner, Settings, Variant};
+use crate::plan::{Action, Binding, Choices, Memo, Plan, Settings, lower};
 
 /// How much the tensors of one tile may take at once, until the GPU turns out to have less.
 pub const TILE_BYTES: u64 = 64 << 20;
 /// Plans are kept for the next run if there are no more tiles than this.
 const MAX_KEPT_PLANS: usize = 256;
-
-/// The multiply-adds that take about a minute untuned, past which tuning saves more time than it takes.
-const LONG_SOFTWARE_JOB: u64 = 600_000_000_000;
-const LONG_HARDWARE_JOB: u64 = 20_000_000_000_000;
 
 /// What one run asks of the driver.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
@@ -66,7 +62,9 @@ pub struct Runner {
     pub executor: Executor,
     options: Options,
     settings: Settings,
+    choices: Choices,
     memo: Memo,
+    backlog: Backlog,
     tuner: Tuner,
     /// Whether the choices for the current graph were measured, and the multiply-adds of all runs so far.
     tuned: bool,
@@ -91,8 +89,10 @@ impl Runner {
         Ok(Self {
             executor: Executor::new(gl, Programs::new(gl, &cache, options.dump_shaders.clone()))?,
             options: options.clone(),
-            memo: Memo::new(&caps)?,
-            settings: Settings { caps, engine: options.engine, precision, byte_input: false, choices: Choices::new() },
+            memo: Memo::new(&caps),
+            settings: Settings { caps, engine: options.engine, precision, byte_input: false },
+            choices: Choices::default(),
+            backlog: Backlog::default(),
             tuner: Tuner::new(cache),
             tuned: false,
             work_done: 0,
@@ -107,7 +107,7 @@ impl Runner {
     pub fn set_graph(&mut self, graph: &Graph, byte_input: bool) {
         self.settings.byte_input = byte_input;
         self.connection = None;
-        self.settings.choices = Variant::defaults(graph, self.settings.engine, &self.settings.caps);
+        self.choices = Choices::defaults(graph, self.settings.engine, &self.settings.caps);
         self.tuned = false;
         self.retile(graph);
     }
@@ -116,23 +116,22 @@ impl Runner {
     fn tune(&mut self, graph: &Graph) -> Result<()> {
         let fresh = self.plans.is_empty();
         self.work_done = self.work_done.saturating_add(graph.multiply_adds());
-        let long_job = if self.settings.caps.software { LONG_SOFTWARE_JOB } else { LONG_HARDWARE_JOB };
         let wanted = match self.options.optimize {
             _ if self.tuned || !matches!(self.settings.engine, Engine::Fragment | Engine::Compute) => false,
             // A host that draws frames would see the pause as a stall.
             Optimize::Auto => {
-                (self.work_done > long_job && self.connection.is_none())
+                (self.work_done > self.settings.caps.policy.long_job && self.connection.is_none())
                     || (fresh && self.tuner.knows(graph, &self.settings))
             }
             optimize => optimize == Optimize::Throughput,
         };
         if wanted {
-            self.settings.choices = self.tuner.choose(graph, &self.settings, &self.executor)?;
+            self.choices = self.tuner.choose(graph, &self.settings, &self.executor)?;
             self.tuned = true;
             self.plans.clear();
         }
         if self.plans.is_empty() {
-            self.memo.keep_only(&self.settings.choices);
+            self.memo.weights.retain(|weights, variant| self.choices.uses(weights, variant));
         }
         Ok(())
     }
@@ -147,9 +146,11 @@ impl Runner {
         if let Some(plan) = self.plans.get(tile) {
             return Ok(plan.clone());
         }
-        let plan = Planner::plan(&self.tiling.tile(graph, tile), &self.settings, &mut self.memo)?;
+        let plan = lower(&self.tiling.tile(graph, tile), &self.settings, &self.choices, &mut self.memo)?;
         let plan = Rc::new(match &self.connection {
-            Some(connection) => crate::plan::connect(plan, connection.surfaces, &self.settings, &mut self.memo)?,
+            Some(connection) => {
+                crate::plan::connect(plan, connection.surfaces, &self.settings, &mut self.memo.shaders)?
+            }
             None => plan,
         });
         if self.plans.len() == tile && self.tiling.count() <= MAX_KEPT_PLANS {
@@ -180,9 +181,9 @@ impl Runner {
         sinks: &mut [Sink],
         watcher: &mut Watcher,
     ) -> Result<()> {
-        let mut backlog = Backlog::default();
+        self.backlog.clear();
         for tile in 0..self.tiling.count() {
-            backlog.open = tile + 1 < self.tiling.count();
+            self.backlog.open = tile + 1 < self.tiling.count();
             let plan = self.plan(graph, tile)?;
             self.executor.prepare(&plan)?;
             let verifier = self
@@ -190,12 +191,12 @@ impl Runner {
                 .verify
                 .then(|| Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision));
             let verifier = verifier.transpose()?;
-            self.executor.run_tile(&plan, sources, sinks, &mut backlog, &mut |executor, plan, step| {
+            self.executor.run_tile(&plan, sources, sinks, &mut self.backlog, &mut |executor, plan, step| {
                 verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
                 watcher(executor, plan, step)
             })?;
         }
-        backlog.store(sinks)
+        self.backlog.store(sinks)
     }
 
     /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.

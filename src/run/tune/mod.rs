@@ -18,7 +18,7 @@ use crate::data::op::{Conv, Dims};
 use crate::data::options::Precision;
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, Node};
-use crate::plan::{Action, Choices, Memo, Planner, Settings, Variant};
+use crate::plan::{Action, Choices, Memo, Settings, Variant, candidates, lower, weights_key};
 
 /// The most weights of one model that go into shader text, since each takes time to compile. It should also keep
 /// a model under about 500 programs, past which llvmpipe compiles some anew in every run.
@@ -47,21 +47,21 @@ impl Tuner {
         settings.caps.program_binaries && self.cache.read(&model_name(graph, settings)).is_some()
     }
 
-    /// `settings` must hold the default choices. The context must be entered.
+    /// The context must be entered.
     pub fn choose(&mut self, graph: &Graph, settings: &Settings, executor: &Executor) -> Result<Choices> {
         let least = graph.multiply_adds() as f64 * LEAST_SHARE;
         let mut layers: Vec<_> = graph.convs().filter(|(node, _)| node.multiply_adds() as f64 >= least).collect();
         // Literals repay their compiling best where each is used on the most pixels.
         layers.sort_by_key(|(node, _)| std::cmp::Reverse(node.dims[2] * node.dims[3]));
-        let (mut choices, mut literals) = (settings.choices.clone(), 0);
+        let (mut choices, mut literals) = (Choices::defaults(graph, settings.engine, &settings.caps), 0);
         for (node, conv) in layers {
             let ranking = self.ranking(node, conv, settings, executor)?;
-            let candidates = Variant::candidates(conv, node.dims, settings.engine, &settings.caps);
+            let candidates = candidates(conv, node.dims, settings.engine, &settings.caps);
             let affordable = |variant: &&Variant| literals + variant.literals(conv) <= MAX_LITERALS;
             if let Some(&best) = ranking.iter().filter(|variant| candidates.contains(variant)).find(affordable) {
                 log::debug!("layer {:?}: {best}", node.name);
                 literals += best.literals(conv);
-                choices.insert(Variant::key(conv), best);
+                choices.set(node, conv, best);
             }
         }
         let name = model_name(graph, settings);
@@ -72,8 +72,8 @@ impl Tuner {
     }
 
     fn ranking(&mut self, node: &Node, conv: &Conv, settings: &Settings, executor: &Executor) -> Result<Vec<Variant>> {
-        let (sample, dims) = sample::of(conv, node.dims, settings.caps.software);
-        let candidates = Variant::candidates(&sample, dims, settings.engine, &settings.caps);
+        let (sample, dims) = sample::of(conv, node.dims, &settings.caps.policy);
+        let candidates = candidates(&sample, dims, settings.engine, &settings.caps);
         let name =
             format!("ranking-{:016x}", hash_of(&(&sample, dims, &candidates, settings.engine, settings.precision)));
         let cached = || serde_json::from_slice(&self.cache.read(&name)?).ok();
@@ -93,7 +93,7 @@ impl Tuner {
 }
 
 fn model_name(graph: &Graph, settings: &Settings) -> String {
-    let layers: Vec<_> = graph.convs().map(|(_, conv)| Variant::key(conv)).collect();
+    let layers: Vec<_> = graph.convs().map(|(_, conv)| weights_key(conv)).collect();
     format!("tuned-{:016x}", hash_of(&(layers, settings.engine, settings.precision)))
 }
 
@@ -108,9 +108,9 @@ fn race(
     let gl = &executor.gl;
     let input = noise(sample::graph(conv, dims).nodes[0].dims.iter().product());
     let run = |executor: &mut Executor, conv: &Conv, variant: Variant| -> Result<_> {
-        let choices = Choices::from([(Variant::key(conv), variant)]);
-        let settings = Settings { choices, byte_input: false, ..settings.clone() };
-        let plan = Planner::plan(&sample::graph(conv, dims), &settings, &mut Memo::new(&settings.caps)?)?;
+        let choices = Choices::by(&sample::graph(conv, dims), |_, _| variant);
+        let settings = Settings { byte_input: false, ..settings.clone() };
+        let plan = lower(&sample::graph(conv, dims), &settings, &choices, &mut Memo::new(&settings.caps))?;
         let mut output = vec![0.0; dims.iter().product()];
         executor.prepare(&plan)?;
         executor.run(&plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;

@@ -1,8 +1,9 @@
 //! The small layers on which variants are timed.
 
 use crate::data::op::{Blob, Conv, Dims, Formula, Op, strides_of};
+use crate::data::policy::Policy;
 use crate::graph::{Edge, Graph, Node, Output};
-use crate::plan::{Method, SMALL_MAP, Variant, Weights};
+use crate::plan::{SMALL_MAP, Variant, suits_stages};
 
 /// Values from -1 to 1 that are the same in every process.
 pub fn noise(count: usize) -> Vec<f32> {
@@ -11,17 +12,16 @@ pub fn noise(count: usize) -> Vec<f32> {
 
 /// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
 /// new picture size does not start the tuning again.
-pub fn of(conv: &Conv, dims: Dims, software: bool) -> (Conv, Dims) {
+pub fn of(conv: &Conv, dims: Dims, policy: &Policy) -> (Conv, Dims) {
     let side = match dims[0] * dims[2] * dims[3] {
         _ if dims[2] * dims[3] < SMALL_MAP => 4,
         ..512 => 16,
         512..2048 => 32,
-        _ if software => 128,
-        _ => 512,
+        _ => policy.sample_side,
     };
     let (inputs, outputs, groups) = match conv.groups {
         // Whether the stages of F(4x4, 3x3) pay depends on the channels.
-        1 if conv.kernel == [3, 3] && Variant::has_channels_for_stages(conv) => {
+        1 if conv.kernel == [3, 3] && suits_stages(conv) => {
             let [inputs, outputs] = [conv.inputs, conv.outputs].map(|channels| if channels < 48 { 32 } else { 64 });
             (inputs, outputs, 1)
         }
@@ -63,6 +63,7 @@ pub fn graph(conv: &Conv, dims: Dims) -> Graph {
         operands: vec![],
         dims,
         origin: [0, 0],
+        untiled: dims,
     };
     let edge = |node, dims| Edge { node, origin: [0, 0], dims };
     Graph {
@@ -76,18 +77,18 @@ pub fn graph(conv: &Conv, dims: Dims) -> Graph {
 
 /// The sample with weights that make many passes of `variant` alike. Passes with equal literals are one program.
 pub fn quick_to_compile(conv: &Conv, variant: &Variant) -> Conv {
-    if variant.weights != Weights::Literal {
+    if !variant.portion().weights.is_literal() {
         return conv.clone();
     }
-    // Each block of output channels gets the weights of the first.
-    let period = conv.outputs.min(4 * variant.groups);
+    // Each bundle of output channels gets the weights of the first.
+    let period = conv.outputs.min(4 * variant.portion().groups);
     let repeat = |values: &[f32]| {
         let first = &values[..values.len() / conv.outputs * period];
         Blob::new(first.iter().copied().cycle().take(values.len()).collect::<Vec<_>>())
     };
-    let weights = match variant.method {
+    let weights = match variant {
         // The 36 points of a kernel with four equal corners take only five values.
-        Method::Staged => {
+        Variant::Staged(_) => {
             let corners = |kernel: &[f32]| [1.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 1.0].map(|tap| tap * kernel[0]);
             repeat(&conv.weights.chunks(9).flat_map(corners).collect::<Vec<_>>())
         }

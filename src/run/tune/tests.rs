@@ -8,13 +8,14 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::*;
-use crate::api::device::{Device, DeviceOptions};
 use crate::data::caps::Caps;
 use crate::data::op::{Binary, Op, Unary};
 use crate::data::options::{Engine, Profile};
+use crate::data::policy::{Order, Policy};
 use crate::data::program::Mode;
+use crate::driver;
 use crate::graph::{Builder, Fusion, Padding, Sliding, Value};
-use crate::plan::{Method, Plan, Weights};
+use crate::plan::{Plan, Portion, Weights};
 use crate::run::cpu;
 
 /// Input channels, output channels, groups and kernel: each aims at one fast path.
@@ -80,20 +81,19 @@ impl Problem {
 
     /// Those of a large picture, and the staged ones of a layer with many channels.
     fn variants(&self, engine: Engine, caps: &Caps) -> Vec<Variant> {
-        let of = |conv: &Conv| Variant::candidates(conv, [1, conv.outputs, 256, 256], engine, caps);
+        let of = |conv: &Conv| candidates(conv, [1, conv.outputs, 256, 256], engine, caps);
         let mut staged = of(&Conv { inputs: 32, outputs: 32, ..self.conv().clone() });
-        staged.retain(|variant| variant.method == Method::Staged);
+        staged.retain(|variant| matches!(variant, Variant::Staged(_)));
         // A GPU is offered F(2x2, 3x3) with a uniform block too.
-        let mut on_a_gpu =
-            Variant::candidates(self.conv(), [1, 4, 8, 8], engine, &Caps { software: false, ..caps.clone() });
-        on_a_gpu.retain(|variant| variant.method == Method::Winograd);
+        let mut on_a_gpu = candidates(self.conv(), [1, 4, 8, 8], engine, &Caps { policy: Policy::GPU, ..caps.clone() });
+        on_a_gpu.retain(|variant| matches!(variant, Variant::Winograd { .. }));
         [of(self.conv()), staged, on_a_gpu].concat()
     }
 
     fn solve(&self, variant: Variant, engine: Engine, caps: &Caps, executor: &mut Executor) -> Plan {
-        let choices = Choices::from([(Variant::key(self.conv()), variant)]);
-        let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
-        let plan = Planner::plan(&self.graph, &settings, &mut Memo::new(caps).unwrap()).unwrap();
+        let choices = Choices::by(&self.graph, |_, _| variant);
+        let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+        let plan = lower(&self.graph, &settings, &choices, &mut Memo::new(caps)).unwrap();
         let mut output = vec![f32::NAN; self.expected.len()];
         executor.prepare(&plan).unwrap();
         executor.run(&plan, &[Source::F32(&self.input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(())).unwrap();
@@ -103,31 +103,36 @@ impl Problem {
     }
 }
 
-fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(Method, Weights)> {
-    let device = Device::open_with(&profile.into_iter().fold(DeviceOptions::new(), DeviceOptions::profile)).unwrap();
-    let (gl, caps) = (&device.gl, &device.gl.caps);
+fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine) -> HashSet<(&'static str, &'static str)> {
+    let device = driver::open(None, profile).unwrap();
+    let (gl, caps) = (&device, &device.caps);
     let _entered = gl.enter().unwrap();
     let dump = tempfile::tempdir().unwrap();
     let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), Some(dump.path().into()))).unwrap();
     let (mut runner, mut tried, mut modes) = (TestRunner::deterministic(), HashSet::new(), Vec::new());
-    let mut templates = HashSet::new();
+    let (mut templates, mut orders) = (HashSet::new(), HashSet::new());
     for kind in kinds() {
         let problem = Problem::new(random_layer(kind.new_tree(&mut runner).unwrap().current(), &mut runner));
-        let mut variants = problem.variants(engine, caps);
+        let variants = problem.variants(engine, caps);
         if problem.conv().outputs == 1 {
-            // One input group a pass makes partial sums, which are blended or else passed to and fro.
-            let short = Variant { unrolled: 1, ..variants[0] };
-            variants.extend([short, Variant { blend: false, ..short }]);
+            // One tap a pass makes partial sums, which are blended or else passed to and fro.
+            let short =
+                Variant::Direct(Portion { taps: 1, weights: Weights::Texture, ..variants[0].portion() }, Order::ByTap);
+            let taller = Problem::new(layer((9, 1, 1, [2, 2]), [1, 7, 9], &Sliding::padded(Padding::SameUpper)));
+            for caps in [caps, &Caps { float_blending: false, ..caps.clone() }] {
+                modes.extend(taller.solve(short, engine, caps, &mut executor).passes().map(|pass| pass.mode));
+            }
         }
         for variant in variants {
             let plan = problem.solve(variant, engine, caps, &mut executor);
-            tried.insert((variant.method, variant.weights));
+            tried.insert((variant.method(), variant.portion().weights.name()));
+            orders.insert(variant.order());
             templates.extend(plan.passes().map(|pass| pass.setup.shader.name.clone()));
             modes.extend(plan.passes().map(|pass| pass.mode));
         }
     }
     assert_eq!(templates.contains("shared"), engine == Engine::Compute);
-    assert_eq!((templates.contains("conv"), templates.contains("by_channel")), (true, caps.software));
+    assert!(orders.contains(&Order::ByTap) && orders.contains(&caps.policy.order));
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
     let files: Vec<_> = std::fs::read_dir(dump.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -141,12 +146,12 @@ macro_rules! variant_tests {
         #[test]
         fn $name() {
             let tried = holds_to_the_oracle($profile, Engine::$engine);
-            for method in [Method::Direct, Method::Wide, Method::Winograd, Method::Staged] {
-                assert!(tried.contains(&(method, Weights::Literal)), "{method:?} was not tried");
+            for method in ["direct", "wide", "Winograd", "staged"] {
+                assert!(tried.contains(&(method, "literal")), "{method:?} was not tried");
             }
-            assert!(tried.contains(&(Method::Direct, Weights::Texture)));
-            assert!(tried.contains(&(Method::Staged, Weights::Texture)));
-            assert_eq!(tried.contains(&(Method::Direct, Weights::Block)), $has_blocks);
+            assert!(tried.contains(&("direct", "texture")));
+            assert!(tried.contains(&("staged", "texture")));
+            assert_eq!(tried.contains(&("direct", "block")), $has_blocks);
         }
     )*};
 }
@@ -165,16 +170,16 @@ variant_tests! {
 
 /// Two bands with spare rows, and more output groups than are held at once; also in the layouts made for a GPU.
 #[test]
-fn stages_join_their_bands_and_blocks() {
-    let device = Device::open().unwrap();
-    let _entered = device.gl.enter().unwrap();
-    let mut executor = Executor::new(&device.gl, Programs::new(&device.gl, &Cache::default(), None)).unwrap();
+fn stages_join_their_bands_and_bundles() {
+    let device = driver::open(None, None).unwrap();
+    let _entered = device.enter().unwrap();
+    let mut executor = Executor::new(&device, Programs::new(&device, &Cache::default(), None)).unwrap();
     let problem = Problem::new(layer((5, 69, 1, [3, 3]), [2, 89, 98], &Sliding::padded(Padding::SameUpper)));
-    let real = &device.gl.caps;
-    let like_a_gpu = Caps { software: false, texture_size: 1024, ..real.clone() };
+    let real = &device.caps;
+    let like_a_gpu = Caps { policy: Policy::GPU, texture_size: 1024, ..real.clone() };
     for (engine, caps) in [(Engine::Fragment, real), (Engine::Fragment, &like_a_gpu), (Engine::Compute, &like_a_gpu)] {
         let mut variants = problem.variants(engine, caps);
-        variants.retain(|variant| variant.method == Method::Staged);
+        variants.retain(|variant| matches!(variant, Variant::Staged(_)));
         assert_eq!(variants.len(), 2);
         for variant in variants.into_iter().take(if engine == Engine::Compute { 1 } else { 2 }) {
             let plan = problem.solve(variant, engine, caps, &mut executor);
@@ -188,22 +193,22 @@ fn stages_join_their_bands_and_blocks() {
 fn a_staged_sample_compiles_few_programs() {
     let caps = Caps::weakest(Profile::Gl33);
     let graph = layer((64, 64, 1, [3, 3]), [1, 128, 128], &Sliding::padded(Padding::SameUpper));
-    let (conv, dims) = sample::of(graph.convs().next().unwrap().1, [1, 64, 128, 128], true);
-    let variant = *Variant::candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
+    let (conv, dims) = sample::of(graph.convs().next().unwrap().1, [1, 64, 128, 128], &Policy::SOFTWARE);
+    let variant = *candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
     assert_eq!(variant.literals(&conv), 36 * 64 * 64);
     let conv = sample::quick_to_compile(&conv, &variant);
-    let (engine, choices) = (Engine::Fragment, Choices::from([(Variant::key(&conv), variant)]));
-    let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, choices };
-    let plan = Planner::plan(&sample::graph(&conv, dims), &settings, &mut Memo::new(&caps).unwrap()).unwrap();
+    let (engine, choices) = (Engine::Fragment, Choices::by(&sample::graph(&conv, dims), |_, _| variant));
+    let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+    let plan = lower(&sample::graph(&conv, dims), &settings, &choices, &mut Memo::new(&caps)).unwrap();
     let shaders = plan.passes().map(|pass| &pass.setup.shader).filter(|shader| shader.name == "staged_multiply");
     assert_eq!(shaders.map(|shader| shader.id).collect::<HashSet<_>>().len(), 5);
 }
 
 #[test]
 fn every_method_can_repeat_the_edge() {
-    let device = Device::open().unwrap();
-    let _entered = device.gl.enter().unwrap();
-    let mut executor = Executor::new(&device.gl, Programs::new(&device.gl, &Cache::default(), None)).unwrap();
+    let device = driver::open(None, None).unwrap();
+    let _entered = device.enter().unwrap();
+    let mut executor = Executor::new(&device, Programs::new(&device, &Cache::default(), None)).unwrap();
     let mut tried = HashSet::new();
     for kind in [(9, 5, 1, [3, 3]), (1, 5, 1, [2, 5])] {
         let mut graph = layer(kind, [1, 9, 11], &Sliding::padded(Padding::Explicit(vec![2, 6, 3, 7])));
@@ -213,9 +218,9 @@ fn every_method_can_repeat_the_edge() {
             }
         }
         let problem = Problem::new(graph);
-        for variant in problem.variants(Engine::Compute, &device.gl.caps) {
-            if tried.insert(variant.method) {
-                problem.solve(variant, Engine::Compute, &device.gl.caps, &mut executor);
+        for variant in problem.variants(Engine::Compute, &device.caps) {
+            if tried.insert(variant.method()) {
+                problem.solve(variant, Engine::Compute, &device.caps, &mut executor);
             }
         }
     }
@@ -225,6 +230,6 @@ fn every_method_can_repeat_the_edge() {
 #[test]
 fn a_sample_of_a_small_feature_map_keeps_many_outputs() {
     let graph = layer((8, 200, 1, [1, 1]), [1, 13, 13], &Sliding::padded(Padding::SameUpper));
-    let outputs = |side| sample::of(graph.convs().next().unwrap().1, [1, 200, side, side], true).0.outputs;
+    let outputs = |side| sample::of(graph.convs().next().unwrap().1, [1, 200, side, side], &Policy::SOFTWARE).0.outputs;
     assert_eq!([13, 40, 300].map(outputs), [128, 128, 32]);
 }

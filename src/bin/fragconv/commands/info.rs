@@ -9,6 +9,7 @@ use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
 use crate::jobs::engine::EngineArgs;
+use crate::support::errors::told;
 
 /// The length that a free height or width is given for the figures.
 const NOMINAL_SIDE: usize = 256;
@@ -67,7 +68,7 @@ fn describe_driver(args: &EngineArgs) -> Result<Report> {
     let mut json = serde_json::to_value(&info)?;
     let (mut engines, mut devices) = (Vec::new(), Vec::new());
     for &engine in Engine::ALL {
-        let reason = device.supports(engine).err().map(|error| error.to_string());
+        let reason = device.supports(engine).err().map(told);
         rows.push(("engine", format!("{engine:15}{}", reason.as_deref().unwrap_or("available"))));
         engines.push(json!({"name": engine.name(), "available": reason.is_none(), "reason": reason}));
     }

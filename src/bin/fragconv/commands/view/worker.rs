@@ -16,6 +16,7 @@ use super::setting::Setting;
 use crate::files::picture;
 use crate::jobs::engine::{Backend, DeviceArgs};
 use crate::jobs::sample;
+use crate::support::errors::told;
 
 /// The longest side of the copy of the picture whose passes are shown.
 const STEPPING_SIDE: usize = 256;
@@ -141,7 +142,7 @@ impl Engines {
     fn serve(mut self) {
         while let Some(mut job) = self.wait() {
             if let Some(error) = self.work(&mut job).err().filter(|error| !error.is::<Abandoned>()) {
-                self.report(&job, Report::Failed(format!("{error:#}")));
+                self.report(&job, Report::Failed(told(error)));
             }
         }
     }

@@ -20,6 +20,7 @@ use super::engine::Backend;
 use crate::files::PIPE;
 use crate::files::picture::{DEFAULT_QUALITY, Format, MAX_PIXELS, Photo};
 use crate::files::{npy, output, picture};
+use crate::support::errors::told;
 use crate::support::errors::usage;
 use crate::support::overlap::overlap;
 use crate::support::progress;
@@ -135,7 +136,7 @@ impl Tally {
         match outcome {
             Err(error) if output::is_closed_pipe(&error) => Ok(()),
             Err(error) if self.total > 1 => {
-                error!("{error:#}");
+                error!("{}", told(error));
                 self.failed += 1;
                 Ok(())
             }

@@ -7,6 +7,7 @@ use fragconv::timing::{Ceilings, Timing};
 use fragconv::{DeviceInfo, Engine, ErrorKind, Estimate, Optimize, Precision};
 
 use super::stats::Spread;
+use crate::support::errors::told;
 
 pub struct Report {
     /// `None` if only the `cpu` engine ran.
@@ -201,8 +202,8 @@ impl Figures {
 impl From<fragconv::Error> for Failure {
     fn from(error: fragconv::Error) -> Self {
         match error.kind() {
-            ErrorKind::Unsupported => Self::Unavailable(error.to_string()),
-            _ => Self::Failed(error.to_string()),
+            ErrorKind::Unsupported => Self::Unavailable(told(error)),
+            _ => Self::Failed(told(error)),
         }
     }
 }

@@ -12,6 +12,7 @@ use super::look;
 use super::passes::Passes;
 use super::setting::Choices;
 use super::worker::{Goal, Job, Report, Worker};
+use crate::support::errors::told;
 
 /// How long each pass stays while they play, in seconds.
 const BEAT: f64 = 0.3;
@@ -71,7 +72,7 @@ impl App {
         let (events, dropped, now) =
             egui.input(|input| (input.events.clone(), input.raw.dropped_files.clone(), input.time));
         for file in dropped {
-            self.message = self.choices.open(file.path()).err().map(|error| Err(format!("{error:#}")));
+            self.message = self.choices.open(file.path()).err().map(|error| Err(told(error)));
         }
         for event in events {
             if let Event::Key { key, pressed: true, .. } = event {
@@ -135,7 +136,7 @@ impl App {
         self.message = Some(match &self.after {
             Some((result, _)) => match self.choices.save(result) {
                 Ok(path) => Ok(format!("Saved {}", std::path::absolute(&path).unwrap_or(path).display())),
-                Err(error) => Err(format!("{error:#}")),
+                Err(error) => Err(told(error)),
             },
             None => Err("There is no finished picture to save".into()),
         });

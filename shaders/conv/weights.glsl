@@ -1,0 +1,19 @@
+uniform int first_input, turns;  // the input groups that this pass sums
+{% if weights == "texture" %}
+uniform sampler2DArray weights;
+uniform int first_weight;     // of the part's first output group
+uniform int group_weights;    // from one output group's to the next one's
+#define WEIGHT(index) entry(weights, first + index)
+{% elif weights == "block" %}
+layout(std140) uniform Weights { vec4 weights[{{ capacity }}]; };
+#define WEIGHT(index) weights[first + index]
+{% endif %}
+
+int first_weight_of(int output_group) {
+{% if weights == "texture" %}
+    return first_weight + group_weights * (output_group - part.group);
+{% else %}
+    return 0;  // The pass has only its own.
+{% endif %}
+}
+
