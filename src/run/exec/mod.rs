@@ -144,6 +144,11 @@ impl Executor {
         self.receipts.waived = !checked;
     }
 
+    /// Says whether the plans that follow will come again, so that textures should grow to suit them all.
+    pub fn expect_repeats(&mut self, recurring: bool) {
+        self.store.recurring = recurring;
+    }
+
     /// Frees the constants that no plan has needed since the last call.
     pub fn trim(&mut self) {
         self.store.trim();

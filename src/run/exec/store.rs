@@ -26,6 +26,8 @@ pub struct Store {
     blocks: HashMap<Blob, (Buffer, bool)>,
     /// What stands behind [`HOST_TARGET`].
     pub host_target: Option<Rc<Framebuffer>>,
+    /// The same plans come again and again, as they do for frames.
+    pub recurring: bool,
 }
 
 impl Store {
@@ -37,6 +39,7 @@ impl Store {
             constants: HashMap::new(),
             blocks: HashMap::new(),
             host_target: None,
+            recurring: false,
         }
     }
 
@@ -47,7 +50,7 @@ impl Store {
         {
             return Ok(());
         }
-        if self.host_target.is_some() {
+        if self.recurring {
             return self.grow_to(specs);
         }
         let mut spare = std::mem::take(&mut self.textures);

@@ -182,6 +182,7 @@ impl Runner {
         watcher: &mut Watcher,
     ) -> Result<()> {
         self.backlog.clear();
+        self.executor.expect_repeats(self.connection.is_some() || !self.plans.is_empty());
         for tile in 0..self.tiling.count() {
             self.backlog.open = tile + 1 < self.tiling.count();
             let plan = self.plan(graph, tile)?;
