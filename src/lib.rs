@@ -22,7 +22,7 @@
 //! | choose an engine, a precision or a driver | [`Options`], [`DeviceOptions`] |
 //!
 //! With `default-features = false`, the crate pulls in no command-line or window crates. The `window` feature adds a
-//! hidden window's context, for drivers that have no surfaceless EGL.
+//! hidden window's context, for drivers that have no EGL.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
@@ -37,6 +37,7 @@ pub mod imaging;
 mod onnx;
 mod plan;
 mod run;
+pub mod selftest;
 pub mod timing;
 pub mod trace;
 mod user_shader;
@@ -47,7 +48,7 @@ pub use api::layer::{Activation, Conv};
 pub use api::model::{Model, Port};
 pub use api::session::Session;
 pub use data::error::{Error, ErrorKind, Remedy, Result};
-pub use data::options::{Engine, Optimize, Options, Precision, Profile};
+pub use data::options::{Assume, Engine, Optimize, Options, Precision, Profile};
 pub use data::picture::{Picture, Samples};
 pub use data::tensor::{Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.

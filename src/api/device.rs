@@ -5,9 +5,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::data::error::Result;
-use crate::data::options::{Engine, Profile};
+use crate::data::options::{Assume, Engine, Profile};
+use crate::data::policy::Policy;
 use crate::driver;
 use crate::driver::Gl;
+use crate::run::trials::Findings;
 
 /// An OpenGL context. Clones share it, and it closes when the last clone and the last session on it are dropped.
 ///
@@ -34,6 +36,7 @@ pub struct Device {
 pub struct DeviceOptions {
     index: Option<usize>,
     profile: Option<Profile>,
+    assume: Option<Assume>,
 }
 
 impl DeviceOptions {
@@ -50,6 +53,11 @@ impl DeviceOptions {
     /// Acts as the weakest driver of a level.
     pub fn profile(self, profile: Profile) -> Self {
         Self { profile: Some(profile), ..self }
+    }
+
+    /// Shapes the work for this kind of driver, whatever the renderer is.
+    pub fn assume(self, assume: Assume) -> Self {
+        Self { assume: Some(assume), ..self }
     }
 }
 
@@ -80,6 +88,12 @@ pub struct DeviceInfo {
     /// The optional features in use: `float32-targets`, `float-blending`, `uniform-blocks`, `rectangle-textures`,
     /// `program-binaries`, `debug-output` and `compute`.
     pub features: Vec<String>,
+    /// What the driver claims but failed at when it was tried, each with what is done instead.
+    pub workarounds: Vec<String>,
+    /// Why nothing can be run on this device, if it failed at something that has no workaround.
+    pub defect: Option<String>,
+    /// The kind of driver that the work is shaped for.
+    pub shaped_for: String,
 }
 
 impl Device {
@@ -98,14 +112,14 @@ impl Device {
     /// # Errors
     /// Also if there is no such device, or it is below the profile's level.
     pub fn open_with(options: &DeviceOptions) -> Result<Self> {
-        driver::open(options.index, options.profile).map(|gl| Self { gl })
+        driver::open(options.index, options.profile).and_then(|gl| Self::tried(gl, options))
     }
 
     /// Works in the context that is current, which a host program owns, given the host's [`glow`] context.
     ///
     /// Whatever state the host has set, results are right, and each call leaves that state as it found it. A call
     /// that is made while another context is current returns an error, and what is dropped then stays in the host's
-    /// context until that closes. Of `options`, only the profile counts.
+    /// context until that closes. Of `options`, the index does not count.
     ///
     /// # Safety
     /// `context` must hold the functions of the context that is current on this thread. That context must outlive
@@ -115,7 +129,7 @@ impl Device {
     /// If no context is current, or it is older than OpenGL 3.0 or ES 3.0, or than the profile's level.
     #[allow(unsafe_code, reason = "it passes the caller's promise on")]
     pub unsafe fn from_glow(context: Arc<glow::Context>, options: &DeviceOptions) -> Result<Self> {
-        unsafe { Gl::from_glow(context, options.profile) }.map(|gl| Self { gl })
+        unsafe { Gl::from_glow(context, options.profile) }.and_then(|gl| Self::tried(gl, options))
     }
 
     /// As [`Device::from_glow`], given a function that finds OpenGL's by name, such as `eglGetProcAddress`,
@@ -130,7 +144,19 @@ impl Device {
     /// As [`Device::from_glow`].
     #[allow(unsafe_code, reason = "it passes the caller's promise on")]
     pub unsafe fn from_loader(mut loader: impl FnMut(&CStr) -> *const c_void, options: &DeviceOptions) -> Result<Self> {
-        unsafe { Gl::from_loader(&mut loader, options.profile) }.map(|gl| Self { gl })
+        unsafe { Gl::from_loader(&mut loader, options.profile) }.and_then(|gl| Self::tried(gl, options))
+    }
+
+    fn tried(mut gl: Rc<Gl>, options: &DeviceOptions) -> Result<Self> {
+        let findings = Findings::of(&gl)?;
+        let unshared = Rc::get_mut(&mut gl).expect("the trials keep no object");
+        findings.apply(unshared);
+        match options.assume {
+            Some(Assume::Gpu) => unshared.caps.policy = Policy::GPU,
+            Some(Assume::Software) if !unshared.caps.software => unshared.caps.policy = Policy::SOFTWARE,
+            Some(Assume::Software) | None => {}
+        }
+        Ok(Self { gl })
     }
 
     /// How many devices there are to try.
@@ -162,6 +188,9 @@ impl Device {
             array_layers: caps.array_layers,
             draw_buffers: caps.draw_buffers,
             features: features.iter().filter(|(_, offered)| *offered).map(|(name, _)| (*name).to_owned()).collect(),
+            workarounds: self.gl.workarounds.clone(),
+            defect: self.gl.defect.map(str::to_owned),
+            shaped_for: caps.policy.name.to_owned(),
         }
     }
 

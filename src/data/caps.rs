@@ -53,6 +53,17 @@ impl std::fmt::Display for Level {
     }
 }
 
+/// What an occlusion query tells of a draw.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Counts {
+    /// How many fragments it wrote.
+    Exact,
+    /// Whether it wrote any.
+    Any,
+    /// Nothing.
+    None,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Caps {
     pub level: Level,
@@ -71,6 +82,7 @@ pub struct Caps {
     /// 32-bit floats can be drawn to. Where they cannot, 16-bit floats can.
     pub float_targets: bool,
     pub float_blending: bool,
+    pub counts: Counts,
     pub program_binaries: bool,
     pub debug_output: bool,
     pub policy: Policy,
@@ -98,6 +110,7 @@ impl Caps {
             rectangle_textures: !level.es && profile != Profile::Gl30,
             float_targets: true,
             float_blending: !level.es,
+            counts: if level.es { Counts::Any } else { Counts::Exact },
             program_binaries: false,
             debug_output: profile == Profile::Gl43,
             policy: Policy::GPU,
@@ -105,10 +118,22 @@ impl Caps {
     }
 
     /// What is left of these capabilities when the driver acts as the weakest of a level.
-    pub fn limited_to(self, profile: Profile) -> Result<Self> {
+    ///
+    /// The limits hold even where the dialect cannot. Desktop OpenGL stands in for an ES that a context of our `own`
+    /// could not be had for, and GLSL 1.50 for an older one that the driver no longer `speaks`.
+    pub fn limited_to(self, profile: Profile, own: bool, speaks: impl Fn(Level) -> bool) -> Result<Self> {
         let weakest = Self::weakest(profile);
+        let level = match weakest.level {
+            level if level.es && !self.level.es && own => {
+                Level::of(if level.has_compute() { Profile::Gl43 } else { Profile::Gl33 })
+            }
+            level if !self.level.es && level.version < (3, 2) && !level.es && !speaks(level) => {
+                Level { es: false, version: (3, 2) }
+            }
+            level => level,
+        };
         ensure!(
-            self.level.es == weakest.level.es && self.level.version >= weakest.level.version,
+            self.level.es == level.es && self.level.version >= level.version,
             Unsupported,
             "the profile {profile} needs {}; this driver offers {} ({})",
             weakest.level,
@@ -116,7 +141,9 @@ impl Caps {
             self.renderer
         );
         Ok(Self {
+            level,
             renderer: self.renderer,
+            counts: self.counts,
             software: self.software,
             // Flat structures need more than the oldest dialects have.
             policy: Policy { slow_uniforms: false, ..self.policy },
@@ -125,6 +152,7 @@ impl Caps {
             draw_buffers: self.draw_buffers.min(weakest.draw_buffers),
             block_alignment: self.block_alignment.max(weakest.block_alignment),
             float_targets: self.float_targets,
+            float_blending: self.float_blending && weakest.float_blending,
             debug_output: self.debug_output && weakest.debug_output,
             ..weakest
         })

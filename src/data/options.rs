@@ -111,6 +111,16 @@ named_choices! {
     }
 }
 
+named_choices! {
+    /// The kind of driver that shaders and textures are shaped for. Results do not depend on it.
+    Assume, "kind of driver" {
+        /// A GPU of no known family.
+        Gpu = "gpu",
+        /// A renderer that runs shaders on the CPU.
+        Software = "software",
+    }
+}
+
 /// How a [`Session`](crate::Session) runs its model.
 ///
 /// ```

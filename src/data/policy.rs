@@ -2,6 +2,7 @@
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Policy {
+    pub name: &'static str,
     pub planes: PlaneShape,
     /// Weights go in a uniform block by default, where there are any.
     pub weights_in_blocks: bool,
@@ -40,6 +41,7 @@ pub enum Order {
 
 impl Policy {
     pub const GPU: Self = Self {
+        name: "a GPU",
         planes: PlaneShape::Natural,
         // A GPU broadcasts a uniform at no cost.
         weights_in_blocks: true,
@@ -52,6 +54,7 @@ impl Policy {
     };
 
     pub const SOFTWARE: Self = Self {
+        name: "a software renderer",
         planes: PlaneShape::Wide,
         // It loads a uniform for each fragment, and compiles that slowly.
         weights_in_blocks: false,

@@ -136,3 +136,8 @@ fn count_up_to(shape: &[usize], limit: u64) -> Result<usize> {
 pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
     (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
 }
+
+/// Values from -1 to 1 that are the same in every process.
+pub(crate) fn noise(count: usize) -> Vec<f32> {
+    (0..count).map(|index| xxhash_rust::xxh3::xxh3_64(&index.to_le_bytes()) as i16 as f32 / 32768.0).collect()
+}

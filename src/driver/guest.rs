@@ -1,7 +1,6 @@
 //! Being a guest in a context that a host program owns and keeps current.
 
 use std::cell::RefCell;
-use std::ffi::c_char;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -9,8 +8,9 @@ use glow::HasContext;
 
 use super::Gl;
 use super::current::Found;
-use super::extras::{Extras, Loader, function};
+use super::extras::{Extras, Loader};
 use super::state::Saved;
+use crate::data::caps::Counts;
 use crate::data::error::{Result, ensure, error};
 use crate::data::options::Profile;
 
@@ -54,23 +54,19 @@ impl Gl {
     /// # Safety
     /// `loader` must give the functions of the context that is current, or null.
     pub unsafe fn from_loader(loader: &mut Loader, profile: Option<Profile>) -> Result<Rc<Self>> {
-        // glow would panic.
-        let get_string: Option<unsafe extern "system" fn(u32) -> *const c_char> =
-            unsafe { function(loader, "glGetString", "") };
-        ensure!(
-            get_string.is_some_and(|get| !unsafe { get(glow::VERSION) }.is_null()),
-            NoDriver,
-            "no OpenGL context is current on this thread, or the loader does not find its functions"
-        );
-        let raw = unsafe { glow::Context::from_loader_function_cstr(&mut *loader) };
+        let raw = unsafe { super::functions_of(loader) }?;
         unsafe { Self::as_guest(Arc::new(raw), loader, profile) }
     }
 
     unsafe fn as_guest(raw: Arc<glow::Context>, loader: &mut Loader, profile: Option<Profile>) -> Result<Rc<Self>> {
-        let mut gl = unsafe { Self::new(raw, loader, profile, None) }?;
+        let mut gl = unsafe { Self::new(raw, loader, profile, false) }?;
         let extras = Rc::new(unsafe { Extras::load(&gl.raw, loader) });
         gl.guest = Some(Guest { context: Found::on_this_thread(), extras, saved: RefCell::new(None) });
         Ok(Rc::new(gl))
+    }
+
+    pub fn is_guest(&self) -> bool {
+        self.guest.is_some()
     }
 
     /// Makes a texture unit the active one.
@@ -85,8 +81,7 @@ impl Gl {
 
     /// Occlusion queries do not nest, so there are none for us while the host has one running.
     pub fn can_count_fragments(&self) -> bool {
-        self.guest
-            .as_ref()
-            .is_none_or(|guest| guest.saved.borrow().as_ref().is_some_and(|saved| !saved.occlusion_query_active))
+        let is_free = |guest: &Guest| guest.saved.borrow().as_ref().is_some_and(|saved| !saved.occlusion_query_active);
+        self.caps.counts != Counts::None && self.guest.as_ref().is_none_or(is_free)
     }
 }

@@ -1,4 +1,4 @@
-//! Safe owners of OpenGL objects. All of the library's `unsafe` is here.
+//! Contexts, and safe owners of OpenGL objects. Every GL call of the library is here.
 //!
 //! Every object keeps its context alive, and deletes itself when dropped. Calls are sound because they are made
 //! between [`Gl::enter`] and the drop of its guard, on names that this module created, with slices whose length
@@ -20,6 +20,7 @@ mod texture;
 mod timer;
 
 use std::cell::Cell;
+use std::ffi::c_char;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -34,7 +35,7 @@ pub use self::reflection::{ActiveUniform, Scalar};
 pub use self::texture::{Framebuffer, Pixels, Texture};
 pub use self::timer::Timer;
 use crate::data::caps::Caps;
-use crate::data::error::{Error, Result, error};
+use crate::data::error::{Error, Result, ensure, error};
 use crate::data::options::Profile;
 
 /// A context and what it can do.
@@ -44,7 +45,14 @@ pub struct Gl {
     /// The driver's own description of its version.
     pub version: String,
     pub vendor: String,
+    /// What the driver claims but failed at when it was tried, and what is done instead.
+    pub workarounds: Vec<String>,
+    /// What it failed at that nothing can stand in for.
+    pub defect: Option<&'static str>,
     live_objects: Cell<usize>,
+    /// `glGetGraphicsResetStatus`, and whether it has ever told of a reset. It stops telling once the reset is over.
+    reset_status: Option<unsafe extern "system" fn() -> u32>,
+    was_reset: Cell<bool>,
     /// `glGetQueryObjectuiv`. Below OpenGL 4.5, glow calls an ES extension in its place, and panics without that.
     get_query_object: unsafe extern "system" fn(u32, u32, *mut u32),
     /// `None` for a context of our own.
@@ -72,6 +80,20 @@ impl Drop for Entered {
     }
 }
 
+/// # Safety
+/// `loader` must give the functions of the context that is current, or null.
+unsafe fn functions_of(loader: &mut extras::Loader) -> Result<glow::Context> {
+    // glow would panic.
+    let get_string: Option<unsafe extern "system" fn(u32) -> *const c_char> =
+        unsafe { extras::function(loader, "glGetString", "") };
+    ensure!(
+        get_string.is_some_and(|get| !unsafe { get(glow::VERSION) }.is_null()),
+        NoDriver,
+        "no OpenGL context is current on this thread, or the loader does not find its functions"
+    );
+    Ok(unsafe { glow::Context::from_loader_function_cstr(loader) })
+}
+
 impl Gl {
     /// # Safety
     /// The context must be current, and unless it is `owned`, be so whenever this or any of its objects is used.
@@ -79,16 +101,16 @@ impl Gl {
         raw: Arc<glow::Context>,
         loader: &mut extras::Loader,
         profile: Option<Profile>,
-        owned: Option<context::Owned>,
+        owned: bool,
     ) -> Result<Self> {
         let (caps, version, vendor) = unsafe {
             (probe::caps(&raw)?, raw.get_parameter_string(glow::VERSION), raw.get_parameter_string(glow::VENDOR))
         };
         let caps = match profile {
-            Some(profile) => caps.limited_to(profile)?,
+            Some(profile) => caps.limited_to(profile, owned, |level| unsafe { probe::speaks(&raw, level) })?,
             None => caps,
         };
-        if owned.is_some() {
+        if owned {
             unsafe {
                 raw.pixel_store_i32(glow::UNPACK_ALIGNMENT, 1);
                 raw.disable(glow::DITHER);
@@ -100,7 +122,23 @@ impl Gl {
         }
         let get_query_object = unsafe { extras::function(loader, "glGetQueryObjectuiv", "") }
             .ok_or_else(|| error!(NoDriver, "the driver has no glGetQueryObjectuiv ({})", caps.renderer))?;
-        Ok(Self { raw, caps, version, vendor, live_objects: Cell::new(0), get_query_object, guest: None, owned })
+        let reset_status = unsafe { probe::reset_status(&raw, loader) };
+        let (workarounds, live_objects, was_reset) = Default::default();
+        let (defect, guest, owned) = (None, None, None);
+        Ok(Self {
+            raw,
+            caps,
+            version,
+            vendor,
+            workarounds,
+            defect,
+            live_objects,
+            get_query_object,
+            reset_status,
+            was_reset,
+            guest,
+            owned,
+        })
     }
 
     pub fn enter(self: &Rc<Self>) -> Result<Entered> {
@@ -111,6 +149,11 @@ impl Gl {
 
     fn make_current(&self) -> Result<current::Displaced> {
         self.owned.as_ref().map_or(Ok(current::Displaced::default()), context::Owned::make_current)
+    }
+
+    /// Fails if no result of this driver's could be trusted.
+    pub fn ensure_sound(&self) -> Result<()> {
+        self.defect.map_or(Ok(()), |defect| Err(error!(Driver with AnotherDevice, "{defect} ({})", self.caps.renderer)))
     }
 
     /// How the context was made.
@@ -144,11 +187,14 @@ impl Gl {
     /// Turns the errors that the driver has noted into ours. `doing` says during what.
     pub fn check(&self, doing: impl std::fmt::Display) -> Result<()> {
         let codes = state::take_errors(&self.raw);
+        if self.reset_status.is_some_and(|status| unsafe { status() } != glow::NO_ERROR) {
+            self.was_reset.set(true);
+        }
         match codes.first() {
-            None => Ok(()),
-            _ if codes.contains(&glow::CONTEXT_LOST) => {
+            _ if self.was_reset.get() || codes.contains(&glow::CONTEXT_LOST) => {
                 Err(error!(Driver, "the OpenGL context was lost while {doing}: the GPU was reset or removed"))
             }
+            None => Ok(()),
             _ if codes.contains(&glow::OUT_OF_MEMORY) => {
                 Err(error!(OutOfMemory, "the GPU ran out of memory while {doing}"))
             }

@@ -1,8 +1,9 @@
-//! Asks a context what it really offers.
+//! Asks a context what it offers. `run/trials.rs` then finds out how much of that is true.
 
 use glow::HasContext;
 
-use crate::data::caps::{Caps, Level};
+use super::extras::{Loader, function};
+use crate::data::caps::{Caps, Counts, Level};
 use crate::data::error::{Result, ensure};
 use crate::data::policy::Policy;
 
@@ -52,7 +53,38 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
         rectangle_textures,
         float_targets,
         float_blending: float_targets && (!level.es || offers("GL_EXT_float_blend")),
+        counts: if level.es { Counts::Any } else { Counts::Exact },
         program_binaries: binaries && limit(glow::NUM_PROGRAM_BINARY_FORMATS) > 0,
         debug_output: level.has((4, 3), (3, 2)),
     })
+}
+
+/// Whether shaders in the dialect of `level` compile. macOS's core contexts refuse GLSL 1.30.
+///
+/// # Safety
+/// The context must be current.
+pub unsafe fn speaks(gl: &glow::Context, level: Level) -> bool {
+    let compiles = |shader| unsafe {
+        gl.shader_source(shader, &format!("#version {}\nvoid main() {{ gl_Position = vec4(0.0); }}\n", level.glsl()));
+        gl.compile_shader(shader);
+        let compiled = gl.get_shader_compile_status(shader);
+        gl.delete_shader(shader);
+        compiled
+    };
+    unsafe { gl.create_shader(glow::VERTEX_SHADER) }.is_ok_and(compiles)
+}
+
+/// `glGetGraphicsResetStatus`, under whichever name the context has it.
+///
+/// # Safety
+/// The context must be current, and `loader` must give its functions.
+pub unsafe fn reset_status(gl: &glow::Context, loader: &mut Loader) -> Option<unsafe extern "system" fn() -> u32> {
+    let level = Level { es: gl.version().is_embedded, version: (gl.version().major, gl.version().minor) };
+    let offers = |maker: &&str| gl.supported_extensions().contains(&format!("GL_{maker}_robustness"));
+    let suffix = match ["ARB", "EXT", "KHR"].into_iter().find(offers) {
+        _ if level.has((4, 5), (3, 2)) => "",
+        Some("KHR") if !level.es => "",
+        maker => maker?,
+    };
+    unsafe { function(loader, "glGetGraphicsResetStatus", suffix) }
 }

@@ -206,6 +206,14 @@ impl Framebuffer {
             .for_each(|target| unsafe { self.gl.raw.clear_buffer_f32_slice(glow::COLOR, target, &[0.0; 4]) });
     }
 
+    /// Reads an area of a draw buffer of bytes, as RGBA.
+    pub fn read_bytes(&self, area: Area, bytes: &mut [u8]) {
+        assert!(bytes.len() >= area.texels() * 4, "the driver would write past the end");
+        self.bind();
+        let ([x, y, width, height], data) = (corners(area), PixelPackData::Slice(Some(bytes)));
+        unsafe { self.gl.raw.read_pixels(x, y, width, height, glow::RGBA, glow::UNSIGNED_BYTE, data) }
+    }
+
     /// Reads an area of the first draw buffer.
     pub fn read(&self, area: Area, lanes: usize, values: &mut [f32]) {
         assert!(values.len() >= area.texels() * lanes, "the driver would write past the end");

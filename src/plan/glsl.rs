@@ -99,3 +99,6 @@ fn render(name: &str, context: Value) -> Result<String> {
 pub fn literal(value: f32) -> String {
     format!("{value:?}")
 }
+
+#[derive(Serialize, Hash)]
+pub struct NoParameters {}

@@ -25,9 +25,7 @@ pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
-pub use self::tuned::{Choices, SMALL_MAP, Variant, candidates, suits_stages, weights_key};
-#[cfg(test)]
-pub use self::tuned::{Portion, Weights};
+pub use self::tuned::{Choices, Portion, SMALL_MAP, Variant, Weights, candidates, suits_stages, weights_key};
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
 use crate::data::program::{Mode, Name, Shader, Uniform};

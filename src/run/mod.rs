@@ -3,5 +3,6 @@
 pub mod cpu;
 pub mod exec;
 pub mod runner;
+pub mod trials;
 mod tune;
 mod verify;

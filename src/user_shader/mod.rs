@@ -14,6 +14,7 @@ pub use self::reduce::Reduction;
 use self::source::{Output, Source};
 use self::uniforms::Parameter;
 use crate::api::device::Device;
+use crate::data::caps::Counts;
 use crate::data::error::{Result, bail, ensure, error};
 use crate::data::op::chunks;
 use crate::data::program::{Mode, Uniform};
@@ -119,6 +120,7 @@ impl Kernel {
             ensure!(count <= most, TooLarge, "a kernel has at most {most} {kind}, not {count}");
         }
         let gl = device.gl.clone();
+        gl.ensure_sound()?;
         let _entered = gl.enter()?;
         if !gl.caps.float_targets {
             log::warn!("this driver cannot draw to 32-bit floats, so the kernel's outputs are stored in f16");
@@ -235,7 +237,7 @@ impl Kernel {
             if left == 0 && !self.discards && self.gl.can_count_fragments() {
                 self.receipt.0.count(|| self.draw(&canvas, &mut unflushed));
                 let texels = (area.texels() * self.programs.len()).min(i32::MAX as usize);
-                self.receipt.1 = if self.gl.caps.level.es { 1 } else { texels };
+                self.receipt.1 = if self.gl.caps.counts == Counts::Any { 1 } else { texels };
             } else {
                 self.draw(&canvas, &mut unflushed);
             }

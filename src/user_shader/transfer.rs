@@ -13,7 +13,7 @@ use crate::data::tensor::{Tensor, zeroed};
 use crate::data::texture::{Area, Format, Surface, TextureKind};
 use crate::driver::cache::Cache;
 use crate::driver::{Attachment, Framebuffer, Gl, Pixels, Texture};
-use crate::run::exec::Programs;
+use crate::run::exec::{Programs, Witness};
 
 /// What the passes around the user's own need.
 pub struct Tools {
@@ -22,12 +22,19 @@ pub struct Tools {
     pub framebuffer: Rc<Framebuffer>,
     /// For the partial results of a reduction.
     pub scratch: Vec<Texture>,
+    /// Vouches for the draws that no query counts: reductions, and those that discard.
+    witness: Witness,
 }
 
 impl Tools {
     pub fn new(gl: &Rc<Gl>) -> Result<Self> {
         let programs = Programs::new(gl, &Cache::default(), None);
-        Ok(Self { programs, framebuffer: Rc::new(Framebuffer::empty(gl)?), scratch: Vec::new() })
+        Ok(Self {
+            programs,
+            framebuffer: Rc::new(Framebuffer::empty(gl)?),
+            scratch: Vec::new(),
+            witness: Witness::new(gl)?,
+        })
     }
 }
 
@@ -149,10 +156,10 @@ impl Kernel {
     }
 
     /// Fails if the driver noted an error, or dropped the last draw. This waits for the GPU.
-    pub(super) fn settle(&self) -> Result<()> {
+    pub(super) fn settle(&mut self) -> Result<()> {
         let (query, least) = &self.receipt;
         ensure!(
-            *least == 0 || query.result() >= *least,
+            (*least == 0 || query.result() >= *least) && self.tools.witness.sees_a_draw(),
             Driver,
             "the driver dropped a draw of the kernel. The GPU may have been reset; try less work for each pixel"
         );

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use fragconv::{Engine, Profile};
 
-use crate::rig::{Rig, assert_close, on};
+use crate::rig::{ASSUME, Rig, assert_close, on};
 use crate::{convolution, operators};
 
 const CHILD: &str = "FRAGCONV_TEST_CHILD";
@@ -132,10 +132,31 @@ fn a_driver_with_only_half_float_targets_works_in_f16_and_says_so() {
 #[test]
 fn without_egl_a_hidden_glx_window_serves() {
     in_child(&["xvfb-run", "--auto-servernum"], &format!("{}={}", NO_EGL.0, NO_EGL.1), || {
-        // Twice, since a process has only one event loop.
         for rig in [Rig::open(None), Rig::open(Some(Profile::Gl31))] {
             assert_eq!(rig.device.info().context, "a hidden window");
             rig.engines().into_iter().for_each(|engine| rig.check(&convolution::random(3), &on(engine)));
         }
+        let convolve = || Rig::open(None).check(&convolution::random(3), &on(Engine::Fragment));
+        std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(convolve))));
     });
+}
+
+#[test]
+fn what_gpus_get_passes_the_same_tests() {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let output =
+        command.args(["convolution::", "operators::", "tiling::", "precision::"]).env(ASSUME, "gpu").output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.matches("... ok").count() > 10, "{report}");
+}
+
+#[test]
+fn the_kind_of_driver_that_is_assumed_shapes_the_shaders() {
+    let folder = crate::media::Folder::new();
+    folder.write("x.npy", crate::rig::npy(&fragconv::Tensor::zeros([1, 4, 8, 8]).unwrap()));
+    folder.write("w.npy", crate::rig::npy(&fragconv::Tensor::zeros([4, 4, 3, 3]).unwrap()));
+    for (kind, has_blocks) in [("gpu", true), ("software", false)] {
+        let shaders = folder.run(&format!("{} -vv --assume {kind}", crate::commands::CONV));
+        assert_eq!(shaders.contains("uniform Weights"), has_blocks, "{kind}");
+    }
 }

@@ -13,7 +13,8 @@ const LIBRARY: &[&[&str]] = &[
     &["onnx", "plan"],
     &["run"],
     &["api"],
-    &["export", "imaging", "selftest", "timing", "trace", "user_shader"],
+    &["export", "imaging", "timing", "trace", "user_shader"],
+    &["selftest"],
 ];
 const COMMAND: &[&[&str]] = &[&["support"], &["files"], &["jobs", "pages"], &["commands"]];
 

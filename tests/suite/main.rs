@@ -1,5 +1,8 @@
 //! The integration tests, as one binary with a module for each topic.
 
+// They need Mesa and a shell. `tests/portable.rs` has those for every system.
+#![cfg(target_os = "linux")]
+
 mod batch;
 mod bench;
 mod browser;

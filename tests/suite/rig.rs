@@ -7,6 +7,9 @@ use tempfile::TempDir;
 
 use crate::net::Net;
 
+/// The variable that makes every rig assume a kind of driver.
+pub const ASSUME: &str = "FRAGCONV_TEST_ASSUME";
+
 /// A model with an input, and what to call it when it fails.
 pub struct Case {
     pub name: String,
@@ -38,6 +41,7 @@ pub struct Rig {
 impl Rig {
     pub fn open(profile: Option<Profile>) -> Self {
         let options = profile.into_iter().fold(DeviceOptions::new(), DeviceOptions::profile);
+        let options = std::env::var(ASSUME).iter().fold(options, |options, kind| options.assume(kind.parse().unwrap()));
         Self { device: Device::open_with(&options).unwrap(), shaders: TempDir::new().unwrap() }
     }
 

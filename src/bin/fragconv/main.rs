@@ -14,7 +14,7 @@ use log::{Level, LevelFilter};
 
 #[cfg(feature = "viewer")]
 use crate::commands::view;
-use crate::commands::{bench, completions, conv, explain, filter, info, run, shader, upscale};
+use crate::commands::{bench, completions, conv, explain, filter, info, run, selftest, shader, upscale};
 use crate::files::output;
 use crate::support::errors::{Usage, told};
 use crate::support::progress;
@@ -47,6 +47,7 @@ enum Command {
     #[cfg(feature = "viewer")]
     View(view::Args),
     Info(info::Args),
+    Selftest(selftest::Args),
     Completions(completions::Args),
 }
 
@@ -64,6 +65,7 @@ fn main() -> ExitCode {
         #[cfg(feature = "viewer")]
         Command::View(args) => view::run(args),
         Command::Info(args) => info::run(args),
+        Command::Selftest(args) => selftest::run(&args),
         Command::Completions(args) => completions::run(&args, Cli::command()),
     };
     match result {

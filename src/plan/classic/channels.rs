@@ -10,6 +10,7 @@ use crate::data::options::Engine;
 use crate::data::program::{Mode, Name, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Edge;
+use crate::plan::glsl::NoParameters;
 use crate::plan::layout::Layout;
 use crate::plan::planner::{Planner, Writer};
 use crate::plan::{Binding, Cost, MAX_WORK, Pass, Piece, Setup};
@@ -117,6 +118,3 @@ impl Planner<'_> {
         Ok(())
     }
 }
-
-#[derive(Serialize, Hash)]
-struct NoParameters {}

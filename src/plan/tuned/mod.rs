@@ -12,7 +12,6 @@ mod weights;
 
 pub use self::choices::{Choices, SMALL_MAP, candidates, suits_stages};
 pub use self::variant::Variant;
-#[cfg(test)]
 pub use self::variant::{Portion, Weights};
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};

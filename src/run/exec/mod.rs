@@ -5,6 +5,7 @@ mod programs;
 mod receipts;
 mod store;
 mod transfer;
+mod witness;
 
 use std::rc::Rc;
 
@@ -12,6 +13,7 @@ pub use self::backlog::Backlog;
 pub use self::programs::Programs;
 use self::receipts::Receipts;
 use self::store::Store;
+pub use self::witness::Witness;
 use crate::data::error::Result;
 use crate::data::memory::{Sink, Source};
 use crate::data::program::{Mode, Uniform};
@@ -116,10 +118,10 @@ impl Executor {
     fn pass(&mut self, pass: &Pass, layer: usize) -> Result<()> {
         let program = self.programs.get(&pass.setup.shader)?;
         program.bind();
-        for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
-            self.store.bound(binding).bind(unit);
-            program.set(name, &Uniform::Int(unit as i32));
-        }
+        (0..).zip(&pass.setup.samplers).for_each(|(unit, (name, _))| program.set(name, &Uniform::Int(unit)));
+        let bind_textures = |store: &Store| {
+            pass.setup.samplers.iter().enumerate().for_each(|(unit, (_, binding))| store.bound(binding).bind(unit));
+        };
         pass.setup.uniforms.iter().chain(&pass.uniforms).for_each(|(name, value)| program.set(name, value));
         if let Some((values, range)) = &pass.block {
             self.store.block(values).bind(range.clone());
@@ -131,10 +133,16 @@ impl Executor {
             program.set("first_layer", &Uniform::Int(pass.layers.start as i32));
             self.store.texture(pass.target).bind_image(0, true);
             pass.setup.image.into_iter().for_each(|texture| self.store.texture(texture).bind_image(1, false));
+            bind_textures(&self.store);
             self.receipts.dispatch(|| self.gl.dispatch(area, group_size))
         } else {
             self.store.framebuffer(pass.target, pass.layers.clone())?.bind();
-            self.receipts.draw(pass, layer, || self.geometry.draw(pass.area, pass.mode))
+            let (framebuffer, target) = self.store.target(pass);
+            // Writing a mark takes a texture unit, so the draw binds its own afterwards.
+            self.receipts.draw(pass, layer, framebuffer, target, || {
+                bind_textures(&self.store);
+                self.geometry.draw(pass.area, pass.mode);
+            })
         }
     }
 

@@ -2,14 +2,21 @@
 //!
 //! Each draw runs inside an occlusion query, which must count the texels of its area, and each dispatch adds one to
 //! a counter. They are read after the results have been, so they add no wait of their own.
+//!
+//! Where there are no counts, a draw must overwrite a mark in its target, which is read back at once.
 
 use std::rc::Rc;
 
+use super::witness::Witness;
+use crate::data::caps::Counts;
 use crate::data::error::{Remedy, Result, ensure, error};
 use crate::data::program::Mode;
-use crate::driver::{Buffer, Gl, Query};
+use crate::data::texture::Area;
+use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Query, Texture};
 use crate::plan::{Pass, Plan};
 
+/// Any float format holds these exactly. A result may be one of them by chance, but not both.
+const MARKS: [f32; 2] = [-12344.0, 23456.0];
 /// How many queries may be outstanding.
 const MAX_PENDING: usize = 4096;
 
@@ -17,22 +24,35 @@ struct Draw {
     layer: usize,
     mode: Mode,
     texels: usize,
+    /// How many it wrote, if that is not for its query to tell.
+    written: Option<usize>,
 }
 
 pub struct Receipts {
     gl: Rc<Gl>,
     queries: Vec<Query>,
-    /// One for each query that is in use.
+    /// Either each has the query with its index, or none has.
     draws: Vec<Draw>,
     /// The counter, and what it should have reached.
     dispatches: Option<(Buffer, u32)>,
+    /// For draws that could be given neither a query nor a mark, and whether there were any.
+    witness: Option<Witness>,
+    unvouched: bool,
     /// No results are read back, so reading receipts would be a wait.
     pub waived: bool,
 }
 
 impl Receipts {
     pub fn new(gl: &Rc<Gl>) -> Self {
-        Self { gl: gl.clone(), queries: Vec::new(), draws: Vec::new(), dispatches: None, waived: false }
+        Self {
+            gl: gl.clone(),
+            queries: Vec::new(),
+            draws: Vec::new(),
+            dispatches: None,
+            witness: None,
+            unvouched: false,
+            waived: false,
+        }
     }
 
     /// Drops what a failed run left unsettled.
@@ -44,27 +64,49 @@ impl Receipts {
         self.draws.len() >= MAX_PENDING
     }
 
-    pub fn draw(&mut self, pass: &Pass, layer: usize, draw: impl FnOnce()) -> Result<()> {
+    /// `target` is the texture behind `framebuffer`, unless that is a host's.
+    pub fn draw(
+        &mut self,
+        pass: &Pass,
+        layer: usize,
+        framebuffer: &Framebuffer,
+        target: Option<&Texture>,
+        draw: impl Fn(),
+    ) -> Result<()> {
         if self.waived {
             if pass.mode != Mode::OverflowCheck {
                 draw();
             }
             return Ok(());
         }
-        if !self.gl.can_count_fragments() {
-            ensure!(
-                pass.mode != Mode::OverflowCheck,
-                Unsupported,
-                "16-bit floats cannot be checked for overflow while the host has an occlusion query running. End it first"
-            );
+        let written = if self.gl.can_count_fragments() {
+            if self.queries.len() == self.draws.len() {
+                self.queries.push(Query::new(&self.gl)?);
+            }
+            self.queries[self.draws.len()].count(draw);
+            None
+        } else if pass.mode == Mode::OverflowCheck {
+            let mut texels = vec![[0; 4]; pass.area.texels()];
+            framebuffer.clear();
             draw();
+            framebuffer.read_bytes(pass.area, texels.as_flattened_mut());
+            self.unvouched = true;
+            Some(texels.iter().filter(|texel| texel[0] > 0).count())
+        } else if let (Mode::Quad | Mode::Triangle, Some(target)) = (pass.mode, target) {
+            let overwrites = |&mark: &f32| {
+                let (corner, mut texel) = (Area { width: 1, height: 1, ..pass.area }, [mark; 4]);
+                target.write(pass.layers.start, corner, Pixels::Floats(&texel));
+                draw();
+                framebuffer.read(corner, target.read_lanes(), &mut texel);
+                texel[0] != mark
+            };
+            Some(if MARKS.iter().any(overwrites) { pass.area.texels() } else { 0 })
+        } else {
+            draw();
+            self.unvouched = true;
             return Ok(());
-        }
-        if self.queries.len() == self.draws.len() {
-            self.queries.push(Query::new(&self.gl)?);
-        }
-        self.queries[self.draws.len()].count(draw);
-        self.draws.push(Draw { layer, mode: pass.mode, texels: pass.area.texels() });
+        };
+        self.draws.push(Draw { layer, mode: pass.mode, texels: pass.area.texels(), written });
         Ok(())
     }
 
@@ -83,8 +125,9 @@ impl Receipts {
     pub fn settle(&mut self, plan: &Plan) -> Result<()> {
         const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
-        for (draw, query) in self.draws.drain(..).zip(&self.queries) {
-            let (written, layer) = (query.result(), &plan.layers[draw.layer].name);
+        for (index, draw) in self.draws.drain(..).enumerate() {
+            let (written, layer) =
+                (draw.written.unwrap_or_else(|| self.queries[index].result()), &plan.layers[draw.layer].name);
             if draw.mode == Mode::OverflowCheck {
                 let error = error!(Numeric, "layer {layer:?}: a value is past 65504, the largest 16-bit float");
                 if written > 0 {
@@ -95,7 +138,8 @@ impl Receipts {
                     });
                 }
             } else {
-                let least = if self.gl.caps.level.es || draw.mode == Mode::Partial { 1 } else { draw.texels };
+                let least =
+                    if self.gl.caps.counts == Counts::Any || draw.mode == Mode::Partial { 1 } else { draw.texels };
                 ensure!(
                     written >= least,
                     Driver with SmallerTiles,
@@ -103,6 +147,13 @@ impl Receipts {
                     draw.texels
                 );
             }
+        }
+        if std::mem::take(&mut self.unvouched) {
+            let witness = match &mut self.witness {
+                Some(witness) => witness,
+                none => none.insert(Witness::new(&self.gl)?),
+            };
+            ensure!(witness.sees_a_draw(), Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
         }
         if let Some((counter, expected)) = self.dispatches.as_mut().filter(|_| !self.waived) {
             let counted = counter.read_counter()?;

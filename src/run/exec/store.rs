@@ -166,6 +166,15 @@ impl Store {
         &self.blocks[values].0
     }
 
+    /// The framebuffer of a pass, which [`Store::framebuffer`] must have made, and its texture if that is ours.
+    pub fn target(&self, pass: &Pass) -> (&Framebuffer, Option<&Texture>) {
+        if let (HOST_TARGET, Some(framebuffer)) = (pass.target, &self.host_target) {
+            return (framebuffer, None);
+        }
+        let texture = self.texture(pass.target);
+        (&self.framebuffers[&(texture.id(), pass.layers.clone())], Some(texture))
+    }
+
     pub fn framebuffer(&mut self, texture: usize, layers: Range<usize>) -> Result<&Framebuffer> {
         if let (HOST_TARGET, Some(framebuffer)) = (texture, &self.host_target) {
             return Ok(framebuffer);

@@ -160,6 +160,7 @@ impl Runner {
     }
 
     pub fn run(&mut self, graph: &Graph, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+        self.executor.gl.ensure_sound()?;
         let _entered = self.executor.gl.enter()?;
         self.tune(graph)?;
         let start = Instant::now();

@@ -9,13 +9,13 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-use self::sample::noise;
 use super::exec::{Executor, Programs};
 use crate::data::error::{Result, ensure};
 use crate::data::hash_of;
 use crate::data::memory::{Sink, Source};
 use crate::data::op::{Conv, Dims};
 use crate::data::options::Precision;
+use crate::data::tensor::noise;
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, Node};
 use crate::plan::{Action, Choices, Memo, Settings, Variant, candidates, lower, weights_key};
@@ -155,6 +155,3 @@ fn race(
     ranking.sort_by_key(|&(time, _)| time);
     Ok(ranking.into_iter().map(|(_, variant)| variant).collect())
 }
-
-#[cfg(test)]
-mod tests;

@@ -2,13 +2,9 @@
 
 use crate::data::op::{Blob, Conv, Dims, Formula, Op, strides_of};
 use crate::data::policy::Policy;
+use crate::data::tensor::noise;
 use crate::graph::{Edge, Graph, Node, Output};
 use crate::plan::{SMALL_MAP, Variant, suits_stages};
-
-/// Values from -1 to 1 that are the same in every process.
-pub fn noise(count: usize) -> Vec<f32> {
-    (0..count).map(|index| xxhash_rust::xxh3::xxh3_64(&index.to_le_bytes()) as i16 as f32 / 32768.0).collect()
-}
 
 /// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
 /// new picture size does not start the tuning again.
@@ -95,4 +91,51 @@ pub fn quick_to_compile(conv: &Conv, variant: &Variant) -> Conv {
         _ => repeat(&conv.weights),
     };
     Conv { weights, bias: repeat(&conv.bias), ..conv.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::data::caps::Caps;
+    use crate::data::options::{Engine, Precision, Profile};
+    use crate::plan::{Choices, Memo, Settings, candidates, lower};
+
+    fn layer(inputs: usize, outputs: usize, side: usize) -> Conv {
+        let (weights, bias) = (Blob::new(noise(inputs * outputs * side * side)), Blob::new(noise(outputs)));
+        let (kernel, stride, dilation) = ([side; 2], [1, 1], [1, 1]);
+        Conv {
+            weights,
+            bias,
+            inputs,
+            outputs,
+            groups: 1,
+            kernel,
+            stride,
+            dilation,
+            origin: [0, 0],
+            repeats_edge: false,
+        }
+    }
+
+    #[test]
+    fn a_staged_sample_compiles_few_programs() {
+        let caps = Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) };
+        let (conv, dims) = of(&layer(64, 64, 3), [1, 64, 128, 128], &Policy::SOFTWARE);
+        let variant = *candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
+        assert_eq!(variant.literals(&conv), 36 * 64 * 64);
+        let conv = quick_to_compile(&conv, &variant);
+        let (engine, choices) = (Engine::Fragment, Choices::by(&graph(&conv, dims), |_, _| variant));
+        let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+        let plan = lower(&graph(&conv, dims), &settings, &choices, &mut Memo::new(&caps)).unwrap();
+        let shaders = plan.passes().map(|pass| &pass.setup.shader).filter(|shader| shader.name == "staged_multiply");
+        assert_eq!(shaders.map(|shader| shader.id).collect::<HashSet<_>>().len(), 5);
+    }
+
+    #[test]
+    fn a_sample_of_a_small_feature_map_keeps_many_outputs() {
+        let outputs = |side| of(&layer(8, 200, 1), [1, 200, side, side], &Policy::SOFTWARE).0.outputs;
+        assert_eq!([13, 40, 300].map(outputs), [128, 128, 32]);
+    }
 }

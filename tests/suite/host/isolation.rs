@@ -155,8 +155,8 @@ fn the_hosts_query_and_transform_feedback_go_on() {
 
         let run = |options| Session::with_options(&host.device(), &model, &options)?.run(std::slice::from_ref(&input));
         assert_close(run(Options::new()).unwrap()[0].data(), on_cpu(&model, &input).data(), 1e-4);
-        let refusal = run(Options::new().precision(Precision::F16)).unwrap_err();
-        assert!(refusal.to_string().contains("occlusion query"), "{refusal}");
+        let halves = run(Options::new().precision(Precision::F16)).unwrap();
+        assert_close(halves[0].data(), on_cpu(&model, &input).data(), 1e-2);
 
         assert!(!gl.get_parameter_bool(glow::TRANSFORM_FEEDBACK_PAUSED));
         gl.end_query(glow::ANY_SAMPLES_PASSED);

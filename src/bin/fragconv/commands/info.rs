@@ -65,6 +65,9 @@ fn describe_driver(args: &EngineArgs) -> Result<Report> {
         ),
         ("features", info.features.join(", ")),
     ];
+    rows.push(("shaped for", info.shaped_for.clone()));
+    rows.extend(info.workarounds.iter().map(|workaround| ("workaround", workaround.clone())));
+    rows.extend(info.defect.iter().map(|defect| ("defect", defect.clone())));
     let mut json = serde_json::to_value(&info)?;
     let (mut engines, mut devices) = (Vec::new(), Vec::new());
     for &engine in Engine::ALL {

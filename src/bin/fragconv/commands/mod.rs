@@ -7,6 +7,7 @@ pub mod explain;
 pub mod filter;
 pub mod info;
 pub mod run;
+pub mod selftest;
 pub mod shader;
 pub mod upscale;
 #[cfg(feature = "viewer")]

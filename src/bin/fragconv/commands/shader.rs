@@ -113,7 +113,7 @@ pub fn run(args: Args) -> Result<()> {
     File::open(&args.shader)
         .and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes))
         .with_context(in_file)?;
-    let device = DeviceArgs::choosing(args.device, args.profile).open()?;
+    let device = DeviceArgs::choosing(args.device, args.profile, None).open()?;
     let mut kernel = Kernel::new(&device, &encoding_rs::UTF_8.decode(&bytes).0).with_context(in_file)?;
     configure(&mut kernel, &args)?;
 

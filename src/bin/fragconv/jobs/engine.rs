@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use fragconv::{Device, DeviceOptions, Engine, ErrorKind, Model, Optimize, Options, Precision, Profile, Session};
+use fragconv::{
+    Assume, Device, DeviceOptions, Engine, ErrorKind, Model, Optimize, Options, Precision, Profile, Session,
+};
 
 /// A parser for one of the library's named choices, which lists them in the help.
 pub fn choice<T>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T>
@@ -26,6 +28,10 @@ pub struct DeviceArgs {
     /// Act as the weakest driver of this level
     #[arg(long, value_parser = choice(Profile::ALL, Profile::name))]
     profile: Option<Profile>,
+
+    /// Shape shaders and textures for this kind of driver [default: the kind that it is]
+    #[arg(long, value_name = "KIND", value_parser = choice(Assume::ALL, Assume::name))]
+    assume: Option<Assume>,
 
     /// Start early, or tune for this driver first [default: chosen from the amount of work]
     #[arg(long, value_name = "GOAL", value_parser = choice(Optimize::ALL, Optimize::name))]
@@ -49,9 +55,9 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
-    /// For a command that runs no model, and so has only these two flags.
-    pub fn choosing(device: Option<usize>, profile: Option<Profile>) -> Self {
-        Self { device, profile, ..Self::default() }
+    /// For a command that runs no model, and so has only these flags.
+    pub fn choosing(device: Option<usize>, profile: Option<Profile>, assume: Option<Assume>) -> Self {
+        Self { device, profile, assume, ..Self::default() }
     }
 
     /// Whether a particular device or profile was asked for.
@@ -61,6 +67,7 @@ impl DeviceArgs {
 
     pub fn device_options(&self) -> DeviceOptions {
         let options = self.device.into_iter().fold(DeviceOptions::new(), DeviceOptions::index);
+        let options = self.assume.into_iter().fold(options, DeviceOptions::assume);
         self.profile.into_iter().fold(options, DeviceOptions::profile)
     }
 
@@ -71,6 +78,7 @@ impl DeviceArgs {
             log::info!("no GPU was found, so shaders run in software, on {}", info.renderer);
         }
         log::debug!("{}, {}, through {}", info.renderer, info.level, info.context);
+        info.workarounds.iter().for_each(|workaround| log::debug!("{workaround}"));
         Ok(device)
     }
 

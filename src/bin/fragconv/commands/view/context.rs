@@ -1,10 +1,10 @@
-//! The GL contexts of the window and of the engines.
+//! The GL context of the window.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use glutin::config::Config;
-use glutin::context::{ContextApi, ContextAttributesBuilder, NotCurrentContext, PossiblyCurrentContext, Version};
+use glutin::context::{ContextApi, ContextAttributesBuilder, PossiblyCurrentContext, Version};
 use glutin::display::GetGlDisplay;
 use glutin::prelude::*;
 use glutin::surface::{Surface, WindowSurface};
@@ -14,20 +14,14 @@ use winit::window::Window;
 
 pub const WAY_OUT: &str = "`fragconv explain -o page.html` shows the passes without a window";
 
-/// A context that any one thread may take.
-pub struct IdleContext {
-    context: NotCurrentContext,
-    surface: Surface<WindowSurface>,
-}
-
 /// A context that is current on this thread for as long as this is kept.
-pub struct CurrentContext {
+pub struct WindowContext {
     pub gl: Arc<glow::Context>,
     pub context: PossiblyCurrentContext,
     pub surface: Surface<WindowSurface>,
 }
 
-impl IdleContext {
+impl WindowContext {
     pub fn new(config: &Config, window: &Window) -> Result<Self> {
         let (display, handle) = (config.display(), window.window_handle()?.as_raw());
         // Drivers give their newest version that is compatible with the one asked for.
@@ -42,13 +36,10 @@ impl IdleContext {
             .with_context(|| format!("this display offers neither OpenGL 3 nor OpenGL ES 3. {WAY_OUT}"))?;
         let attributes = window.build_surface_attributes(Default::default())?;
         // SAFETY: as above.
-        Ok(Self { context, surface: unsafe { display.create_window_surface(config, &attributes)? } })
-    }
-
-    pub fn make_current(self) -> Result<CurrentContext> {
-        let context = self.context.make_current(&self.surface)?;
+        let surface = unsafe { display.create_window_surface(config, &attributes)? };
+        let context = context.make_current(&surface)?;
         // SAFETY: the context has just been made current.
         let gl = unsafe { glow::Context::from_loader_function_cstr(|name| context.display().get_proc_address(name)) };
-        Ok(CurrentContext { gl: Arc::new(gl), context, surface: self.surface })
+        Ok(Self { gl: Arc::new(gl), context, surface })
     }
 }

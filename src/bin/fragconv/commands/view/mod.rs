@@ -46,8 +46,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut choices = Choices::new(args.input.as_deref(), args.engine)?;
     args.model.iter().try_for_each(|model| choices.open_model(model))?;
-    window::show(Box::new(move |context, egui| {
-        let worker = Worker::start(context, args.device, args.engine, egui.clone())?;
+    window::show(Box::new(move |egui| {
+        let worker = Worker::start(args.device, args.engine, egui.clone())?;
         Ok(App::new(choices, worker, egui))
     }))
 }

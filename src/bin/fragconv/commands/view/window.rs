@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use egui_glow::EguiGlow;
-use glutin::config::ConfigTemplateBuilder;
+use glutin::config::{Config, ConfigTemplateBuilder};
 use glutin::prelude::*;
 use glutin_winit::{DisplayBuilder, GlWindow};
 use winit::application::ApplicationHandler;
@@ -14,10 +14,10 @@ use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy}
 use winit::window::{Window, WindowId};
 
 use super::app::App;
-use super::context::{CurrentContext, IdleContext, WAY_OUT};
+use super::context::{WAY_OUT, WindowContext};
 
-/// Makes the app, given a context for its engines and a way to wake the window.
-type Start = Box<dyn FnOnce(IdleContext, &egui::Context) -> Result<App>>;
+/// Makes the app, given a way to wake the window.
+type Start = Box<dyn FnOnce(&egui::Context) -> Result<App>>;
 
 /// Shows the app until its window is closed.
 pub fn show(start: Start) -> Result<()> {
@@ -34,10 +34,8 @@ pub fn show(start: Start) -> Result<()> {
 struct Open {
     app: App,
     egui: EguiGlow,
-    current: CurrentContext,
+    current: WindowContext,
     window: Window,
-    /// Never shown. It carries the engines' context, since not every platform has contexts without a surface.
-    _backstage: Window,
 }
 
 impl Open {
@@ -46,18 +44,17 @@ impl Open {
             .with_title("fragconv")
             .with_inner_size(LogicalSize::new(1100, 720))
             .with_min_inner_size(LogicalSize::new(640, 480));
-        let (window, config) = DisplayBuilder::new()
-            .with_window_attributes(Some(attributes))
-            .build(
-                events,
-                ConfigTemplateBuilder::new().with_alpha_size(0).with_depth_size(0).with_stencil_size(0),
-                |all| all.min_by_key(GlConfig::num_samples).expect("glutin reports an error when there is no config"),
-            )
+        let template = ConfigTemplateBuilder::new().with_alpha_size(0).with_depth_size(0).with_stencil_size(0);
+        // glutin-winit wants a configuration back even when it has offered none, so the only way out is to unwind.
+        let pick = |all: Box<dyn Iterator<Item = Config> + '_>| {
+            all.min_by_key(GlConfig::num_samples).unwrap_or_else(|| std::panic::resume_unwind(Box::new(())))
+        };
+        let build = || DisplayBuilder::new().with_window_attributes(Some(attributes)).build(events, template, pick);
+        let (window, config) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(build))
+            .unwrap_or_else(|_| Err("it has no configuration".into()))
             .map_err(|error| anyhow!("no OpenGL window opens on this display ({error}). {WAY_OUT}"))?;
         let window = window.context("the window was not created")?;
-        let backstage =
-            glutin_winit::finalize_window(events, Window::default_attributes().with_visible(false), &config)?;
-        let current = IdleContext::new(&config, &window)?.make_current()?;
+        let current = WindowContext::new(&config, &window)?;
 
         let mut egui = EguiGlow::new(events, current.gl.clone(), None, None, false);
         egui.egui_ctx.set_request_repaint_callback(move |request| {
@@ -66,8 +63,8 @@ impl Open {
                 let _ = wake.send_event(due);
             }
         });
-        let app = start(IdleContext::new(&config, &backstage)?, &egui.egui_ctx).inspect_err(|_| egui.destroy())?;
-        Ok(Self { app, egui, current, window, _backstage: backstage })
+        let app = start(&egui.egui_ctx).inspect_err(|_| egui.destroy())?;
+        Ok(Self { app, egui, current, window })
     }
 
     fn redraw(&mut self) -> Result<()> {

@@ -11,7 +11,6 @@ use fragconv::trace::{Accumulation, Layer, StepKind};
 use fragconv::{Device, Engine, Picture, Session, Tensor};
 
 use super::compare::for_screen;
-use super::context::IdleContext;
 use super::setting::Setting;
 use crate::files::picture;
 use crate::jobs::engine::{Backend, DeviceArgs};
@@ -78,18 +77,12 @@ pub struct Worker {
 
 impl Worker {
     /// Fails if the device does not open, or cannot run the engine that was `asked` for.
-    pub fn start(context: IdleContext, args: DeviceArgs, asked: Option<Engine>, egui: egui::Context) -> Result<Self> {
+    pub fn start(args: DeviceArgs, asked: Option<Engine>, egui: egui::Context) -> Result<Self> {
         let ((jobs, inbox), (outbox, reports), (opened, opening)) = (mpsc::channel(), mpsc::channel(), mpsc::channel());
         let work = move |opened: &Sender<_>| -> Result<()> {
-            // The display offers one device in one dialect, so any other is opened apart from it.
-            let current = (!args.is_particular()).then(|| context.make_current()).transpose()?;
-            let device = match &current {
-                // SAFETY: `current` stays current on this thread, and is dropped after the device.
-                Some(current) => unsafe { Device::from_glow(current.gl.clone(), &args.device_options())? },
-                None => args.open()?,
-            };
+            let device = args.open()?;
             asked.into_iter().try_for_each(|engine| device.supports(engine))?;
-            let support = |&engine: &Engine| (engine, device.supports(engine).map_err(|reason| reason.to_string()));
+            let support = |&engine: &Engine| (engine, device.supports(engine).map_err(told));
             let (info, engines) = (device.info(), Engine::ALL.iter().map(support).collect());
             let _ = opened.send(Ok((format!("{}, {}", info.renderer, info.level), engines)));
             Engines { device, args, inbox, outbox, egui, next: None }.serve();

@@ -1,0 +1,147 @@
+//! Holds every variant to the oracle, on seeded random layers and under every profile that allows it.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use super::layers::{KINDS, Kind, PLAIN, variants};
+use super::problem::Problem;
+use crate::data::caps::Caps;
+use crate::data::op::Op;
+use crate::data::options::{Engine, Precision, Profile};
+use crate::data::policy::{Order, Policy};
+use crate::data::program::Mode;
+use crate::driver::{self, Gl};
+use crate::plan::{Choices, Plan, Settings, Variant};
+
+/// The same kind of layer, with other channels, sizes and steps.
+fn varied(kind: Kind, runner: &mut TestRunner) -> Kind {
+    let most = if kind.kernel == [3, 3] { 1 } else { 2usize };
+    let steps = || prop::array::uniform2(1..=most);
+    let geometry =
+        (1..=most, 0..=2usize, 15..=19usize, 35..=39usize, steps(), steps(), prop::array::uniform4(0..=2usize));
+    let (batch, more, height, width, stride, dilation, pads) = geometry.new_tree(runner).unwrap().current();
+    let [inputs, outputs] =
+        [kind.input[1], kind.outputs].map(|count| if count > 4 && kind.groups == 1 { count + more } else { count });
+    Kind { input: [batch, inputs, height, width], outputs, stride, dilation, pads, ..kind }
+}
+
+#[track_caller]
+fn solve(
+    problem: &Problem,
+    variant: Variant,
+    engine: Engine,
+    (gl, caps): (&Rc<Gl>, &Caps),
+    dump: Option<&std::path::Path>,
+) -> Plan {
+    let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+    let plan = problem.solve(gl, &settings, &Choices::by(&problem.graph, |_, _| variant), dump);
+    plan.unwrap_or_else(|error| panic!("{variant:?} on {:?}: {error}", problem.graph.convs().next()))
+}
+
+fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine, policy: Option<Policy>) {
+    let gl = driver::open(None, profile).unwrap();
+    let caps = &Caps { policy: policy.unwrap_or(gl.caps.policy), ..gl.caps.clone() };
+    let (dump, mut runner) = (tempfile::tempdir().unwrap(), TestRunner::deterministic());
+    let (mut tried, mut orders, mut modes) = (HashSet::new(), HashSet::new(), Vec::new());
+    for kind in &KINDS[..5] {
+        let problem = Problem::new(varied(*kind, &mut runner).graph(engine).unwrap()).unwrap();
+        for variant in variants(&problem.graph, engine, caps) {
+            modes.extend(
+                solve(&problem, variant, engine, (&gl, caps), Some(dump.path())).passes().map(|pass| pass.mode),
+            );
+            tried.insert((variant.method(), variant.portion().weights.name()));
+            orders.insert(variant.order());
+        }
+    }
+    for method in ["direct", "wide", "Winograd", "staged"].into_iter().filter(|_| policy.is_none()) {
+        assert!(tried.contains(&(method, "literal")), "{method} was not tried");
+    }
+    assert!(tried.contains(&("direct", "texture")) && tried.contains(&("staged", "texture")));
+    assert_eq!(tried.contains(&("direct", "block")), caps.block_bytes > 0);
+    assert_eq!(tried.contains(&("Winograd", "block")), caps.block_bytes > 0 && policy.is_some());
+    assert_eq!(tried.iter().any(|(method, _)| *method == "shared"), engine == Engine::Compute);
+    assert!(orders.contains(&Order::ByTap) && orders.contains(&caps.policy.order));
+    assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
+
+    // On other systems the validator is not installed.
+    if cfg!(target_os = "linux") {
+        let files = std::fs::read_dir(dump.path()).unwrap().map(|entry| entry.unwrap().path());
+        let verdict =
+            std::process::Command::new("glslangValidator").args(files).output().expect("glslang-tools is installed");
+        assert!(verdict.status.success(), "{}", String::from_utf8_lossy(&verdict.stdout));
+    }
+}
+
+macro_rules! variant_tests {
+    ($($name:ident: $profile:expr, $engine:ident, $policy:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            holds_to_the_oracle($profile, Engine::$engine, $policy);
+        }
+    )*};
+}
+
+variant_tests! {
+    fragment_variants: None, Fragment, None;
+    fragment_variants_on_gl30: Some(Profile::Gl30), Fragment, None;
+    fragment_variants_on_gl31: Some(Profile::Gl31), Fragment, None;
+    fragment_variants_on_gl33: Some(Profile::Gl33), Fragment, None;
+    fragment_variants_on_gl43: Some(Profile::Gl43), Fragment, None;
+    fragment_variants_on_es30: Some(Profile::Es30), Fragment, None;
+    fragment_variants_on_es31: Some(Profile::Es31), Fragment, None;
+    compute_variants_on_gl43: Some(Profile::Gl43), Compute, None;
+    compute_variants_on_es31: Some(Profile::Es31), Compute, None;
+    fragment_variants_for_a_gpu_on_gl30: Some(Profile::Gl30), Fragment, Some(Policy::GPU);
+    fragment_variants_for_a_gpu_on_es30: Some(Profile::Es30), Fragment, Some(Policy::GPU);
+    compute_variants_for_a_gpu: None, Compute, Some(Policy::GPU);
+}
+
+/// Two bands with spare rows, and more output groups than are held at once; also in the layouts made for a GPU.
+#[test]
+fn stages_join_their_bands_and_bundles() {
+    let gl = driver::open(None, None).unwrap();
+    let kind = Kind { input: [2, 5, 89, 98], outputs: 69, pads: [1; 4], ..PLAIN };
+    let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
+    let like_a_gpu = Caps {
+        policy: Policy { planes: Policy::GPU.planes, band_cells: usize::MAX, ..gl.caps.policy },
+        texture_size: 1024,
+        ..gl.caps.clone()
+    };
+    for (engine, caps) in
+        [(Engine::Fragment, &gl.caps), (Engine::Fragment, &like_a_gpu), (Engine::Compute, &like_a_gpu)]
+    {
+        let mut variants = variants(&problem.graph, engine, caps);
+        variants.retain(|variant| matches!(variant, Variant::Staged(_)));
+        assert_eq!(variants.len(), 2);
+        for variant in variants.into_iter().take(if engine == Engine::Compute { 1 } else { 2 }) {
+            let plan = solve(&problem, variant, engine, (&gl, caps), None);
+            let spreads = plan.passes().filter(|pass| pass.setup.shader.name == "staged_spread");
+            assert!(spreads.filter(|pass| pass.layers.start == 0).count() > 1, "{variant:?} ran in one band");
+        }
+    }
+}
+
+#[test]
+fn every_method_can_repeat_the_edge() {
+    let (gl, mut tried) = (driver::open(None, None).unwrap(), HashSet::new());
+    for kind in &KINDS[..2] {
+        let kind = Kind { input: [1, kind.input[1], 9, 11], stride: [1, 1], pads: [2, 6, 3, 7], ..*kind };
+        let mut graph = kind.graph(Engine::Compute).unwrap();
+        for node in &mut graph.nodes {
+            if let Op::Conv(conv) = &mut node.op {
+                conv.repeats_edge = true;
+            }
+        }
+        let problem = Problem::new(graph).unwrap();
+        for variant in variants(&problem.graph, Engine::Compute, &gl.caps) {
+            if tried.insert(variant.method()) {
+                solve(&problem, variant, Engine::Compute, (&gl, &gl.caps), None);
+            }
+        }
+    }
+    assert_eq!(tried.len(), 5);
+}
