@@ -53,5 +53,6 @@ pub use data::picture::{Picture, Samples};
 pub use data::tensor::{Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
+pub use run::exec::Compiled;
 pub use run::runner::Estimate;
 pub use user_shader::{Kernel, Reduction};

@@ -59,8 +59,8 @@ void main() {
 {% for weight in step.weights %}
             vec4 w{{ loop.index0 }} = {{ weight }};
 {% endfor %}
-{% for sum, channels, terms in step.products %}
-            sum{{ sum }}.{{ channels }} += {% for w, y, x, lane in terms %}{{ " + " if not loop.first else "" }}w{{ w }}.{{ channels }} * in_{{ y }}_{{ x }}.{{ lane }}{% endfor %};
+{% for p in step.products %}
+            sum{{ p.sum }}.{{ p.channels }} += w{{ p.weight }}.{{ p.channels }} * in_{{ p.texel | join("_") }}.{{ p.lane }};
 {% endfor %}
         }
 {% endfor %}

@@ -31,10 +31,8 @@ uniform int turns;  // one for each input group
 {% for weight in step.weights %}
             vec4 w{{ loop.index0 }} = {{ weight }};
 {% endfor %}
-{% for sum, _, terms in step.products %}
-{% for w, turn, cell, lane in terms %}
-            sum{{ sum }} += w{{ w }} * in_{{ turn }}_{{ cell }}.{{ lane }};
-{% endfor %}
+{% for p in step.products %}
+            sum{{ p.sum }} += w{{ p.weight }} * in_{{ p.texel | join("_") }}.{{ p.lane }};
 {% endfor %}
         }
 {% endfor %}

@@ -6,7 +6,7 @@ uniform int group_weights;    // from one output group's to the next one's
 #define WEIGHT(index) entry(weights, first + index)
 {% elif weights == "block" %}
 layout(std140) uniform Weights { vec4 weights[{{ capacity }}]; };
-#define WEIGHT(index) weights[first + index]
+#define WEIGHT(index) weights[index]
 {% endif %}
 
 int first_weight_of(int output_group) {

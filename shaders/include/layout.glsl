@@ -48,9 +48,13 @@ ivec3 address(Layout tensor, ivec4 at) {
     return pixel_address(tensor, at.x, at.wz) + group_address(tensor, at.y);
 }
 
-// The same as texelFetch, which some drivers make look up the mipmap level anew for every fragment.
 vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
+{% if slow_texel_fetch %}
+    // The same as texelFetch, for which this driver looks up the mipmap level anew in every fragment.
     return textureLod(tensor, vec3((vec2(texel.xy) + 0.5) * (1.0 / vec2(textureSize(tensor, 0).xy)), texel.z), 0.0);
+{% else %}
+    return texelFetch(tensor, texel, 0);
+{% endif %}
 }
 
 // Entry `index` of a list that is stored in rows of 1024.

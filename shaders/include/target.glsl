@@ -44,9 +44,13 @@ ivec4 cell_at(ivec2 texel) {
 {% else %}
     int group = part.group;
 {% endif %}
+{% if writer.natural %}
+    return ivec4(0, group, ivec2(part.first_row + row, texel.x) << target.cell_bits.yx);
+{% else %}
     int index = ((part.first_row + row) << target.row_bits) + texel.x;
     int line = divide(index, target.pitch);
     int n = divide(line, target.lines);
     ivec2 pixel = ivec2(index - line * target.pitch, line - n * target.lines) << target.cell_bits;
     return ivec4(min(n, target.dims.x - 1), group, pixel.yx);
+{% endif %}
 }

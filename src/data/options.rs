@@ -1,6 +1,7 @@
 //! The choices that a user makes, with their names on the command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Declares a public enum whose variants each have a name that they print as and parse from.
 macro_rules! named_choices {
@@ -134,6 +135,7 @@ pub struct Options {
     pub(crate) engine: Engine,
     pub(crate) precision: Precision,
     pub(crate) optimize: Optimize,
+    pub(crate) tuning_time: Option<Duration>,
     pub(crate) tile: Option<usize>,
     pub(crate) verify: bool,
     pub(crate) no_cache: bool,
@@ -159,6 +161,11 @@ impl Options {
     /// Whether to start early or to run fast.
     pub fn optimize(self, optimize: Optimize) -> Self {
         Self { optimize, ..self }
+    }
+
+    /// How long a session may spend on tuning: 15 seconds by default. A later session goes on where it stopped.
+    pub fn tuning_time(self, time: Duration) -> Self {
+        Self { tuning_time: Some(time), ..self }
     }
 
     /// Works in tiles of at most `side` input pixels each way, plus the halo that makes the result exact.

@@ -4,10 +4,8 @@
 pub struct Policy {
     pub name: &'static str,
     pub planes: PlaneShape,
-    /// Weights go in a uniform block by default, where there are any.
-    pub weights_in_blocks: bool,
-    /// The order of a convolution's products by default.
-    pub order: Order,
+    /// What one pass may ask of a GPU. A CPU spills whatever is done, and gains from the most sums that can be stored.
+    pub budget: Option<Budget>,
     /// The most cells in one band of a staged layer.
     pub band_cells: usize,
     /// The side of the largest sample that the tuner times.
@@ -18,7 +16,44 @@ pub struct Policy {
     pub recompiles_for_sizes: bool,
     /// The driver loads a uniform anew for each fragment, but a flat input once.
     pub slow_uniforms: bool,
+    /// The driver looks up the mipmap level anew for each fragment in `texelFetch`, but not in `textureLod`.
+    pub slow_texel_fetch: bool,
 }
+
+/// The most that one invocation of a convolution takes on. With more, a GPU's compiler runs out of registers and keeps
+/// sums in memory, or gives up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Budget {
+    /// Texels of results: output groups times pixels.
+    pub sums: usize,
+    /// Of those, the pixels.
+    pub pixels: usize,
+    /// Texels that are fetched, outside a loop or in one turn of it.
+    pub fetches: usize,
+    /// Vectors that are read from a uniform block.
+    pub weights: usize,
+}
+
+impl Budget {
+    /// What a layer steps down to when its shader does not fit, one after the other.
+    pub const STEPS_DOWN: [Self; 2] = [Self::new(2, 1, 9, 80), Self::new(1, 1, 1, 0)];
+
+    const fn new(sums: usize, pixels: usize, fetches: usize, weights: usize) -> Self {
+        Self { sums, pixels, fetches, weights }
+    }
+}
+
+/// Each family's name, words in the names of its renderers, and its budget. `docs/benchmarks.md` has the compilers'
+/// figures behind them. The first that matches counts.
+const FAMILIES: [(&str, &[&str], Budget); 6] = [
+    ("Intel Sandy Bridge", &["SNB", "Sandybridge"], Budget::new(4, 2, 12, 150)),
+    ("Intel Ivy Bridge and later", &["Mesa Intel", "Mesa DRI Intel"], Budget::new(4, 4, 20, 300)),
+    // Only the kernel driver of the older Radeons has a version of 2.
+    ("Radeon HD", &["(DRM 2."], Budget::new(8, 4, 20, 600)),
+    ("Raspberry Pi", &["V3D"], Budget::new(4, 2, 12, 150)),
+    ("Mali Midgard", &["Mali-T"], Budget::new(2, 2, 9, 80)),
+    ("Mali Bifrost", &["Mali-G"], Budget::new(4, 2, 12, 150)),
+];
 
 /// How a picture's cells are best laid out in a texture.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,32 +75,37 @@ pub enum Order {
 }
 
 impl Policy {
+    /// For a GPU of no known family. Its budget fits Mesa's compilers for Intel, Radeon and GeForce.
     pub const GPU: Self = Self {
         name: "a GPU",
         planes: PlaneShape::Natural,
-        // A GPU broadcasts a uniform at no cost.
-        weights_in_blocks: true,
-        order: Order::ByTap,
+        budget: Some(Budget::new(4, 2, 18, 300)),
         band_cells: usize::MAX,
         sample_side: 512,
         long_job: 20_000_000_000_000,
         recompiles_for_sizes: false,
         slow_uniforms: false,
+        slow_texel_fetch: false,
     };
 
     pub const SOFTWARE: Self = Self {
         name: "a software renderer",
         planes: PlaneShape::Wide,
-        // It loads a uniform for each fragment, and compiles that slowly.
-        weights_in_blocks: false,
-        order: Order::ByChannel,
+        budget: None,
         // With more, a band no longer stays in a CPU's cache from one stage to the next.
         band_cells: 1024,
         sample_side: 128,
         long_job: 600_000_000_000,
         recompiles_for_sizes: true,
         slow_uniforms: false,
+        slow_texel_fetch: true,
     };
 
     pub const LLVMPIPE: Self = Self { slow_uniforms: true, ..Self::SOFTWARE };
+
+    /// For the GPU with this `GL_RENDERER`.
+    pub fn of_gpu(renderer: &str) -> Self {
+        let family = FAMILIES.iter().find(|(_, words, _)| words.iter().any(|word| renderer.contains(word)));
+        family.map_or(Self::GPU, |&(name, _, budget)| Self { name, budget: Some(budget), ..Self::GPU })
+    }
 }

@@ -11,6 +11,7 @@ mod current;
 mod draw;
 mod extras;
 mod guest;
+mod messages;
 mod objects;
 mod probe;
 mod program;
@@ -29,6 +30,7 @@ use glow::HasContext;
 pub use self::borrowed::Attachment;
 pub use self::context::{device_count, open};
 pub use self::draw::Geometry;
+pub use self::messages::tells_of_spills;
 pub use self::objects::{Buffer, Query};
 pub use self::program::Program;
 pub use self::reflection::{ActiveUniform, Scalar};
@@ -53,6 +55,8 @@ pub struct Gl {
     /// `glGetGraphicsResetStatus`, and whether it has ever told of a reset. It stops telling once the reset is over.
     reset_status: Option<unsafe extern "system" fn() -> u32>,
     was_reset: Cell<bool>,
+    /// `None` where the driver has no log of messages, or that is a host's.
+    message_log: Option<messages::MessageLog>,
     /// `glGetQueryObjectuiv`. Below OpenGL 4.5, glow calls an ES extension in its place, and panics without that.
     get_query_object: unsafe extern "system" fn(u32, u32, *mut u32),
     /// `None` for a context of our own.
@@ -115,14 +119,13 @@ impl Gl {
                 raw.pixel_store_i32(glow::UNPACK_ALIGNMENT, 1);
                 raw.disable(glow::DITHER);
                 raw.blend_func(glow::ONE, glow::ONE);
-                if caps.debug_output {
-                    raw.enable(glow::DEBUG_OUTPUT);
-                }
             }
         }
         let get_query_object = unsafe { extras::function(loader, "glGetQueryObjectuiv", "") }
             .ok_or_else(|| error!(NoDriver, "the driver has no glGetQueryObjectuiv ({})", caps.renderer))?;
         let reset_status = unsafe { probe::reset_status(&raw, loader) };
+        let message_log =
+            (owned && caps.debug_output).then(|| unsafe { messages::MessageLog::open(&raw, loader) }).flatten();
         let (workarounds, live_objects, was_reset) = Default::default();
         let (defect, guest, owned) = (None, None, None);
         Ok(Self {
@@ -136,6 +139,7 @@ impl Gl {
             get_query_object,
             reset_status,
             was_reset,
+            message_log,
             guest,
             owned,
         })
@@ -210,9 +214,7 @@ impl Gl {
             glow::INVALID_FRAMEBUFFER_OPERATION => "GL_INVALID_FRAMEBUFFER_OPERATION".to_owned(),
             _ => format!("error {code:#x}"),
         };
-        if self.caps.debug_output && self.owned.is_some() {
-            unsafe { self.raw.get_debug_message_log(16) }.iter().for_each(|entry| log::warn!("{entry:?}"));
-        }
+        self.messages().iter().for_each(|message| log::warn!("{message}"));
         error!(Driver, "the driver reported {name} while {doing} ({})", self.caps.renderer)
     }
 

@@ -37,7 +37,7 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     let policy = match software {
         true if renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)) => Policy::LLVMPIPE,
         true => Policy::SOFTWARE,
-        false => Policy::GPU,
+        false => Policy::of_gpu(&renderer),
     };
     Ok(Caps {
         level,
@@ -55,7 +55,7 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
         float_blending: float_targets && (!level.es || offers("GL_EXT_float_blend")),
         counts: if level.es { Counts::Any } else { Counts::Exact },
         program_binaries: binaries && limit(glow::NUM_PROGRAM_BINARY_FORMATS) > 0,
-        debug_output: level.has((4, 3), (3, 2)),
+        debug_output: level.has((4, 3), (3, 2)) || offers("GL_KHR_debug"),
     })
 }
 

@@ -114,7 +114,12 @@ impl Layout {
     /// The layout of a single picture in which neighbouring cells are neighbouring texels, if there is one.
     pub fn unwrapped(dims: Dims, cell: [usize; 2], caps: &Caps) -> Option<Self> {
         let layout = Self::new(dims, cell, false, &Caps { policy: Policy::GPU, ..caps.clone() }).ok();
-        layout.filter(|layout| !layout.wrapped && dims[0] == 1)
+        layout.filter(Self::is_natural)
+    }
+
+    /// Whether it is one picture on one page, in which neighbouring cells are neighbouring texels.
+    pub fn is_natural(&self) -> bool {
+        !self.wrapped && self.dims[0] == 1
     }
 
     pub fn groups(&self) -> usize {

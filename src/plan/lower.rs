@@ -45,7 +45,14 @@ impl Planner<'_> {
     fn node(&mut self, index: usize, format: Format, choices: &Choices, weights: &mut WeightStore) -> Result<()> {
         let node = &self.graph.nodes[index];
         let (name, operator, multiply_adds) = (node.name.clone(), node.op.name(), node.multiply_adds());
-        self.plan.layers.push(Layer { name, operator, dims: node.dims, multiply_adds, result: Vec::new() });
+        self.plan.layers.push(Layer {
+            name,
+            operator,
+            dims: node.dims,
+            multiply_adds,
+            variant: None,
+            result: Vec::new(),
+        });
         let result = match &node.op {
             Op::Constant(values) => {
                 let layout = self.layout(node.dims, [1, 1], true)?;

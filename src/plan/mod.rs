@@ -25,7 +25,9 @@ pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
-pub use self::tuned::{Choices, Portion, SMALL_MAP, Variant, Weights, candidates, suits_stages, weights_key};
+pub use self::tuned::{
+    Choices, Portion, SMALL_MAP, Variant, Weights, candidates, default_for, kind_of, suits_stages, weights_key,
+};
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
 use crate::data::program::{Mode, Name, Shader, Uniform};
@@ -50,6 +52,8 @@ pub struct Layer {
     pub operator: &'static str,
     pub dims: Dims,
     pub multiply_adds: u64,
+    /// For a tuned convolution, its [kind](kind_of) and how it runs.
+    pub variant: Option<(u64, Variant)>,
     /// Where the result is, just after the layer's last step.
     pub result: Vec<Piece>,
 }

@@ -54,6 +54,8 @@ pub(super) struct Writer {
     pub local_size: [usize; 2],
     pub targets: usize,
     pub stacked: bool,
+    /// The target is known to be [natural](Layout::is_natural).
+    pub natural: bool,
 }
 
 impl Writer {
@@ -157,15 +159,17 @@ impl<'a> Planner<'a> {
 
     pub(super) fn writer(&self, format: Format, targets: usize, stacked: bool) -> Writer {
         let image = self.settings.engine.is_compute().then(|| format.qualifier());
-        Writer { image, local_size: WORK_GROUP, targets, stacked }
+        Writer { image, local_size: WORK_GROUP, targets, stacked, natural: false }
+    }
+
+    /// A node's result as one packed tensor.
+    pub(super) fn packed(&mut self, node: usize) -> Result<(Binding, Layout)> {
+        self.held[node].packed.clone().map_or_else(|| self.pack(node), Ok)
     }
 
     /// Lets a shader read `edge` through the sampler `name` and the layout `name_layout`.
     pub(super) fn bind(&mut self, setup: &mut Setup, name: &str, edge: &Edge) -> Result<()> {
-        let (binding, layout) = match self.held[edge.node].packed.clone() {
-            Some(packed) => packed,
-            None => self.pack(edge.node)?,
-        };
+        let (binding, layout) = self.packed(edge.node)?;
         setup.samplers.push((name.to_owned().into(), binding));
         setup.uniforms.extend(layout.uniforms(&format!("{name}_layout"), edge.origin, edge.dims));
         Ok(())

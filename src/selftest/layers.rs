@@ -4,10 +4,10 @@ use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Conv, Unary};
 use crate::data::options::Engine;
-use crate::data::policy::Order;
+use crate::data::policy::{Budget, Order};
 use crate::data::tensor::noise;
 use crate::graph::{Builder, Fusion, Graph, Padding, Sliding, Value};
-use crate::plan::{Portion, SMALL_MAP, Variant, Weights, candidates};
+use crate::plan::{Portion, SMALL_MAP, Variant, Weights, candidates, default_for};
 
 #[derive(Clone, Copy)]
 pub struct Kind {
@@ -78,6 +78,12 @@ pub fn variants(graph: &Graph, engine: Engine, caps: &Caps) -> Vec<Variant> {
             on_large(conv).into_iter().chain(deep.into_iter().filter(|variant| matches!(variant, Variant::Staged(_)))),
         );
     }
+    variants.extend(
+        Budget::STEPS_DOWN
+            .map(|budget| default_for(conv, [1, 1, 256, 256], engine, caps, Some(budget)))
+            .iter()
+            .filter(|_| conv.kernel == [2, 2]),
+    );
     if conv.outputs == 1 {
         variants.push(Variant::Direct(
             Portion { taps: 1, weights: Weights::Texture, ..variants[0].portion() },

@@ -64,7 +64,7 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine, policy: Option<
     assert_eq!(tried.contains(&("direct", "block")), caps.block_bytes > 0);
     assert_eq!(tried.contains(&("Winograd", "block")), caps.block_bytes > 0 && policy.is_some());
     assert_eq!(tried.iter().any(|(method, _)| *method == "shared"), engine == Engine::Compute);
-    assert!(orders.contains(&Order::ByTap) && orders.contains(&caps.policy.order));
+    assert!(orders.contains(&Order::ByTap) && orders.contains(&Order::ByChannel) == policy.is_none());
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
     // On other systems the validator is not installed.

@@ -98,7 +98,7 @@ fn an_older_driver_marks_compute_unavailable_and_goes_on() {
     let table = bench(&folder, &format!("{LAYER} --profile gl3.3"));
     assert_eq!(table.matches("engine needs OpenGL 4.3 or ES 3.1").count(), 2, "{table}");
     assert_says(&table, "compute        unavailable: ");
-    assert!(table.lines().last().unwrap().starts_with("Verdict: "));
+    assert!(table.lines().last().unwrap().starts_with("Verdict: compute is unavailable on this driver; "));
     assert_says(&folder.fail(1, &format!("bench {LAYER} --profile gl3.3 --engine compute")), "needs OpenGL 4.3");
 }
 
@@ -194,4 +194,38 @@ fn wrong_calls_are_refused_before_any_work() {
     ] {
         assert_says(&folder.fail(status, &format!("bench {words}")), message);
     }
+}
+
+#[test]
+fn saved_results_stand_side_by_side_whichever_release_wrote_them() {
+    let folder = Folder::new();
+    let released = include_str!("../../fixtures/released/bench-1.json");
+    // As PowerShell saves it.
+    folder.write(
+        "old.json",
+        "\u{feff}".encode_utf16().chain(released.encode_utf16()).flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    let call = "bench --layer in=2,size=8 --runs 1 --optimize startup --engine fragment --engine classic --json";
+    folder.write("<new>.json", printed(0, &folder.command(call).output().unwrap()));
+    let table = printed(0, &folder.command("bench --compare old.json <new>.json --html both.html").output().unwrap());
+    let line = |start: &str| {
+        table
+            .lines()
+            .map(str::trim)
+            .find(|line| line.starts_with(start))
+            .unwrap()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+    };
+    let median = rows(released)[1]["median_ms"].as_f64().unwrap();
+    assert!(
+        (line("compute")[1].parse::<f64>().unwrap() / median - 1.0).abs() < 0.01 && line("compute")[2] == "-",
+        "{table}"
+    );
+    assert_eq!((line("classic")[1], table.matches("median ms").count()), ("-", 1));
+    assert_says(&table, "a CPU that was not recorded");
+    assert_says(&String::from_utf8(folder.read("both.html")).unwrap(), "&lt;new&gt;.json");
+
+    folder.write("cut.json", &released[..100]);
+    assert_says(&folder.fail(1, "bench --compare old.json cut.json"), "cut.json: this is not what");
 }

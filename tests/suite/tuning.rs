@@ -59,7 +59,7 @@ impl Layer {
     }
 }
 
-const THROUGHPUT: &[&str] = &["--optimize", "throughput"];
+const THROUGHPUT: &[&str] = &["--optimize", "throughput", "--tune-seconds", "600"];
 const TUNING: &str = "tuning for this driver";
 const CHOICE: &str = "layer \"conv\":";
 
@@ -124,4 +124,12 @@ fn processes_can_fill_the_cache_at_once() {
         layer.assert_right(name);
     }
     assert!(!layer.run(THROUGHPUT).contains(TUNING));
+}
+
+#[test]
+fn tuning_that_runs_out_of_time_goes_on_in_a_later_run() {
+    let layer = Layer::new();
+    let hurried = layer.run(&["--optimize", "throughput", "--tune-seconds", "0"]);
+    assert!(!hurried.contains(TUNING) && !hurried.contains("of the default's time"), "{hurried}");
+    assert!(layer.run(THROUGHPUT).contains("of the default's time"));
 }

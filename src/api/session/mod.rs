@@ -1,5 +1,6 @@
 //! A model on a device: builds the graph for the inputs at hand, and has an engine run it.
 
+mod compile;
 mod textures;
 
 use smallvec::{SmallVec, smallvec};

@@ -2,16 +2,20 @@
 
 use std::collections::HashMap;
 
+use super::schedule::texels_read;
 use super::variant::{Portion, Staged, Variant, Weights, registers};
 use super::weights::{lanes, sums_lanes, weights_key};
 use crate::data::caps::Caps;
+use crate::data::hash_of;
 use crate::data::op::{Conv, Dims};
 use crate::data::options::Engine;
-use crate::data::policy::Order;
+use crate::data::policy::{Budget, Order};
 use crate::graph::{Graph, Node};
 
 /// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
 pub const SMALL_MAP: usize = 32;
+/// On a GPU, fewer pixels than this leave it idle in a draw for each few channels.
+const BLOCK_MAP: usize = 1024;
 /// Literals need a draw for every few channels, which only layers with this many pixels repay.
 const LITERAL_MAP: usize = 256;
 /// Layers with fewer pixels leave the stages of F(4x4, 3x3) mostly empty.
@@ -29,7 +33,7 @@ pub struct Choices(HashMap<(u64, Dims), Variant>);
 
 impl Choices {
     pub fn defaults(graph: &Graph, engine: Engine, caps: &Caps) -> Self {
-        Self::by(graph, |node, conv| default_for(conv, node.dims, engine, caps))
+        Self::by(graph, |node, conv| default_for(conv, node.dims, engine, caps, caps.policy.budget))
     }
 
     pub fn by(graph: &Graph, mut choose: impl FnMut(&Node, &Conv) -> Variant) -> Self {
@@ -50,86 +54,155 @@ impl Choices {
     }
 }
 
-/// A sound variant that compiles quickly.
-fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
-    if engine == Engine::ComputeNaive {
-        return Variant::Naive;
+/// The same for all layers whose shaders are alike.
+pub fn kind_of(conv: &Conv) -> u64 {
+    hash_of(&(conv.kernel, conv.stride, conv.dilation, lanes(conv), most_groups(conv).min(8)))
+}
+
+/// A sound variant that compiles quickly, within `budget` if there is one.
+pub fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Option<Budget>) -> Variant {
+    let (small, registers) = (dims[2] * dims[3] < SMALL_MAP, registers(engine, caps));
+    let wide = !small && conv.inputs == 1 && conv.outputs > 4 && conv.kernel[1] >= 5;
+    let direct = if wide { Variant::Wide } else { Variant::Direct };
+    match budget {
+        _ if engine == Engine::ComputeNaive => Variant::Naive,
+        Some(budget) => {
+            let in_block = caps.block_bytes > 0 && budget.weights > 0 && dims[0] * dims[2] * dims[3] >= BLOCK_MAP;
+            let budget =
+                Budget { sums: budget.sums.min(registers), pixels: if small { 1 } else { budget.pixels }, ..budget };
+            direct(within(conv, budget, in_block, wide), Order::ByTap)
+        }
+        None if small => direct(Portion { cell: [1, 1], groups: 1, taps: 49, weights: Weights::Texture }, Order::ByTap),
+        None => {
+            let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
+            direct(
+                Portion { cell: cell(conv, registers.min(8)), groups: 1, taps, weights: Weights::Texture },
+                Order::ByChannel,
+            )
+        }
     }
-    if dims[2] * dims[3] < SMALL_MAP {
-        return Variant::Direct(Portion { cell: [1, 1], groups: 1, taps: 49, weights: Weights::Texture }, Order::ByTap);
-    }
-    let weights = if caps.block_bytes > 0 && caps.policy.weights_in_blocks { Weights::Block } else { Weights::Texture };
-    let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
-    let portion = Portion { cell: cell(conv, registers(engine, caps).min(8)), groups: 1, taps, weights };
-    let wide = conv.inputs == 1 && conv.outputs > 4 && conv.kernel[1] >= 5;
-    (if wide { Variant::Wide } else { Variant::Direct })(portion, caps.policy.order)
+}
+
+/// The largest portion that keeps to a budget.
+///
+/// Weights in a block cost nothing, so sums go to output groups first: each multiplies what a fetch is used for.
+/// Weights in a texture are fetches too, which only pixels share.
+fn within(conv: &Conv, budget: Budget, in_block: bool, wide: bool) -> Portion {
+    let groups = if in_block { most_groups(conv).min(budget.sums) } else { 1 };
+    let (cell, tap_weights) = (cell(conv, budget.pixels.min(budget.sums / groups)), groups * lanes(conv).len());
+    // The fetches and the uniforms of one turn, if a pass has at most `taps`.
+    let turn = |taps: usize| {
+        let patch = conv.patches(taps)[0].clone().map(|range| range.len());
+        let (texels, weights) = (texels_read(cell, patch, conv, wide), patch[0] * patch[1] * tap_weights);
+        if in_block { (texels, weights) } else { (texels + weights, 0) }
+    };
+    let fits = |&taps: &usize| turn(taps).0 <= budget.fetches && turn(taps).1 <= budget.weights;
+    let taps = (2..=conv.taps().min(4 * budget.fetches)).rev().find(fits).unwrap_or(1);
+    let (fetches, weights) = turn(taps);
+    let turns = (budget.fetches / fetches).min(budget.weights / weights.max(1)).max(1);
+    Portion { cell, groups, taps, weights: if in_block { Weights::Block { turns } } else { Weights::Texture } }
+}
+
+/// Groups of a grouped layer read different inputs, so an invocation gains nothing from having several.
+fn most_groups(conv: &Conv) -> usize {
+    if conv.groups > 1 { 1 } else { conv.outputs.div_ceil(4).next_power_of_two() }
 }
 
 /// The variants worth timing for a layer whose output has size `dims`. The default is first.
 pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<Variant> {
-    let default = default_for(conv, dims, engine, caps);
-    let (Variant::Direct(usual, order) | Variant::Wide(usual, order)) = default else { return vec![default] };
-    let wide = matches!(default, Variant::Wide(..));
-    let direct = if wide { Variant::Wide } else { Variant::Direct };
-    let (registers, small) = (registers(engine, caps), dims[2] * dims[3] < SMALL_MAP);
-    // Groups of a grouped layer read different inputs, so an invocation gains nothing from having several.
-    let most_groups = if conv.groups > 1 { 1 } else { conv.outputs.div_ceil(4).next_power_of_two() };
-    let with = |groups: usize, pixels: usize| Portion { groups, cell: cell(conv, pixels), ..usual };
-    let finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37);
-    let pixels = dims[0] * dims[2] * dims[3];
-    let winograd = match finite && !small && caps.float_targets {
-        true => winograd_candidates(conv, usual.weights, pixels, registers),
-        false => Vec::new(),
-    };
-
-    let mut all = vec![default, direct(Portion { weights: Weights::Texture, ..usual }, order)];
-    if !small {
-        let groups = most_groups.min(2).min(registers);
-        let broad = with(groups, (registers / groups).min(8));
-        let fits = broad.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS;
-        all.push(direct(broad, Order::ByTap));
-        all.extend((engine.is_compute() && conv.taps() > 1 && fits).then_some(Variant::Shared(broad)));
-    }
-    if caps.block_bytes > 0 {
-        all.push(direct(Portion { weights: Weights::Block, ..usual }, Order::ByTap));
-    }
-    // With channels enough for stages, the direct sum's literals are slow to try, and Winograd's are faster.
-    let staged = winograd.iter().any(|variant| matches!(variant, Variant::Staged(_)));
-    if !small && pixels >= LITERAL_MAP && finite && !staged && (conv.groups == 1 || conv.outputs <= 4) {
-        // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
-        let groups = most_groups.min(registers.min(8) / if wide { 2 } else { 1 }).max(1);
-        let portion = with(groups, registers.min(8) / groups);
-        // A literal is written once for each pixel of the cell, though its digits only once.
-        let room = literal_taps(conv, groups) / (portion.cell[0] * portion.cell[1]).div_ceil(2);
-        let taps = conv.taps().min(room);
-        all.push(direct(Portion { taps, weights: Weights::Literal { turns: (room / taps).max(1) }, ..portion }, order));
-    }
-    all.extend(winograd);
+    let default = default_for(conv, dims, engine, caps, caps.policy.budget);
+    let mut all = vec![default];
+    all.extend(match caps.policy.budget {
+        _ if default == Variant::Naive => Vec::new(),
+        Some(budget) => gpu_candidates(conv, dims, engine, caps, budget),
+        None => software_candidates(conv, dims, engine, caps, default),
+    });
     let mut seen = std::collections::HashSet::new();
     all.retain(|&variant| seen.insert(variant));
     all
 }
 
-/// The forms of Winograd's method that suit a layer whose weights are in `usual` by default.
-fn winograd_candidates(conv: &Conv, usual: Weights, pixels: usize, registers: usize) -> Vec<Variant> {
-    let plain = (conv.kernel, conv.stride, conv.dilation, conv.groups) == ([3, 3], [1, 1], [1, 1], 1);
-    if !plain || conv.inputs < 8 || sums_lanes(conv) || registers < 4 {
-        return Vec::new();
+/// The neighbours of the default. None has literals, which are no cheaper than a block's weights and slow to compile.
+fn gpu_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Budget) -> Vec<Variant> {
+    let Budget { sums, pixels, fetches, weights } = budget;
+    let budgets = [
+        Budget { sums: 2 * sums, pixels: 2 * pixels, fetches: 2 * fetches, weights: 2 * weights },
+        Budget { sums: sums.div_ceil(2), weights: weights / 2, ..budget },
+        Budget { sums: 4, pixels: 4, fetches: 3 * fetches, weights: 0 },
+    ];
+    let mut all: Vec<_> = budgets.map(|budget| default_for(conv, dims, engine, caps, Some(budget))).into();
+    let portion = Portion { taps: conv.taps().min(25), ..all[0].portion() };
+    if dims[2] * dims[3] >= SMALL_MAP && engine.is_compute() && can_share(conv, portion) {
+        all.push(Variant::Shared(portion));
     }
-    let groups = (registers / 4).min(conv.outputs.div_ceil(4).next_power_of_two());
-    let literals = Weights::Literal { turns: (literal_taps(conv, groups) / 16).max(1) };
-    let (staged, sums) = (pixels >= STAGED_MAP && suits_stages(conv), registers.min(8));
-    [
-        // It has more weights to load than the direct sum, so it never wins if each is a fetch.
-        (usual == Weights::Block).then_some(Variant::Winograd { groups, weights: usual }),
-        (pixels >= LITERAL_MAP).then_some(Variant::Winograd { groups, weights: literals }),
-        staged.then_some(Variant::Staged(Staged { cells: sums, groups: registers / sums, literals: false })),
-        (staged && pixels >= STAGED_LITERAL_MAP && 4 * sums * conv.inputs <= LITERALS_A_PASS)
-            .then_some(Variant::Staged(Staged { cells: 1, groups: sums, literals: true })),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    if suits_winograd(conv, dims, engine, caps) {
+        all.extend(
+            (caps.block_bytes > 0).then_some(Variant::Winograd { groups: 1, weights: Weights::Block { turns: 2 } }),
+        );
+        let staged = dims[0] * dims[2] * dims[3] >= STAGED_MAP && suits_stages(conv);
+        all.extend(staged.then_some(Variant::Staged(Staged { cells: 4, groups: 1, literals: false })));
+    }
+    all
+}
+
+fn software_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, default: Variant) -> Vec<Variant> {
+    let (usual, wide) = (default.portion(), matches!(default, Variant::Wide(..)));
+    let direct = if wide { Variant::Wide } else { Variant::Direct };
+    let (registers, pixels) = (registers(engine, caps), dims[0] * dims[2] * dims[3]);
+    let with = |groups: usize, pixels: usize| Portion { groups, cell: cell(conv, pixels), ..usual };
+    let mut all = Vec::new();
+    if caps.block_bytes > 0 {
+        all.push(direct(Portion { weights: Weights::Block { turns: 4 }, ..usual }, Order::ByTap));
+    }
+    if dims[2] * dims[3] < SMALL_MAP {
+        return all;
+    }
+    let groups = most_groups(conv).min(2).min(registers);
+    let broad = with(groups, (registers / groups).min(8));
+    all.push(direct(broad, Order::ByTap));
+    all.extend((engine.is_compute() && can_share(conv, broad)).then_some(Variant::Shared(broad)));
+
+    let winograd = suits_winograd(conv, dims, engine, caps);
+    let (staged, sums) = (winograd && pixels >= STAGED_MAP && suits_stages(conv), registers.min(8));
+    // With channels enough for stages, the direct sum's literals are slow to try, and Winograd's are faster.
+    if pixels >= LITERAL_MAP && is_finite(conv) && !staged && (conv.groups == 1 || conv.outputs <= 4) {
+        // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
+        let groups = most_groups(conv).min(sums / if wide { 2 } else { 1 }).max(1);
+        let portion = with(groups, sums / groups);
+        // A literal is written once for each pixel of the cell, though its digits only once.
+        let room = literal_taps(conv, groups) / (portion.cell[0] * portion.cell[1]).div_ceil(2);
+        let taps = conv.taps().min(room);
+        let weights = Weights::Literal { turns: (room / taps).max(1) };
+        all.push(direct(Portion { taps, weights, ..portion }, default.order()));
+    }
+    if winograd && pixels >= LITERAL_MAP {
+        // It has more weights than the direct sum, so it wins only if they cost nothing to load.
+        let groups = (registers / 4).min(most_groups(conv));
+        all.push(Variant::Winograd {
+            groups,
+            weights: Weights::Literal { turns: (literal_taps(conv, groups) / 16).max(1) },
+        });
+    }
+    all.extend(staged.then_some(Variant::Staged(Staged { cells: sums, groups: registers / sums, literals: false })));
+    if staged && pixels >= STAGED_LITERAL_MAP && 4 * sums * conv.inputs <= LITERALS_A_PASS {
+        all.push(Variant::Staged(Staged { cells: 1, groups: sums, literals: true }));
+    }
+    all
+}
+
+/// GLSL cannot spell an infinity, and Winograd's transforms would spread one.
+fn is_finite(conv: &Conv) -> bool {
+    conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37)
+}
+
+fn can_share(conv: &Conv, portion: Portion) -> bool {
+    conv.taps() > 1 && portion.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS
+}
+
+fn suits_winograd(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> bool {
+    let plain = (conv.kernel, conv.stride, conv.dilation, conv.groups) == ([3, 3], [1, 1], [1, 1], 1);
+    let (exact, large) = (caps.float_targets && is_finite(conv), dims[2] * dims[3] >= SMALL_MAP);
+    plain && exact && large && conv.inputs >= 8 && !sums_lanes(conv) && registers(engine, caps) >= 4
 }
 
 /// With fewer channels, spreading and gathering cost more than they save. With more, a band's points would be

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::schedule::{PassWeights, Schedule};
+use super::schedule::{PassWeights, Schedule, texels_read};
 use super::variant::{Portion, Variant, Weights};
 use super::weights::{PackedWeights, Slice, lanes, sums_lanes};
 use crate::data::error::Result;
@@ -34,11 +34,14 @@ struct Parameters {
     stride: [usize; 2],
     dilation: [usize; 2],
     patch: [usize; 2],
-    repeats_edge: bool,
+    pads_with_zeros: bool,
+    /// The cell of the source, if its layout is natural.
+    source_cell: Option<[usize; 2]>,
     depthwise: bool,
     sums_lanes: bool,
     lanes: &'static [&'static str],
     weights: &'static str,
+    /// The `vec4`s of the uniform block.
     capacity: usize,
     source_image: String,
     tile: Option<[usize; 2]>,
@@ -133,8 +136,11 @@ impl Planner<'_> {
         });
         let (format, groups) = (self.plan.textures[target].format, slice.shelf.groups);
         let (patch, turns) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
-        let writer = self.writer(format, part.layers.len(), job.stacked);
-        let unrolled = portion.weights.is_literal() || conv.is_depthwise() || conv.inputs <= 4;
+        let writer = Writer { natural: layout.is_natural(), ..self.writer(format, part.layers.len(), job.stacked) };
+        let source_layout =
+            if let Some((_, layout)) = job.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
+        let unrolled = portion.weights != Weights::Texture || conv.is_depthwise() || conv.inputs <= 4;
+        let in_block = matches!(portion.weights, Weights::Block { .. });
         let parameters = Parameters {
             writer: if naive { Writer { local_size: [1, 1], ..writer } } else { writer },
             formula: if finishes { FormulaText::new(self.graph, node, format) } else { FormulaText::default() },
@@ -155,12 +161,15 @@ impl Planner<'_> {
             stride: conv.stride,
             dilation: conv.dilation,
             patch,
-            repeats_edge: conv.repeats_edge,
+            // Whether a larger kernel reaches outside differs from tile to tile, and each answer would be a program.
+            pads_with_zeros: !conv.repeats_edge
+                && (conv.taps() > 1 || conv.reaches_outside(node.inputs[0].dims, node.dims)),
+            source_cell: source_layout.is_natural().then_some(source_layout.cell),
             depthwise: conv.is_depthwise(),
             sums_lanes: sums_lanes(conv),
             lanes: lanes(conv),
             weights: portion.weights.name(),
-            capacity: if unrolled { slice.vectors.len() } else { weights.capacity },
+            capacity: if in_block { slice.vectors.len() } else { 0 },
             tile: matches!(variant, Variant::Shared(_)).then(|| portion.shared_tile(conv)),
             source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
         };
@@ -189,7 +198,7 @@ impl Planner<'_> {
             ("turns".into(), Uniform::int(turns)),
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
-        let mut fetches = turns * parameters.schedule.fetches(taps);
+        let mut fetches = turns * texels_read(portion.cell, taps, conv, job.widened.is_some());
         if portion.weights == Weights::Texture {
             setup.samplers.push(("weights".into(), Binding::List(weights.values.clone())));
             setup.uniforms.extend([
@@ -203,9 +212,7 @@ impl Planner<'_> {
         }
 
         let cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), fetches };
-        let floats = 4 * slice.vectors.start
-            ..4 * slice.vectors.start.saturating_add(parameters.capacity).min(weights.values.len() / 4);
-        let block = (portion.weights == Weights::Block).then(|| (weights.values.clone(), floats));
+        let block = in_block.then(|| (weights.values.clone(), 4 * slice.vectors.start..4 * slice.vectors.end));
         Ok(Pass { block, ..Pass::over(&Arc::new(setup), target, part, parameters.writer.mode(), cost) })
     }
 }

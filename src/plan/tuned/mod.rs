@@ -10,7 +10,7 @@ mod staged;
 mod variant;
 mod weights;
 
-pub use self::choices::{Choices, SMALL_MAP, candidates, suits_stages};
+pub use self::choices::{Choices, SMALL_MAP, candidates, default_for, kind_of, suits_stages};
 pub use self::variant::Variant;
 pub use self::variant::{Portion, Weights};
 use self::weights::PackedWeights;
@@ -31,6 +31,7 @@ impl Planner<'_> {
         weights: &PackedWeights,
         format: Format,
     ) -> Result<Piece> {
+        self.plan.layers.last_mut().into_iter().for_each(|layer| layer.variant = Some((kind_of(conv), variant)));
         match variant {
             Variant::Staged(staged) => self.staged(node, conv, staged, weights, format),
             Variant::Naive

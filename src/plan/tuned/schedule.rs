@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::{Serialize, Serializer};
 
 use super::weights::{Shelf, Slice};
-use crate::data::op::{Blob, chunks};
+use crate::data::op::{Blob, Conv, chunks};
 use crate::data::policy::Order;
 use crate::plan::glsl::literal;
 
@@ -28,10 +28,17 @@ struct Step {
     group: usize,
 }
 
-/// The index of a sum, which of its channels, and what is added to them.
-type Product = (usize, &'static str, Vec<Term>);
-/// The index of one of the step's weights, the two indices of an input texel, and which lane of that.
-type Term = (usize, usize, usize, &'static str);
+/// One multiply-add for each of some channels of a sum.
+#[derive(Serialize)]
+struct Product {
+    sum: usize,
+    channels: &'static str,
+    /// Among the step's weights.
+    weight: usize,
+    texel: [usize; 2],
+    /// Of the texel.
+    lane: &'static str,
+}
 
 /// One register of an invocation: a pixel of its cell, for one output group.
 #[derive(Serialize)]
@@ -117,17 +124,14 @@ impl Schedule {
         let (mut steps, mut fetched, pixels) = (Vec::new(), HashSet::new(), self.pixels().count());
         for (tap_index, tap) in grid(self.patch).enumerate() {
             for group in 0..self.weights.shelf.groups {
-                let product = |(index, pixel)| {
-                    let term = |lane| {
-                        let (y, x, read) = self.read(pixel, tap, lane);
-                        (lane, y, x, read)
-                    };
-                    (group * pixels + index, "xyzw", (0..self.lanes.len()).map(term).collect())
+                let product = |[index, lane]: [usize; 2]| {
+                    let (y, x, read) = self.read([index / self.cell[1], index % self.cell[1]], tap, lane);
+                    Product { sum: group * pixels + index, channels: "xyzw", weight: lane, texel: [y, x], lane: read }
                 };
                 steps.push(Step {
                     fetches: self.new_texels(tap, &mut fetched),
                     weights: self.weights.of_tap(turn, tap_index, group).collect(),
-                    products: self.pixels().enumerate().map(product).collect(),
+                    products: grid([pixels, self.lanes.len()]).map(product).collect(),
                     tap,
                     group,
                 });
@@ -149,11 +153,8 @@ impl Schedule {
                 for (weight, [tap, lane]) in grid([self.weights.shelf.taps, self.lanes.len()]).enumerate() {
                     products.extend(self.pixels().enumerate().map(|(index, pixel)| {
                         let (y, x, read) = self.read(pixel, [tap / self.patch[1], tap % self.patch[1]], lane);
-                        (
-                            group * pixels + index,
-                            channels,
-                            vec![(weight, y, x, if read == "xyzw" { channels } else { read })],
-                        )
+                        let lane = if read == "xyzw" { channels } else { read };
+                        Product { sum: group * pixels + index, channels, weight, texel: [y, x], lane }
                     }));
                 }
             }
@@ -165,16 +166,6 @@ impl Schedule {
             }
         };
         (0..self.weights.shelf.groups).map(step).collect()
-    }
-
-    /// How many input texels a turn fetches, if its cell is under `taps`.
-    pub fn fetches(&self, taps: [usize; 2]) -> usize {
-        let along = |axis: usize, texel: usize| {
-            let reads = grid([self.cell[axis], taps[axis]])
-                .map(|[pixel, tap]| (pixel * self.stride[axis] + tap * self.dilation[axis]) / texel);
-            reads.collect::<HashSet<_>>().len()
-        };
-        along(0, 1) * along(1, if self.wide { 4 } else { 1 })
     }
 }
 
@@ -212,8 +203,12 @@ impl Serialize for PointSchedule {
             for turn in weights.turns() {
                 let mut products = Vec::new();
                 for [cell, lane] in grid([self.cells, 4]) {
-                    let product = |(index, group)| {
-                        (group * self.cells + cell, "xyzw", vec![(4 * index + lane, turn, cell, LANES[lane])])
+                    let product = |(index, group)| Product {
+                        sum: group * self.cells + cell,
+                        channels: "xyzw",
+                        weight: 4 * index + lane,
+                        texel: [turn, cell],
+                        lane: LANES[lane],
                     };
                     products.extend(groups.clone().enumerate().map(product));
                 }
@@ -225,6 +220,15 @@ impl Serialize for PointSchedule {
         minijinja::context! { loops => weights.unrolled.is_none(), turn_weights => weights.shelf.turn_weights(), steps }
             .serialize(serializer)
     }
+}
+
+/// How many input texels lie under a patch of the kernel at all the pixels of a cell.
+pub fn texels_read(cell: [usize; 2], patch: [usize; 2], conv: &Conv, wide: bool) -> usize {
+    let along = |axis: usize, texel: usize| {
+        let read = |[pixel, tap]: [usize; 2]| (pixel * conv.stride[axis] + tap * conv.dilation[axis]) / texel;
+        grid([cell[axis], patch[axis]]).map(read).collect::<HashSet<_>>().len()
+    };
+    along(0, 1) * along(1, if wide { 4 } else { 1 })
 }
 
 /// Every row and column, row by row.

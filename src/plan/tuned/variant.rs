@@ -55,8 +55,9 @@ pub struct Staged {
 pub enum Weights {
     /// In its text, for so many input groups a pass. Fastest on some drivers, but every pass is a program to compile.
     Literal { turns: usize },
-    /// In a uniform block.
-    Block,
+    /// In a uniform block, for so many input groups a pass. There is no loop: a GPU has a uniform at a constant index
+    /// for nothing, and on old ones a varying index makes it a fetch.
+    Block { turns: usize },
     /// In a texture, which lets one draw cover every group.
     Texture,
 }
@@ -65,7 +66,7 @@ impl Weights {
     pub fn name(self) -> &'static str {
         match self {
             Self::Literal { .. } => "literal",
-            Self::Block => "block",
+            Self::Block { .. } => "block",
             Self::Texture => "texture",
         }
     }
@@ -131,6 +132,12 @@ impl std::fmt::Display for Variant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Portion { cell: [height, width], groups, weights, .. } = self.portion();
         let order = if self.order() == Order::ByChannel { ", by channel" } else { "" };
-        write!(f, "{}, {width}x{height} pixels of {groups} group(s), {} weights{order}", self.method(), weights.name())
+        write!(
+            f,
+            "{}, {width}x{height} pixels of {groups} group(s), {} weights{order}",
+            self.method(),
+            weights.name()
+        )?;
+        if let Weights::Block { turns } = weights { write!(f, ", {turns} turn(s) a pass") } else { Ok(()) }
     }
 }

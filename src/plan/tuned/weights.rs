@@ -74,8 +74,6 @@ pub struct PackedWeights {
     pub values: Blob,
     /// The output groups that an invocation computes together, and the passes that sum them.
     pub bundles: Vec<(Range<usize>, Vec<Slice>)>,
-    /// The `vec4`s that a shader's uniform block declares.
-    pub capacity: usize,
 }
 
 /// A layer with one output channel sums four input channels side by side, and adds those four sums at the end.
@@ -132,11 +130,11 @@ impl PackedWeights {
         let bundles = chunks(0..conv.outputs.div_ceil(4).next_multiple_of(groups), groups)
             .map(|bundle| (bundle.clone(), point_order().map(|point| slice(&bundle, point)).collect()))
             .collect();
-        Self { values: Blob::new(values), bundles, capacity: 0 }
+        Self { values: Blob::new(values), bundles }
     }
 
     fn by_patch(conv: &Conv, Portion { cell, groups, taps, weights }: Portion, caps: &Caps) -> Self {
-        let in_block = weights == Weights::Block;
+        let in_block = matches!(weights, Weights::Block { .. });
         let capacity = if in_block { caps.block_bytes.min(1 << 16) / 16 } else { usize::MAX };
         let alignment = if in_block { caps.block_alignment.next_multiple_of(16) / 4 } else { 4 };
         let tap_vectors = groups * lanes(conv).len();
@@ -144,7 +142,8 @@ impl PackedWeights {
         let turn_vectors = tap_vectors * patches[0][0].len() * patches[0][1].len();
         let turn_work = 16 * groups * cell[0] * cell[1] * turn_vectors / tap_vectors;
         let most = ((capacity - groups) / turn_vectors).min(MAX_INVOCATION_WORK / turn_work).max(1);
-        let span = if let Weights::Literal { turns } = weights { turns.min(most) } else { most };
+        let span =
+            if let Weights::Literal { turns } | Weights::Block { turns } = weights { turns.min(most) } else { most };
 
         let mut values = Vec::with_capacity(conv.weights.len());
         let mut bundles = Vec::new();
@@ -163,11 +162,7 @@ impl PackedWeights {
             }
             bundles.push((bundle, slices));
         }
-        if in_block {
-            // The range that is bound must be as long as the block is declared, even for the last pass.
-            values.resize(values.len() + 4 * capacity, 0.0);
-        }
-        Self { values: Blob::new(values), bundles, capacity }
+        Self { values: Blob::new(values), bundles }
     }
 }
 

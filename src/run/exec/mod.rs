@@ -1,6 +1,7 @@
 //! Runs plans on a device, keeping programs and textures from one run to the next.
 
 mod backlog;
+mod compile;
 mod programs;
 mod receipts;
 mod store;
@@ -10,14 +11,15 @@ mod witness;
 use std::rc::Rc;
 
 pub use self::backlog::Backlog;
+pub use self::compile::Compiled;
 pub use self::programs::Programs;
 use self::receipts::Receipts;
 use self::store::Store;
 pub use self::witness::Witness;
-use crate::data::error::Result;
+use crate::data::error::{ErrorKind, Result};
 use crate::data::memory::{Sink, Source};
 use crate::data::program::{Mode, Uniform};
-use crate::driver::{Framebuffer, Geometry, Gl};
+use crate::driver::{Framebuffer, Geometry, Gl, tells_of_spills};
 use crate::plan::{Action, MAX_WORK, Pass, Plan};
 
 /// Called after each step with that step's index. It can read textures back through the executor.
@@ -30,6 +32,8 @@ pub struct Executor {
     store: Store,
     receipts: Receipts,
     geometry: Geometry,
+    /// The layers whose shaders the driver refused, spilled or did not draw, until someone takes them.
+    pub misfits: Vec<usize>,
     /// Texels on their way up or down.
     staging: Vec<f32>,
 }
@@ -43,6 +47,7 @@ impl Executor {
             store: Store::new(gl),
             receipts: Receipts::new(gl),
             geometry,
+            misfits: Vec::new(),
             staging: Vec::new(),
         })
     }
@@ -54,6 +59,10 @@ impl Executor {
             if let Action::Pass(pass) = &step.action {
                 let ready =
                     self.programs.get(&pass.setup.shader).map(drop).and_then(|()| self.store.upload_constants(pass));
+                let refused = ready.as_ref().is_err_and(|error| error.kind() == ErrorKind::Compile);
+                if self.programs.said.drain(..).any(|message| tells_of_spills(&message)) || refused {
+                    self.misfits.push(step.layer);
+                }
                 ready.map_err(|error| error.within(format_args!("layer {:?}", plan.layers[step.layer].name)))?;
             }
         }
@@ -89,7 +98,7 @@ impl Executor {
                     unflushed += pass.work();
                     self.pass(pass, step.layer)?;
                     if self.receipts.is_full() {
-                        self.receipts.settle(plan)?;
+                        self.receipts.settle(plan, &mut self.misfits)?;
                     }
                 }
                 Action::Clear { texture } => self.store.framebuffer(*texture, 0..1)?.clear(),
@@ -107,12 +116,12 @@ impl Executor {
                     let deliver = |parcel, values: &mut _| backlog.deliver(*output, parcel, values, outputs);
                     let stored = self.download(from, *corner, region, deliver);
                     // A draw that went wrong explains a bad value better than the value does.
-                    stored.map_err(|error| self.receipts.settle(plan).err().unwrap_or(error))?;
+                    stored.map_err(|error| self.receipts.settle(plan, &mut self.misfits).err().unwrap_or(error))?;
                 }
             }
             watcher(self, plan, index)?;
         }
-        self.receipts.settle(plan)
+        self.receipts.settle(plan, &mut self.misfits)
     }
 
     fn pass(&mut self, pass: &Pass, layer: usize) -> Result<()> {

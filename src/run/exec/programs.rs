@@ -16,12 +16,14 @@ pub struct Programs {
     /// Where the text of each shader is written.
     dump: Option<PathBuf>,
     compiled: HashMap<u128, Program>,
+    /// What the compiler has said, until someone takes it.
+    pub said: Vec<String>,
 }
 
 impl Programs {
     pub fn new(gl: &Rc<Gl>, cache: &Cache, dump: Option<PathBuf>) -> Self {
         let cache = if gl.caps.program_binaries { cache.clone() } else { Cache::default() };
-        Self { gl: gl.clone(), cache, dump, compiled: HashMap::new() }
+        Self { gl: gl.clone(), cache, dump, compiled: HashMap::new(), said: Vec::new() }
     }
 
     pub fn get(&mut self, shader: &Shader) -> Result<&mut Program> {
@@ -42,7 +44,9 @@ impl Programs {
         if let Some(program) = self.cache.read(&name).and_then(|binary| Program::from_binary(&self.gl, &binary)) {
             return Ok(slot.insert(program));
         }
-        let program = Program::compile(&self.gl, shader)?;
+        let (program, said) = self.gl.listening(|| Program::compile(&self.gl, shader));
+        self.said.extend(said);
+        let program = program?;
         if self.gl.caps.program_binaries
             && let Some(binary) = program.binary()
         {

@@ -121,8 +121,9 @@ impl Receipts {
         Ok(())
     }
 
-    /// Fails if the driver noted an error, dropped work, or saw a 16-bit value overflow.
-    pub fn settle(&mut self, plan: &Plan) -> Result<()> {
+    /// Fails if the driver noted an error, dropped work, or saw a 16-bit value overflow. The layer of a dropped draw
+    /// is added to `misfits`.
+    pub fn settle(&mut self, plan: &Plan, misfits: &mut Vec<usize>) -> Result<()> {
         const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
         for (index, draw) in self.draws.drain(..).enumerate() {
@@ -140,6 +141,7 @@ impl Receipts {
             } else {
                 let least =
                     if self.gl.caps.counts == Counts::Any || draw.mode == Mode::Partial { 1 } else { draw.texels };
+                misfits.extend((written < least).then_some(draw.layer));
                 ensure!(
                     written >= least,
                     Driver with SmallerTiles,

@@ -1,12 +1,15 @@
 //! Runs a graph on a GL engine: tiles it, plans each tile and executes the plans.
 
+mod misfits;
 mod textures;
 
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::exec::{Backlog, Executor, Programs, Watcher};
-use super::tune::Tuner;
+use self::misfits::Misfits;
+use super::exec::{Backlog, Compiled, Executor, Programs, Watcher};
+use super::tune::{self, Subject, Tuner};
 use super::verify::Verifier;
 use crate::data::error::{ErrorKind, Result};
 use crate::data::memory::{Sink, Source};
@@ -19,6 +22,7 @@ use crate::plan::{Action, Binding, Choices, Memo, Plan, Settings, lower};
 
 /// How much the tensors of one tile may take at once, until the GPU turns out to have less.
 pub const TILE_BYTES: u64 = 64 << 20;
+const TUNING_TIME: Duration = Duration::from_secs(15);
 /// Plans are kept for the next run if there are no more tiles than this.
 const MAX_KEPT_PLANS: usize = 256;
 
@@ -66,9 +70,14 @@ pub struct Runner {
     memo: Memo,
     backlog: Backlog,
     tuner: Tuner,
+    misfits: Misfits,
+    /// A run with the current choices has succeeded, so a dropped draw is no fault of its shader.
+    proven: bool,
     /// Whether the choices for the current graph were measured, and the multiply-adds of all runs so far.
     tuned: bool,
     work_done: u64,
+    /// What is left of the time for tuning.
+    tuning_time: Duration,
     tile_bytes: u64,
     tiling: Tiling,
     /// The plans of the first tiles, or of none.
@@ -93,9 +102,12 @@ impl Runner {
             settings: Settings { caps, engine: options.engine, precision, byte_input: false },
             choices: Choices::default(),
             backlog: Backlog::default(),
+            misfits: Misfits::new(cache.clone(), options.engine),
+            proven: false,
             tuner: Tuner::new(cache),
             tuned: false,
             work_done: 0,
+            tuning_time: options.tuning_time.unwrap_or(TUNING_TIME),
             tile_bytes: TILE_BYTES,
             tiling: Tiling::WHOLE,
             plans: Vec::new(),
@@ -107,28 +119,66 @@ impl Runner {
     pub fn set_graph(&mut self, graph: &Graph, byte_input: bool) {
         self.settings.byte_input = byte_input;
         self.connection = None;
-        self.choices = Choices::defaults(graph, self.settings.engine, &self.settings.caps);
-        self.tuned = false;
+        self.choose_defaults(graph);
         self.retile(graph);
+    }
+
+    fn choose_defaults(&mut self, graph: &Graph) {
+        self.tuned = false;
+        self.choose(Choices::defaults(graph, self.settings.engine, &self.settings.caps), graph);
+    }
+
+    fn choose(&mut self, choices: Choices, graph: &Graph) {
+        (self.choices, self.proven) = (choices, false);
+        self.misfits.apply(&mut self.choices, graph, &self.settings);
+        self.plans.clear();
+    }
+
+    /// Gives smaller shaders to the layers of `plan` that did not fit the driver, and says whether there were any.
+    fn step_down(&mut self, plan: &Plan, graph: &Graph) -> bool {
+        let mut layers = std::mem::take(&mut self.executor.misfits);
+        layers.retain(|_| !self.proven && matches!(self.settings.engine, Engine::Fragment | Engine::Compute));
+        let kinds: BTreeMap<_, _> = layers
+            .iter()
+            .filter_map(|&layer| Some((plan.layers[layer].variant?.0, &plan.layers[layer].name)))
+            .collect();
+        let mut stepped = false;
+        for (kind, layer) in kinds {
+            if self.misfits.step_down(kind) {
+                log::debug!("layer {layer:?} does not fit this driver, so it gets smaller shaders");
+                stepped = true;
+            }
+        }
+        if stepped {
+            self.choose(self.choices.clone(), graph);
+        }
+        stepped
     }
 
     /// Replaces the default variants by measured ones, if that was asked for or has become worth its time.
     fn tune(&mut self, graph: &Graph) -> Result<()> {
         let fresh = self.plans.is_empty();
         self.work_done = self.work_done.saturating_add(graph.multiply_adds());
-        let wanted = match self.options.optimize {
-            _ if self.tuned || !matches!(self.settings.engine, Engine::Fragment | Engine::Compute) => false,
-            // A host that draws frames would see the pause as a stall.
-            Optimize::Auto => {
-                (self.work_done > self.settings.caps.policy.long_job && self.connection.is_none())
-                    || (fresh && self.tuner.knows(graph, &self.settings))
+        let minutes = self.work_done as f64 / self.settings.caps.policy.long_job as f64;
+        let budget = match self.options.optimize {
+            _ if self.tuned || !matches!(self.settings.engine, Engine::Fragment | Engine::Compute) => None,
+            Optimize::Throughput => Some(self.tuning_time),
+            // A fifth of the job's time. A host that draws frames would see the pause as a stall.
+            Optimize::Auto if minutes > 1.0 && self.connection.is_none() => {
+                Some(self.tuning_time.min(Duration::from_secs_f64(60.0 * minutes / 5.0)))
             }
-            optimize => optimize == Optimize::Throughput,
+            Optimize::Auto => (fresh && self.tuner.knows(graph, &self.settings)).then_some(Duration::ZERO),
+            Optimize::Startup => None,
         };
-        if wanted {
-            self.choices = self.tuner.choose(graph, &self.settings, &self.executor)?;
-            self.tuned = true;
-            self.plans.clear();
+        if let Some(budget) = budget {
+            let (start, tile) = (Instant::now(), &self.tiling.middle(graph));
+            let subject =
+                Subject { graph, tile, settings: &self.settings, memo: &mut self.memo, executor: &mut self.executor };
+            let choices = self.tuner.choose(subject, budget)?;
+            self.choose(choices, graph);
+            // What was only looked up can still be tuned further, once the job has grown long.
+            self.tuned = self.options.optimize == Optimize::Throughput || minutes > 1.0;
+            self.tuning_time = self.tuning_time.saturating_sub(start.elapsed());
         }
         if self.plans.is_empty() {
             self.memo.weights.retain(|weights, variant| self.choices.uses(weights, variant));
@@ -166,10 +216,15 @@ impl Runner {
         let start = Instant::now();
         while let Err(error) = self.run_tiles(graph, sources, sinks, watcher) {
             if error.kind() != ErrorKind::OutOfMemory || !self.shrink_tiles(graph) {
+                if self.misfits.undo() {
+                    self.choose_defaults(graph);
+                }
                 return Err(error);
             }
             log::warn!("{error}; trying again in {} tiles", self.tiling.count());
         }
+        self.proven = true;
+        self.misfits.keep();
         self.executor.trim();
         log::debug!("ran {} tile(s) on {} in {:.1?}", self.tiling.count(), self.settings.engine, start.elapsed());
         Ok(())
@@ -186,19 +241,35 @@ impl Runner {
         self.executor.expect_repeats(self.connection.is_some() || !self.plans.is_empty());
         for tile in 0..self.tiling.count() {
             self.backlog.open = tile + 1 < self.tiling.count();
-            let plan = self.plan(graph, tile)?;
-            self.executor.prepare(&plan)?;
-            let verifier = self
-                .options
-                .verify
-                .then(|| Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision));
-            let verifier = verifier.transpose()?;
-            self.executor.run_tile(&plan, sources, sinks, &mut self.backlog, &mut |executor, plan, step| {
-                verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
-                watcher(executor, plan, step)
-            })?;
+            loop {
+                let plan = self.plan(graph, tile)?;
+                let prepared = self.executor.prepare(&plan);
+                if self.step_down(&plan, graph) {
+                    continue;
+                }
+                let result = prepared.and_then(|()| self.run_tile(graph, tile, &plan, (sources, sinks), watcher));
+                if !self.step_down(&plan, graph) {
+                    break result?;
+                }
+            }
         }
         self.backlog.store(sinks)
+    }
+
+    fn run_tile(
+        &mut self,
+        graph: &Graph,
+        tile: usize,
+        plan: &Plan,
+        (sources, sinks): (&[Source], &mut [Sink]),
+        watcher: &mut Watcher,
+    ) -> Result<()> {
+        let verifier = || Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision);
+        let verifier = self.options.verify.then(verifier).transpose()?;
+        self.executor.run_tile(plan, sources, sinks, &mut self.backlog, &mut |executor, plan, step| {
+            verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
+            watcher(executor, plan, step)
+        })
     }
 
     /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.
@@ -217,12 +288,33 @@ impl Runner {
         false
     }
 
+    /// Builds the programs of every tile's plan, and those that tuning would try.
+    pub fn compile(&mut self, graph: &Graph) -> Result<Vec<Compiled>> {
+        let gl = self.executor.gl.clone();
+        let _entered = gl.enter()?;
+        // A cached binary would take no time, and leave the compiler with nothing to say.
+        let mut executor =
+            Executor::new(&gl, Programs::new(&gl, &Cache::default(), self.options.dump_shaders.clone()))?;
+        let (mut seen, mut all) = (HashSet::new(), Vec::new());
+        for tile in 0..self.tiling.count() {
+            all.extend(executor.compile(&*self.plan(graph, tile)?, &mut seen, &|| true)?);
+        }
+        if self.options.optimize == Optimize::Throughput
+            && matches!(self.settings.engine, Engine::Fragment | Engine::Compute)
+        {
+            for plan in tune::candidate_plans(graph, &self.settings)? {
+                all.extend(executor.compile(&plan, &mut seen, &|| true)?);
+            }
+        }
+        Ok(all)
+    }
+
     pub fn estimate(&mut self, graph: &Graph) -> Result<Estimate> {
         let mut estimate = Estimate { tiles: self.tiling.count(), ..Estimate::of(graph) };
-        let mut programs = std::collections::HashSet::new();
+        let mut programs = HashSet::new();
         for tile in 0..self.tiling.count() {
             let plan = self.plan(graph, tile)?;
-            let mut constants = std::collections::HashMap::new();
+            let mut constants = HashMap::new();
             for pass in plan.passes() {
                 *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } +=
                     1;

@@ -1,24 +1,28 @@
-//! Chooses each convolution's variant by timing the candidates on the driver at hand.
+//! Chooses each convolution's variant by timing the candidates on the driver at hand, for as long as it may.
 //!
 //! Candidates run on a sample: a layer of the same kind with random weights and few channels, which compiles
-//! quickly and stands for every layer like it. Their ranking is cached.
+//! quickly and stands for every layer like it, in any model. Each finding is cached at once, so a later run goes on
+//! where this one stopped.
 
+mod race;
 mod sample;
 
-use std::collections::HashMap;
-use std::ops::RangeInclusive;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::exec::{Executor, Programs};
-use crate::data::error::{Result, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use self::race::Track;
+use self::sample::Sample;
+use super::exec::Executor;
+use crate::data::error::Result;
 use crate::data::hash_of;
-use crate::data::memory::{Sink, Source};
-use crate::data::op::{Conv, Dims};
-use crate::data::options::Precision;
-use crate::data::tensor::noise;
+use crate::data::op::Conv;
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, Node};
-use crate::plan::{Action, Choices, Memo, Settings, Variant, candidates, lower, weights_key};
+use crate::plan::{Choices, Memo, Plan, Settings, Variant, candidates, lower, weights_key};
 
 /// The most weights of one model that go into shader text, since each takes time to compile. It should also keep
 /// a model under about 500 programs, past which llvmpipe compiles some anew in every run.
@@ -26,20 +30,38 @@ const MAX_LITERALS: usize = 160_000;
 /// A layer with less than this share of the work keeps its default.
 const LEAST_SHARE: f64 = 0.004;
 /// A candidate replaces the default only if it is faster by more than the noise.
-const MARGIN: f64 = 0.95;
-/// Candidates are timed in so many rounds, with those past the fewest only while there is time.
-const ROUNDS: RangeInclusive<usize> = 5..=21;
-const TIME_FOR_ROUNDS: Duration = Duration::from_millis(600);
+const MARGIN: f32 = 0.95;
+/// How often the user is told what is happening.
+const BETWEEN_NOTES: Duration = Duration::from_secs(5);
+
+/// Each candidate that was tried on a sample, and its time as a share of the default's, unless it failed.
+type Record = Vec<(Variant, Option<f32>)>;
 
 pub struct Tuner {
     cache: Cache,
-    /// Fastest first, by the name of the sample.
-    rankings: HashMap<String, Vec<Variant>>,
+    /// What is in the cache, or would be if there were one.
+    known: HashMap<String, Vec<u8>>,
+}
+
+/// What is being tuned, and what its programs are built with.
+pub struct Subject<'a> {
+    pub graph: &'a Graph,
+    /// A typical tile of the graph.
+    pub tile: &'a Graph,
+    pub settings: &'a Settings,
+    pub memo: &'a mut Memo,
+    pub executor: &'a mut Executor,
+}
+
+/// The layers that one sample stands for, those with the most pixels first: literals repay compiling best there.
+struct Family<'a> {
+    sample: Sample,
+    layers: Vec<(&'a Node, &'a Conv)>,
 }
 
 impl Tuner {
     pub fn new(cache: Cache) -> Self {
-        Self { cache, rankings: HashMap::new() }
+        Self { cache, known: HashMap::new() }
     }
 
     /// Whether this very model was tuned before, so that its programs can be expected in the cache.
@@ -47,111 +69,150 @@ impl Tuner {
         settings.caps.program_binaries && self.cache.read(&model_name(graph, settings)).is_some()
     }
 
-    /// The context must be entered.
-    pub fn choose(&mut self, graph: &Graph, settings: &Settings, executor: &Executor) -> Result<Choices> {
-        let least = graph.multiply_adds() as f64 * LEAST_SHARE;
-        let mut layers: Vec<_> = graph.convs().filter(|(node, _)| node.multiply_adds() as f64 >= least).collect();
-        // Literals repay their compiling best where each is used on the most pixels.
-        layers.sort_by_key(|(node, _)| std::cmp::Reverse(node.dims[2] * node.dims[3]));
-        let (mut choices, mut literals) = (Choices::defaults(graph, settings.engine, &settings.caps), 0);
-        for (node, conv) in layers {
-            let ranking = self.ranking(node, conv, settings, executor)?;
-            let candidates = candidates(conv, node.dims, settings.engine, &settings.caps);
-            let affordable = |variant: &&Variant| literals + variant.literals(conv) <= MAX_LITERALS;
-            if let Some(&best) = ranking.iter().filter(|variant| candidates.contains(variant)).find(affordable) {
-                log::debug!("layer {:?}: {best}", node.name);
-                literals += best.literals(conv);
-                choices.set(node, conv, best);
+    /// The best choices that are known, or can be found within `budget`. The context must be entered.
+    pub fn choose(&mut self, mut subject: Subject, budget: Duration) -> Result<Choices> {
+        let (Subject { graph, settings, .. }, start) = (&subject, Instant::now());
+        let (graph, settings, left) = (*graph, *settings, || budget.saturating_sub(start.elapsed()));
+        let (families, mut choices) =
+            (families(graph, settings), Choices::defaults(graph, settings.engine, &settings.caps));
+        let (mut track, mut noted, mut finished) = (Track::new(&subject.executor.gl, settings)?, None::<Instant>, true);
+        // Fewer multiplications and literals gain the most, so every family tries those before any tries the rest.
+        for bold in [true, false] {
+            for family in &families {
+                let mut record: Record = self.read(&family.sample.name);
+                let mut untried = family.sample.candidates[1..].to_vec();
+                untried
+                    .retain(|&variant| is_bold(variant) == bold && record.iter().all(|&(tried, _)| tried != variant));
+                for variant in untried.into_iter().rev() {
+                    if !left().is_zero() && noted.is_none_or(|noted| noted.elapsed() > BETWEEN_NOTES) {
+                        log::info!(
+                            "tuning for this driver, now on layer {:?}; the result is kept for later runs",
+                            family.layers[0].0.name
+                        );
+                        noted = Some(Instant::now());
+                    }
+                    let Some(share) = track.race(&family.sample, variant, left())? else {
+                        finished = false;
+                        continue;
+                    };
+                    record.push((variant, share));
+                    self.write(&family.sample.name, &record);
+                }
+                finished &= self.adopt(family, &record, &mut choices, &mut subject, &left)?;
             }
         }
-        let name = model_name(graph, settings);
-        if self.cache.read(&name).is_none() {
-            self.cache.write(&name, &[]);
+        for (node, conv) in families.iter().flat_map(|family| &family.layers) {
+            log::debug!("layer {:?}: {}", node.name, choices.of(node, conv));
         }
+        if !finished && !budget.is_zero() {
+            log::info!("tuning has used its {:.0} s; a later run can go on from here", budget.as_secs_f32());
+        }
+        let name = model_name(graph, settings);
+        let built: Vec<(u64, Variant)> = self.read(&name);
+        self.write(&name, &built);
         Ok(choices)
     }
 
-    fn ranking(&mut self, node: &Node, conv: &Conv, settings: &Settings, executor: &Executor) -> Result<Vec<Variant>> {
-        let (sample, dims) = sample::of(conv, node.dims, &settings.caps.policy);
-        let candidates = candidates(&sample, dims, settings.engine, &settings.caps);
-        let name =
-            format!("ranking-{:016x}", hash_of(&(&sample, dims, &candidates, settings.engine, settings.precision)));
-        let cached = || serde_json::from_slice(&self.cache.read(&name)?).ok();
-        let ranking = match self.rankings.get(&name).cloned().or_else(cached) {
-            Some(ranking) => ranking,
-            None => {
-                if self.rankings.is_empty() {
-                    log::info!("tuning for this driver; the result is kept for later runs");
+    /// Gives each layer the fastest variant that it can afford, and says whether time was no obstacle.
+    fn adopt(
+        &mut self,
+        family: &Family,
+        record: &Record,
+        choices: &mut Choices,
+        subject: &mut Subject,
+        left: &dyn Fn() -> Duration,
+    ) -> Result<bool> {
+        let (graph, settings) = (subject.graph, subject.settings);
+        let mut ranking: Vec<_> = record
+            .iter()
+            .filter_map(|&(variant, share)| Some((share.filter(|&share| share < MARGIN)?, variant)))
+            .collect();
+        ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (name, mut in_time) = (model_name(graph, settings), true);
+        let mut built: Vec<(u64, Variant)> = self.read(&name);
+        for &(node, conv) in &family.layers {
+            let suitable = candidates(conv, node.dims, settings.engine, &settings.caps);
+            for &(_, variant) in ranking.iter().filter(|(_, variant)| suitable.contains(variant)) {
+                let mut with = choices.clone();
+                with.set(node, conv, variant);
+                if graph.convs().map(|(node, conv)| with.of(node, conv).literals(conv)).sum::<usize>() > MAX_LITERALS {
+                    continue;
                 }
-                let ranking = race(&sample, dims, &candidates, settings, executor)?;
-                self.cache.write(&name, &serde_json::to_vec(&ranking).unwrap_or_default());
-                ranking
+                // A layer's own literals take longer to compile than its sample's did, and that counts as tuning too.
+                if variant.literals(conv) > 0 && !built.contains(&(weights_key(conv), variant)) {
+                    if left().is_zero() || !subject.build(node, &with, left)? {
+                        in_time = false;
+                        continue;
+                    }
+                    built.push((weights_key(conv), variant));
+                    self.write(&name, &built);
+                }
+                *choices = with;
+                break;
             }
-        };
-        Ok(self.rankings.entry(name).or_insert(ranking).clone())
+        }
+        Ok(in_time)
     }
+
+    fn read<T: DeserializeOwned + Default>(&self, name: &str) -> T {
+        let bytes = self.known.get(name).cloned().or_else(|| self.cache.read(name));
+        bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    fn write(&mut self, name: &str, value: &impl Serialize) {
+        let bytes = serde_json::to_vec(value).unwrap_or_default();
+        if self.cache.read(name).as_ref() != Some(&bytes) {
+            self.cache.write(name, &bytes);
+        }
+        self.known.insert(name.to_owned(), bytes);
+    }
+}
+
+impl Subject<'_> {
+    /// Builds a layer's programs, and says whether there was time for all. Those that were built stay cached.
+    fn build(&mut self, node: &Node, choices: &Choices, left: &dyn Fn() -> Duration) -> Result<bool> {
+        let mut plan = lower(self.tile, self.settings, choices, self.memo)?;
+        plan.steps.retain(|step| plan.layers[step.layer].name == node.name);
+        let mut seen = HashSet::new();
+        self.executor.compile(&plan, &mut seen, &|| !left().is_zero())?;
+        Ok(plan.passes().all(|pass| seen.contains(&pass.setup.shader.id)))
+    }
+}
+
+fn is_bold(variant: Variant) -> bool {
+    matches!(variant, Variant::Winograd { .. } | Variant::Staged(_)) || variant.portion().weights.is_literal()
+}
+
+/// Those with the most work first.
+fn families<'a>(graph: &'a Graph, settings: &Settings) -> Vec<Family<'a>> {
+    let (least, mut families) = (graph.multiply_adds() as f64 * LEAST_SHARE, Vec::<Family>::new());
+    let mut layers: Vec<_> = graph.convs().filter(|(node, _)| node.multiply_adds() as f64 >= least).collect();
+    layers.sort_by_key(|(node, _)| Reverse(node.dims[2] * node.dims[3]));
+    for (node, conv) in layers {
+        let sample = Sample::of(conv, node.dims, settings);
+        match families.iter_mut().find(|family| family.sample.name == sample.name) {
+            Some(family) => family.layers.push((node, conv)),
+            None => families.push(Family { sample, layers: vec![(node, conv)] }),
+        }
+    }
+    families.sort_by_key(|family| Reverse(family.layers.iter().map(|(node, _)| node.multiply_adds()).sum::<u64>()));
+    families
+}
+
+/// The plan of each sample under each of its candidates, named after the first layer that it stands for.
+pub fn candidate_plans(graph: &Graph, settings: &Settings) -> Result<Vec<Plan>> {
+    let mut plans = Vec::new();
+    for Family { sample, layers } in families(graph, settings) {
+        for &variant in &sample.candidates {
+            let mut plan = sample.plan(&sample.quick_to_compile(variant), variant, settings)?;
+            plan.layers.iter_mut().for_each(|layer| layer.name = format!("{} (candidate)", layers[0].0.name).into());
+            plans.push(plan);
+        }
+    }
+    Ok(plans)
 }
 
 fn model_name(graph: &Graph, settings: &Settings) -> String {
     let layers: Vec<_> = graph.convs().map(|(_, conv)| weights_key(conv)).collect();
-    format!("tuned-{:016x}", hash_of(&(layers, settings.engine, settings.precision)))
-}
-
-/// The candidates that work here, fastest first. One that fails, or disagrees with the default, is left out.
-fn race(
-    conv: &Conv,
-    dims: Dims,
-    candidates: &[Variant],
-    settings: &Settings,
-    executor: &Executor,
-) -> Result<Vec<Variant>> {
-    let gl = &executor.gl;
-    let input = noise(sample::graph(conv, dims).nodes[0].dims.iter().product());
-    let run = |executor: &mut Executor, conv: &Conv, variant: Variant| -> Result<_> {
-        let choices = Choices::by(&sample::graph(conv, dims), |_, _| variant);
-        let settings = Settings { byte_input: false, ..settings.clone() };
-        let plan = lower(&sample::graph(conv, dims), &settings, &choices, &mut Memo::new(&settings.caps))?;
-        let mut output = vec![0.0; dims.iter().product()];
-        executor.prepare(&plan)?;
-        executor.run(&plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
-        Ok((plan, output))
-    };
-    let new_executor = || Executor::new(gl, Programs::new(gl, &Cache::default(), None));
-    let tolerance =
-        if settings.precision == Precision::F32 { 1e-5 } else { 1e-2 } * (conv.weights.len() / conv.outputs) as f32;
-    let start = |variant: Variant, default: Option<&mut Executor>| -> Result<_> {
-        let (conv, mut executor) = (sample::quick_to_compile(conv, &variant), new_executor()?);
-        let (mut plan, output) = run(&mut executor, &conv, variant)?;
-        if let Some(default) = default {
-            let (_, expected) = run(default, &conv, candidates[0])?;
-            let agrees = output.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance);
-            ensure!(agrees, Numeric, "it gives another result");
-        }
-        // The input stays in its texture, and only the drawing is timed.
-        plan.steps.retain(|step| !matches!(step.action, Action::Upload { .. } | Action::Download { .. }));
-        Ok((variant, executor, plan, Vec::new()))
-    };
-    let mut runners = vec![start(candidates[0], None)?];
-    for &variant in &candidates[1..] {
-        let runner = start(variant, Some(&mut runners[0].1));
-        runners.extend(runner.inspect_err(|error| log::debug!("{variant} is left out: {error}")).ok());
-    }
-    // In alternation, so that a busy moment does not fall on one candidate alone.
-    let started = Instant::now();
-    for _ in (0..*ROUNDS.end()).take_while(|round| round < ROUNDS.start() || started.elapsed() < TIME_FOR_ROUNDS) {
-        for (_, executor, plan, times) in &mut runners {
-            let start = Instant::now();
-            executor.run(plan, &[], &mut [], &mut |_, _, _| Ok(()))?;
-            gl.finish();
-            times.push(start.elapsed());
-        }
-    }
-    // The median, since one lucky run would decide a minimum.
-    let median = |times: &mut [Duration]| *times.select_nth_unstable(times.len() / 2).1;
-    let mut ranking: Vec<_> =
-        runners.into_iter().map(|(variant, .., mut times)| (median(&mut times), variant)).collect();
-    ranking.iter().for_each(|(time, variant)| log::debug!("{time:9.2?} for {variant}"));
-    ranking[0].0 = ranking[0].0.mul_f64(MARGIN);
-    ranking.sort_by_key(|&(time, _)| time);
-    Ok(ranking.into_iter().map(|(_, variant)| variant).collect())
+    format!("built-{:016x}", hash_of(&(layers, settings.engine, settings.precision)))
 }

@@ -1,14 +1,45 @@
 //! The small layers on which variants are timed.
 
+use crate::data::error::Result;
+use crate::data::hash_of;
 use crate::data::op::{Blob, Conv, Dims, Formula, Op, strides_of};
 use crate::data::policy::Policy;
 use crate::data::tensor::noise;
 use crate::graph::{Edge, Graph, Node, Output};
-use crate::plan::{SMALL_MAP, Variant, suits_stages};
+use crate::plan::{Choices, Memo, Plan, SMALL_MAP, Settings, Variant, candidates, lower, suits_stages};
+
+pub struct Sample {
+    /// Under which its record is cached.
+    pub name: String,
+    conv: Conv,
+    /// Of its output.
+    pub dims: Dims,
+    /// The default is first.
+    pub candidates: Vec<Variant>,
+}
+
+impl Sample {
+    pub fn of(conv: &Conv, dims: Dims, settings: &Settings) -> Self {
+        let (conv, dims) = shrunk(conv, dims, &settings.caps.policy);
+        let candidates = candidates(&conv, dims, settings.engine, &settings.caps);
+        let name = format!("record-{:016x}", hash_of(&(&conv, dims, &candidates, settings.engine, settings.precision)));
+        Self { name, conv, dims, candidates }
+    }
+
+    pub fn quick_to_compile(&self, variant: Variant) -> Conv {
+        with_repeats(&self.conv, &variant)
+    }
+
+    /// `conv` is the sample's layer, perhaps with other weights.
+    pub fn plan(&self, conv: &Conv, variant: Variant, settings: &Settings) -> Result<Plan> {
+        let (graph, settings) = (graph(conv, self.dims), Settings { byte_input: false, ..settings.clone() });
+        lower(&graph, &settings, &Choices::by(&graph, |_, _| variant), &mut Memo::new(&settings.caps))
+    }
+}
 
 /// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
 /// new picture size does not start the tuning again.
-pub fn of(conv: &Conv, dims: Dims, policy: &Policy) -> (Conv, Dims) {
+fn shrunk(conv: &Conv, dims: Dims, policy: &Policy) -> (Conv, Dims) {
     let side = match dims[0] * dims[2] * dims[3] {
         _ if dims[2] * dims[3] < SMALL_MAP => 4,
         ..512 => 16,
@@ -49,7 +80,7 @@ pub fn of(conv: &Conv, dims: Dims, policy: &Policy) -> (Conv, Dims) {
     )
 }
 
-pub fn graph(conv: &Conv, dims: Dims) -> Graph {
+fn graph(conv: &Conv, dims: Dims) -> Graph {
     let input = [1, conv.inputs, dims[2] * conv.stride[0].min(8), dims[3] * conv.stride[1].min(8)];
     let node = |op, inputs, dims| Node {
         name: "sample".into(),
@@ -72,7 +103,7 @@ pub fn graph(conv: &Conv, dims: Dims) -> Graph {
 }
 
 /// The sample with weights that make many passes of `variant` alike. Passes with equal literals are one program.
-pub fn quick_to_compile(conv: &Conv, variant: &Variant) -> Conv {
+fn with_repeats(conv: &Conv, variant: &Variant) -> Conv {
     if !variant.portion().weights.is_literal() {
         return conv.clone();
     }
@@ -100,7 +131,6 @@ mod tests {
     use super::*;
     use crate::data::caps::Caps;
     use crate::data::options::{Engine, Precision, Profile};
-    use crate::plan::{Choices, Memo, Settings, candidates, lower};
 
     fn layer(inputs: usize, outputs: usize, side: usize) -> Conv {
         let (weights, bias) = (Blob::new(noise(inputs * outputs * side * side)), Blob::new(noise(outputs)));
@@ -122,10 +152,10 @@ mod tests {
     #[test]
     fn a_staged_sample_compiles_few_programs() {
         let caps = Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) };
-        let (conv, dims) = of(&layer(64, 64, 3), [1, 64, 128, 128], &Policy::SOFTWARE);
+        let (conv, dims) = shrunk(&layer(64, 64, 3), [1, 64, 128, 128], &Policy::SOFTWARE);
         let variant = *candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
         assert_eq!(variant.literals(&conv), 36 * 64 * 64);
-        let conv = quick_to_compile(&conv, &variant);
+        let conv = with_repeats(&conv, &variant);
         let (engine, choices) = (Engine::Fragment, Choices::by(&graph(&conv, dims), |_, _| variant));
         let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
         let plan = lower(&graph(&conv, dims), &settings, &choices, &mut Memo::new(&caps)).unwrap();
@@ -135,7 +165,7 @@ mod tests {
 
     #[test]
     fn a_sample_of_a_small_feature_map_keeps_many_outputs() {
-        let outputs = |side| of(&layer(8, 200, 1), [1, 200, side, side], &Policy::SOFTWARE).0.outputs;
+        let outputs = |side| shrunk(&layer(8, 200, 1), [1, 200, side, side], &Policy::SOFTWARE).0.outputs;
         assert_eq!([13, 40, 300].map(outputs), [128, 128, 32]);
     }
 }

@@ -133,7 +133,11 @@ fn tuning_picks_the_faster_candidate_unless_it_is_wrong() {
     with_device(|device| {
         let case = two_layers(5);
         for (fault, picks_blocks) in [(Fault::SlowTextures, true), (Fault::SlowTexturesAndEmptyBlocks, false)] {
-            let mut session = session(device, &case, on(Engine::Fragment).optimize(Optimize::Throughput));
+            let mut session = session(
+                device,
+                &case,
+                on(Engine::Fragment).optimize(Optimize::Throughput).tuning_time(std::time::Duration::MAX),
+            );
             assert_sound(&mut session, &case, fault);
             let mut blocks = Vec::new();
             let watched = session.trace(case.inputs(), |step| {
@@ -167,5 +171,32 @@ fn a_reset_is_an_error_then_and_ever_after() {
         let mut session = session(device, &case, on(Engine::Fragment));
         failure(&mut session, &case, Fault::Reset(1), ErrorKind::Driver, "the GPU was reset");
         failure(&mut session, &case, Fault::None, ErrorKind::Driver, "the GPU was reset");
+    });
+}
+
+#[test]
+fn a_shader_that_is_refused_or_not_drawn_gives_way_to_a_smaller_one() {
+    with_device(|device| {
+        let case = two_layers(9);
+        for fault in [Fault::RefuseLarge, Fault::BlankLarge] {
+            let mut session = session(device, &case, on(Engine::Fragment));
+            assert_sound(&mut session, &case, fault);
+            // It does not try the large one again.
+            assert_eq!(assert_sound(&mut session, &case, fault), session.estimate(case.inputs()).unwrap().draws);
+        }
+    });
+}
+
+#[test]
+fn compiling_reports_each_program_even_if_nothing_is_drawn() {
+    with_flaws(&[Flaw::StopsDrawing(0)], |device| {
+        let case = two_layers(9);
+        for fault in [Fault::None, Fault::RefuseLarge] {
+            inject(fault);
+            let programs = session(device, &case, on(Engine::Fragment)).compile(case.inputs()).unwrap();
+            let told: Vec<_> =
+                programs.iter().map(|program| (program.layer.as_str(), program.refusal.is_some())).collect();
+            assert_eq!(told, ["first", "second"].map(|layer| (layer, fault == Fault::RefuseLarge)));
+        }
     });
 }

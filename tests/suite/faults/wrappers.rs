@@ -34,6 +34,9 @@ pub enum Fault {
     Reset(usize),
     Framebuffer,
     Compile,
+    /// Shaders with several targets are refused; or they are accepted, and draw nothing.
+    RefuseLarge,
+    BlankLarge,
 }
 
 /// What a driver is like from the start, and all along.
@@ -193,8 +196,11 @@ wrappers! {
         if FAULT.get() == Fault::Framebuffer { glow::FRAMEBUFFER_UNSUPPORTED } else { glCheckFramebufferStatus(target) }
     }
     fn glShaderSource(shader: u32, count: i32, texts: *const *const c_char, lengths: *const i32) {
+        let text = unsafe { std::slice::from_raw_parts((*texts).cast(), *lengths as usize) };
+        let large = str::from_utf8(text).unwrap().contains("STORE(2,");
         match FAULT.get() {
-            Fault::Compile => glShaderSource(shader, 1, &c"no such shader".as_ptr(), std::ptr::null()),
+            Fault::BlankLarge if large => glShaderSource(shader, 1, &c"#version 430\nvoid main() { discard; }".as_ptr(), std::ptr::null()),
+            fault if fault == Fault::Compile || (large && fault == Fault::RefuseLarge) => glShaderSource(shader, 1, &c"no such shader".as_ptr(), std::ptr::null()),
             _ => glShaderSource(shader, count, texts, lengths),
         }
     }

@@ -2,13 +2,16 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use fragconv::{Device, DeviceOptions, Engine, Model, Port, Tensor};
+use anyhow::{Context, Result, ensure};
+use fragconv::{Compiled, Device, DeviceOptions, Engine, Model, Port, Tensor};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
+use super::run::pair;
 use crate::jobs::engine::EngineArgs;
+use crate::jobs::pixels::PixelArgs;
 use crate::support::errors::told;
 
 /// The length that a free height or width is given for the figures.
@@ -16,10 +19,20 @@ const NOMINAL_SIDE: usize = 256;
 
 /// Show the driver, its limits and the engines it can run, or what a model needs
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fragconv info\n  fragconv info model.onnx --json")]
+#[command(
+    after_help = "Examples:\n  fragconv info\n  fragconv info model.onnx --json\n  fragconv info model.onnx --compile"
+)]
 pub struct Args {
     /// An ONNX file to describe
     model: Option<PathBuf>,
+
+    /// Build the model's programs on this driver, and show the time and what its compiler says
+    #[arg(long, requires = "model")]
+    compile: bool,
+
+    /// A .npy file or a picture for each of the model's inputs, in order or as NAME=FILE [default: nominal shapes]
+    #[arg(short, long = "input", value_name = "FILE", requires = "model")]
+    inputs: Vec<PathBuf>,
 
     /// Print one JSON object
     #[arg(long)]
@@ -33,18 +46,23 @@ pub struct Args {
 struct Report {
     rows: Vec<(&'static str, String)>,
     json: serde_json::Value,
+    /// How many programs the driver would not build.
+    refused: usize,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let report = match &args.model {
-        Some(path) => describe_model(path, &args.engine)?,
+        Some(path) => describe_model(path, &args)?,
         None => describe_driver(&args.engine)?,
     };
     let mut out = std::io::stdout().lock();
     if args.json {
-        return Ok(writeln!(out, "{}", report.json)?);
+        writeln!(out, "{}", report.json)?;
+    } else {
+        report.rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:15}{text}"))?;
     }
-    Ok(report.rows.iter().try_for_each(|(label, text)| writeln!(out, "{label:15}{text}"))?)
+    ensure!(report.refused == 0, "the driver refused {} program(s)", report.refused);
+    Ok(())
 }
 
 fn describe_driver(args: &EngineArgs) -> Result<Report> {
@@ -82,7 +100,7 @@ fn describe_driver(args: &EngineArgs) -> Result<Report> {
         devices.push(json!({"index": index, "renderer": opened.as_ref().map(|info| &info.renderer), "software": opened.as_ref().map(|info| info.software)}));
     }
     (json["engines"], json["devices"]) = (engines.into(), devices.into());
-    Ok(Report { rows, json })
+    Ok(Report { rows, json, refused: 0 })
 }
 
 /// A shape for an input: the declared one, with a batch of one and a nominal picture size where it is free.
@@ -91,7 +109,7 @@ pub fn nominal_shape(port: &Port) -> Option<Vec<usize>> {
     Some(port.shape()?.iter().enumerate().map(length).collect())
 }
 
-fn describe_model(path: &Path, args: &EngineArgs) -> Result<Report> {
+fn describe_model(path: &Path, args: &Args) -> Result<Report> {
     let model = Model::load(path)?;
     let mut rows: Vec<_> = model.inputs().iter().map(|port| ("input", port.to_string())).collect();
     rows.extend(model.outputs().iter().map(|port| ("output", port.to_string())));
@@ -105,12 +123,17 @@ fn describe_model(path: &Path, args: &EngineArgs) -> Result<Report> {
     let operators: std::collections::BTreeMap<_, _> = model.operators().collect();
     let mut json = json!({"inputs": ports(model.inputs()), "outputs": ports(model.outputs()), "operators": operators, "estimate": null});
 
-    let backend = args.open()?;
-    let estimate = || -> Result<_> {
-        let shapes: Vec<_> =
-            model.inputs().iter().map(nominal_shape).collect::<Option<_>>().context("an input declares no shape")?;
-        let inputs = shapes.iter().cloned().map(Tensor::zeros).collect::<Result<Vec<_>, _>>()?;
-        Ok((backend.session(&model)?.estimate(&inputs)?, shapes))
+    let (backend, files) = (args.engine.open()?, pair(model.inputs(), &args.inputs, "input")?);
+    let input = |(port, file): (&Port, &Option<PathBuf>)| match file {
+        Some(file) => Ok(PixelArgs::default().load(file, port)?.0),
+        None => Ok(Tensor::zeros(nominal_shape(port).context("an input declares no shape")?)?),
+    };
+    let mut programs = None;
+    let mut estimate = || -> Result<_> {
+        let inputs = model.inputs().iter().zip(&files).map(input).collect::<Result<Vec<_>>>()?;
+        let mut session = backend.session(&model)?;
+        programs = args.compile.then(|| session.compile(&inputs)).transpose()?;
+        Ok((session.estimate(&inputs)?, inputs.iter().map(|input| input.shape().to_vec()).collect::<Vec<_>>()))
     };
     match estimate() {
         Ok((estimate, shapes)) => {
@@ -135,11 +158,37 @@ fn describe_model(path: &Path, args: &EngineArgs) -> Result<Report> {
             json["estimate"] = serde_json::to_value(&estimate)?;
             json["estimate"]["input_shapes"] = shapes.into();
         }
+        Err(error) if args.compile || !args.inputs.is_empty() => return Err(error.context(path.display().to_string())),
         // Without free sizes or further inputs to blame, the model itself is at fault.
         Err(error) if matches!(model.inputs(), [only] if only.shape().is_some_and(|shape| !shape.contains(&None))) => {
             return Err(error.context(path.display().to_string()));
         }
         Err(error) => log::warn!("there are no figures for passes and memory without real inputs: {error:#}"),
     }
-    Ok(Report { rows, json })
+    if let Some(programs) = programs {
+        json["programs"] = programs.iter().map(program_json).collect();
+        rows.extend(programs.iter().flat_map(program_rows));
+        let count = |has: fn(&Compiled) -> bool| programs.iter().filter(|&program| has(program)).count();
+        let (spilled, refused) = (count(|program| program.spills), count(|program| program.refusal.is_some()));
+        let time: Duration = programs.iter().map(|program| program.time).sum();
+        rows.push((
+            "compiled",
+            format!("{} programs in {time:.2?}; {spilled} reported spills, {refused} refused", programs.len()),
+        ));
+        return Ok(Report { rows, json, refused });
+    }
+    Ok(Report { rows, json, refused: 0 })
+}
+
+fn program_rows(program: &Compiled) -> impl Iterator<Item = (&'static str, String)> {
+    let Compiled { layer, shader, multiply_adds, fetches, time, .. } = program;
+    let head = format!("{time:.1?} for {layer:?}, {shader}; {multiply_adds} multiply-adds and {fetches} fetches");
+    let said = program.messages.iter().chain(&program.refusal).map(|message| ("", format!("  {message}")));
+    [("program", head)].into_iter().chain(said)
+}
+
+fn program_json(program: &Compiled) -> serde_json::Value {
+    let Compiled { layer, shader, multiply_adds, fetches, time, messages, spills, refusal, .. } = program;
+    json!({"layer": layer, "shader": shader, "multiply_adds": multiply_adds, "fetches": fetches,
+           "compile_ms": time.as_secs_f64() * 1e3, "messages": messages, "spills": spills, "refusal": refusal})
 }

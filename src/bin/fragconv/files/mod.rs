@@ -4,6 +4,7 @@ pub mod kernel_file;
 pub mod npy;
 pub mod output;
 pub mod picture;
+pub mod results;
 pub mod video;
 
 /// The name that stands for standard input or output.

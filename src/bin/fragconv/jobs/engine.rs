@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -36,6 +37,10 @@ pub struct DeviceArgs {
     /// Start early, or tune for this driver first [default: chosen from the amount of work]
     #[arg(long, value_name = "GOAL", value_parser = choice(Optimize::ALL, Optimize::name))]
     pub optimize: Option<Optimize>,
+
+    /// Tune for at most this long; a later run goes on from there [default: 15]
+    #[arg(long, value_name = "N")]
+    pub tune_seconds: Option<u32>,
 
     /// How tensors are stored between layers; sums are always f32 [default: f32]
     #[arg(long, value_parser = choice(Precision::ALL, Precision::name))]
@@ -86,6 +91,10 @@ impl DeviceArgs {
         let options = Options::new().engine(engine).verify(self.verify);
         let options = options.optimize(self.optimize.unwrap_or_default()).precision(self.precision.unwrap_or_default());
         let options = self.tile.map(NonZeroUsize::get).into_iter().fold(options, Options::tile);
+        let options = self
+            .tune_seconds
+            .iter()
+            .fold(options, |options, &seconds| options.tuning_time(Duration::from_secs(seconds.into())));
         self.dump_shaders.iter().fold(options, Options::dump_shaders)
     }
 }

@@ -9,6 +9,7 @@ mod workload;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
@@ -18,10 +19,11 @@ use self::layer::{Layer, Size, Sweep};
 use self::race::{Entry, Race};
 use self::workload::{Recipe, SUITE};
 use crate::files::output;
+use crate::files::results::Saved;
 use crate::jobs::engine::{DeviceArgs, choice};
 use crate::pages::bench::results::{Axis, Heat, Report};
 use crate::pages::bench::stats::Quota;
-use crate::pages::bench::{html, json, terminal};
+use crate::pages::bench::{compare, html, json, terminal};
 use crate::support::errors::usage;
 use crate::support::progress;
 
@@ -29,6 +31,7 @@ const EXAMPLES: &str = "Examples:
   fragconv bench --html report.html
   fragconv bench model.onnx -i x.npy --per-layer
   fragconv bench --layer kernel=5,in=32,out=64,size=640x360
+  fragconv bench --compare laptop.json board.json --html both.html
   fragconv bench --sweep channels --engine fragment --engine compute";
 
 /// Race the engines on a built-in suite, a model or a layer, and check their results
@@ -37,10 +40,11 @@ const EXAMPLES: &str = "Examples:
     after_help = EXAMPLES,
     // Left to choose, a session could start tuning in the middle of the timed runs.
     mut_arg("optimize", |arg| arg.default_value("throughput").help("Start early, or tune for this driver first")),
+    mut_arg("tune_seconds", |arg| arg.help("Tune each engine for at most this long [default: 8 in the short suite, else no limit]")),
     mut_arg("verify", |arg| arg.hide(true)),
 )]
 pub struct Args {
-    /// An ONNX file [default: the built-in suite, which takes several minutes]
+    /// An ONNX file [default: the built-in suite, which takes about two minutes]
     #[arg(conflicts_with_all = ["only", "layers"])]
     model: Option<PathBuf>,
 
@@ -56,6 +60,14 @@ pub struct Args {
     #[arg(long, value_name = "NAME", conflicts_with_all = ["layers", "sweep"])]
     #[arg(value_parser = PossibleValuesParser::new(SUITE.iter().map(|built_in| built_in.name)))]
     only: Vec<String>,
+
+    /// The whole suite, with no limit on tuning
+    #[arg(long, conflicts_with_all = ["model", "only", "layers", "sweep"])]
+    full: bool,
+
+    /// Time nothing, but set the results that --json has saved side by side
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["model", "only", "layers", "sweep", "full", "json"])]
+    compare: Vec<PathBuf>,
 
     /// One convolution, as in kernel=3,in=16,out=16,size=128; also stride=N, dilation=N, groups=N, depthwise;
     /// repeatable
@@ -93,11 +105,22 @@ pub struct Args {
 /// A workload, and where in a sweep it is.
 type Job = (Recipe, Option<(Axis, usize)>);
 
+/// One workload each that is bound by arithmetic, by fetches and by memory, and a filter.
+const SHORT_SUITE: [&str; 4] = ["conv3-64", "conv1-128", "dw3-128", "mask-r2"];
+const SHORT_TUNING: u64 = 8;
+
 impl Args {
+    fn is_short_suite(&self) -> bool {
+        !self.full && self.model.is_none() && self.only.is_empty() && self.layers.is_empty() && self.sweep.is_none()
+    }
+
     fn jobs(&self) -> Result<Vec<Job>> {
         let file = |path: &PathBuf, size| Recipe::File { path: path.clone(), inputs: self.inputs.clone(), size };
         let Some(Sweep { axis, values }) = &self.sweep else {
-            let wanted = |name: &str| self.only.is_empty() || self.only.iter().any(|only| only == name);
+            let wanted = |name: &str| match self.is_short_suite() {
+                true => SHORT_SUITE.contains(&name),
+                false => self.full || self.only.iter().any(|only| only == name),
+            };
             let recipes: Vec<_> = match &self.model {
                 Some(path) => vec![file(path, self.size)],
                 None if !self.layers.is_empty() => self.layers.iter().copied().map(Recipe::Layer).collect(),
@@ -123,7 +146,9 @@ impl Args {
             let in_question = self.engines.contains(&engine) || matches!(engine, Engine::Fragment | Engine::Compute);
             let quota = self.runs.map(|runs| Quota::exactly(runs.get())).or(in_question.then_some(Quota::FULL));
             // A first run that found its programs in the cache would not be one.
-            Entry { engine, options: self.device.options(engine).cache(false), quota }
+            let options = self.device.options(engine).cache(false);
+            let seconds = self.device.tune_seconds.map(u64::from).or(self.is_short_suite().then_some(SHORT_TUNING));
+            Entry { engine, options: options.tuning_time(seconds.map_or(Duration::MAX, Duration::from_secs)), quota }
         };
         let wanted = |engine: &Engine| self.engines.is_empty() || self.engines.contains(engine);
         Engine::ALL.iter().copied().filter(wanted).map(entry).collect()
@@ -135,8 +160,15 @@ pub fn run(args: Args) -> Result<()> {
         return Err(usage("bench checks every output anyway, and --verify would be timed; use it with `fragconv run`"));
     }
     let (jobs, entries) = (args.jobs()?, args.entries());
-    output::check_distinct(args.model.iter().chain(&args.inputs), &args.html)?;
+    output::check_distinct(args.model.iter().chain(&args.inputs).chain(&args.compare), &args.html)?;
     args.html.iter().try_for_each(|page| output::check_writable(page))?;
+    if !args.compare.is_empty() {
+        let saved = args.compare.iter().map(|path| Saved::read(path)).collect::<Result<Vec<_>>>()?;
+        if let Some(page) = &args.html {
+            output::write_whole(page, |file| Ok(file.write_all(compare::page(&saved)?.as_bytes())?))?;
+        }
+        return Ok(std::io::stdout().write_all(compare::text(&saved).as_bytes())?);
+    }
     let device = entries.iter().any(|entry| entry.engine != Engine::Cpu).then(|| args.device.open()).transpose()?;
     let driver = device.as_ref().map(fragconv::Device::info);
     let only_halves = driver.iter().any(|driver| !driver.features.iter().any(|name| name == "float32-targets"));
@@ -144,7 +176,8 @@ pub fn run(args: Args) -> Result<()> {
     let optimize = args.device.optimize.unwrap_or_default();
 
     let mut race = Race::new(device, entries, if precision == Precision::F32 { 1e-3 } else { 3e-2 });
-    let mut report = Report { driver, optimize, precision, per_layer: args.per_layer, heats: Vec::new() };
+    let mut report =
+        Report { driver, cpu: cpu_name(), optimize, precision, per_layer: args.per_layer, heats: Vec::new() };
     let mut out = std::io::stdout();
     let bar = progress::bar(Some(jobs.len() as u64), "workloads");
     for (recipe, point) in jobs {
@@ -164,6 +197,27 @@ pub fn run(args: Args) -> Result<()> {
         out.write_all(terminal::ending(&report).as_bytes())?;
     }
     conclude(&report)
+}
+
+/// The processor's own name for itself.
+#[cfg(target_arch = "x86_64")]
+fn cpu_name() -> String {
+    let words = (0x8000_0002..=0x8000_0004)
+        .map(std::arch::x86_64::__cpuid)
+        .flat_map(|all| [all.eax, all.ebx, all.ecx, all.edx]);
+    let name = String::from_utf8_lossy(&words.flat_map(u32::to_le_bytes).collect::<Vec<_>>()).into_owned();
+    // A virtual machine's has no model number in it, so its family tells the generation.
+    let signature = std::arch::x86_64::__cpuid(1).eax;
+    let (family, model) =
+        ((signature >> 8 & 15) + (signature >> 20 & 255), (signature >> 12 & 240) + (signature >> 4 & 15));
+    format!("{} (family {family}, model {model})", name.trim_matches(['\0', ' ']))
+}
+
+/// The board's name, where Linux gives one.
+#[cfg(not(target_arch = "x86_64"))]
+fn cpu_name() -> String {
+    let name = std::fs::read_to_string("/proc/device-tree/model");
+    name.map_or_else(|_| std::env::consts::ARCH.to_owned(), |name| name.trim_end_matches('\0').to_owned())
 }
 
 /// Fails if an engine was wrong or broke down, or if none could run.

@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use super::check::Reference;
 use super::workload::Workload;
 use crate::pages::bench::results::{Failure, Figures, Heat, Row, milliseconds, shader_kind};
-use crate::pages::bench::stats::{Quota, Spread, next_turn};
+use crate::pages::bench::stats::{Quota, Spread, Standing, next_turn};
 
 /// Runs that are split into phases are repeated up to this often, while they fit in this time.
 const MAX_PHASE_RUNS: usize = 9;
@@ -91,11 +91,24 @@ impl Race {
         }
 
         let progress = |lane: &Lane| lane.as_ref().map_or(1.0, |runner| runner.quota.progress(&runner.times));
-        while let Some(turn) = next_turn(lanes.iter().map(progress)) {
-            advance(&mut lanes[turn], |runner| {
-                say(self.entries[turn].engine, &format!("run {}", runner.times.len() + 1));
-                runner.timed_run(inputs)
-            });
+        let take_turns = |lanes: &mut [Lane]| {
+            while let Some(turn) = next_turn(lanes.iter().map(progress)) {
+                advance(&mut lanes[turn], |runner| {
+                    say(self.entries[turn].engine, &format!("run {}", runner.times.len() + 1));
+                    runner.timed_run(inputs)
+                });
+            }
+        };
+        take_turns(&mut lanes);
+        let rivals = self.entries.iter().zip(&mut lanes).filter(|(entry, _)| {
+            matches!(entry.engine, Engine::Fragment | Engine::Compute) && entry.quota == Some(Quota::FULL)
+        });
+        if let [Ok(a), Ok(b)] = &mut rivals.map(|(_, lane)| lane.as_mut()).collect::<Vec<_>>()[..]
+            && Spread::of(&a.times).against(&Spread::of(&b.times)) == Standing::Unclear
+            && let (Some(for_a), Some(for_b)) = (Quota::more_than(&a.times), Quota::more_than(&b.times))
+        {
+            (a.quota, b.quota) = (for_a, for_b);
+            take_turns(&mut lanes);
         }
 
         let mut rows = Vec::new();

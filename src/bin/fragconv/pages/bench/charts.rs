@@ -7,7 +7,7 @@ use super::results::{Figures, Heat, Report, gflops, milliseconds};
 use super::stats::Spread;
 use super::tables;
 use super::tables::number;
-use super::verdict::{Duel, lead};
+use super::verdict::{Duel, is_unclear, lead};
 
 /// A logarithmic axis, on which equal steps are equal ratios.
 struct Scale {
@@ -28,6 +28,13 @@ impl Scale {
 
 fn rounded(position: f64) -> f64 {
     (position * 100.0).round() / 100.0
+}
+
+/// The axis under a workload's bars, in GFLOP/s.
+pub fn speed_ticks(heat: &Heat) -> Vec<Value> {
+    let Some(quickest) = heat.timed().map(|(_, figures)| figures.warm.low).reduce(f64::min) else { return Vec::new() };
+    let tick = |at: f64| context! { at, label => number(gflops(heat.multiply_adds, quickest) * at / 100.0) };
+    [0.0, 50.0, 100.0].map(tick).into()
 }
 
 /// A bar for each engine of one workload: its speed as a share of the fastest, and how its time divides.
@@ -79,7 +86,7 @@ pub fn duel(duel: &Duel) -> Value {
     });
     let rounds = rounds.iter().map(|(label, times)| {
         let [from, at, to] = ratios(times).map(|ratio| scale.place(ratio));
-        context! { label, from, at, to, winner => duel.winner(times).map(Engine::name), lead => number(lead(times)) }
+        context! { label, from, at, to, winner => duel.winner(times).map(Engine::name), lead => number(lead(times)), unclear => is_unclear(times) }
     });
     context! {
         engines => duel.engines.map(Engine::name),

@@ -26,6 +26,7 @@ fn line(report: &Report, heat: &Heat, row: &Row) -> Value {
         ("reason", json!(row.result.as_ref().err().map(Failure::to_string))),
         ("renderer", json!(driver.map_or("none", |driver| &driver.renderer))),
         ("software", json!(driver.map(|driver| driver.software))),
+        ("cpu", json!(report.cpu)),
         ("level", json!(driver.map(|driver| &driver.level))),
         ("optimize", json!(report.optimize.name())),
         ("precision", json!(report.precision.name())),

@@ -12,6 +12,7 @@ use crate::support::errors::told;
 pub struct Report {
     /// `None` if only the `cpu` engine ran.
     pub driver: Option<DeviceInfo>,
+    pub cpu: String,
     pub optimize: Optimize,
     pub precision: Precision,
     pub per_layer: bool,

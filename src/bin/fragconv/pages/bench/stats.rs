@@ -6,6 +6,8 @@ const MAX_RUNS: usize = 200;
 const BUDGET_MS: f64 = 2000.0;
 /// How long the fewest runs of a slow engine may take.
 const PATIENCE_MS: f64 = 4000.0;
+/// Medians within this ratio can tie.
+const CLOSE: f64 = 1.25;
 
 /// The median of some times, and the range that holds all but the fastest and the slowest tenth. In milliseconds.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,14 +35,33 @@ impl Spread {
         Self { low: mean(|spread| spread.low), median: mean(|spread| spread.median), high: mean(|spread| spread.high) }
     }
 
-    /// Whether the two overlap, so that noise could explain the difference.
+    pub fn against(&self, other: &Self) -> Standing {
+        match (self.median / other.median).max(other.median / self.median) {
+            _ if self.high < other.low => Standing::Faster,
+            _ if other.high < self.low => Standing::Slower,
+            ..=CLOSE => Standing::Tied,
+            _ => Standing::Unclear,
+        }
+    }
+
     pub fn ties(&self, other: &Self) -> bool {
-        self.low <= other.high && other.low <= self.high
+        self.against(other) == Standing::Tied
     }
 }
 
+/// How one engine's times compare with another's.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Standing {
+    Faster,
+    Slower,
+    /// The spreads overlap, and the medians are close.
+    Tied,
+    /// The medians are far apart, but noise could explain even that.
+    Unclear,
+}
+
 /// The fewest and the most timed runs of one engine.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Quota {
     least: usize,
     most: usize,
@@ -51,6 +72,11 @@ impl Quota {
 
     pub fn exactly(runs: usize) -> Self {
         Self { least: runs, most: runs }
+    }
+
+    /// Three times these runs, if they can be had in a few seconds more.
+    pub fn more_than(times: &[f64]) -> Option<Self> {
+        (times.iter().sum::<f64>() < 2.0 * PATIENCE_MS).then(|| Self::exactly(3 * times.len()))
     }
 
     /// Fewer runs, down to one, if each takes long.

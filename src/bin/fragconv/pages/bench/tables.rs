@@ -4,6 +4,7 @@ use fragconv::timing::LayerTiming;
 use serde::Serialize;
 
 use super::results::{Figures, Heat, Report, ceiling_gflops, gflops, milliseconds};
+use super::stats::Standing;
 
 const MISSING: &str = "-";
 
@@ -21,7 +22,7 @@ pub struct Line {
 }
 
 impl Table {
-    fn new<'a>(header: impl IntoIterator<Item = &'a str>, lines: impl Iterator<Item = impl Into<Line>>) -> Self {
+    pub fn new<'a>(header: impl IntoIterator<Item = &'a str>, lines: impl Iterator<Item = impl Into<Line>>) -> Self {
         Self { header: header.into_iter().map(str::to_owned).collect(), lines: lines.map(Into::into).collect() }
     }
 }
@@ -56,6 +57,7 @@ pub fn facts(report: &Report) -> Vec<(String, String)> {
         ("driver".into(), format!("{}, {}, used as {}", driver.vendor, driver.version, driver.level)),
         ("settings".into(), format!("--optimize {} --precision {}", report.optimize, report.precision)),
     ];
+    facts.extend(driver.software.then(|| ("CPU".into(), report.cpu.clone())));
     facts.extend(report.ceilings().iter().map(|(kind, ceilings)| {
         let (rate, bandwidth) = (number(ceiling_gflops(ceilings)), number(ceilings.bytes_per_second / 1e9));
         (format!("{kind} ceilings"), format!("{rate} GFLOP/s of multiply-adds, {bandwidth} GB/s of texture copies"))
@@ -71,7 +73,10 @@ pub fn about(heat: &Heat) -> String {
 /// How an engine did against the fastest.
 pub fn standing(heat: &Heat, figures: &Figures) -> String {
     match heat.best() {
-        Some(best) if !best.ties(&figures.warm) => format!("{}x", number(figures.warm.median / best.median)),
+        Some(best) if !best.ties(&figures.warm) => {
+            let doubt = if best.against(&figures.warm) == Standing::Unclear { "?" } else { "" };
+            format!("{}x{doubt}", number(figures.warm.median / best.median))
+        }
         _ if heat.leaders().len() > 1 => "tie".to_owned(),
         _ if heat.timed().count() > 1 => "fastest".to_owned(),
         _ => MISSING.to_owned(),

@@ -24,12 +24,12 @@ pub fn ending(report: &Report) -> String {
 }
 
 /// A model's names may hold line breaks, or a terminal's escape codes.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
 /// The first column is set to the left, and the others to the right.
-fn aligned(table: &Table, indent: &str) -> String {
+pub fn aligned(table: &Table, indent: &str) -> String {
     let lines = table.lines.iter().map(|line| (&line.cells, line.remark.as_deref()));
     let lines: Vec<_> = [(&table.header, None)].into_iter().chain(lines).collect();
     let width = |column| {

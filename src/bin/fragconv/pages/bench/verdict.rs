@@ -2,8 +2,8 @@
 
 use fragconv::Engine;
 
-use super::results::{Heat, Report};
-use super::stats::Spread;
+use super::results::{Failure, Heat, Report, Row};
+use super::stats::{Spread, Standing};
 use super::tables::number;
 
 /// Two engines on the workloads that both got right.
@@ -23,9 +23,10 @@ impl<'a> Duel<'a> {
         between([Engine::Fragment, Engine::Compute]).or_else(|| between(*ranking(report).first_chunk()?))
     }
 
-    /// `None` for a tie.
+    /// `None` for a tie, or too much noise.
     pub fn winner(&self, [a, b]: &[Spread; 2]) -> Option<Engine> {
-        (!a.ties(b)).then(|| self.engines[usize::from(b.median < a.median)])
+        matches!(a.against(b), Standing::Faster | Standing::Slower)
+            .then(|| self.engines[usize::from(b.median < a.median)])
     }
 
     pub fn mean(&self) -> [Spread; 2] {
@@ -35,6 +36,7 @@ impl<'a> Duel<'a> {
     fn compare(&self, times: &[Spread; 2]) -> String {
         let [a, b] = self.engines;
         match self.winner(times) {
+            None if is_unclear(times) => format!("{a} against {b} is too noisy to tell"),
             None => format!("{a} and {b} tie"),
             Some(winner) => {
                 format!("{winner} is {}x as fast as {}", number(lead(times)), if winner == a { b } else { a })
@@ -45,7 +47,10 @@ impl<'a> Duel<'a> {
     fn score(&self) -> String {
         let count = |winner| self.rounds.iter().filter(|(_, times)| self.winner(times) == winner).count();
         let ([a, b], all) = (self.engines, self.rounds.len());
-        let score = format!("{a} wins {}, {b} {}, tied {}", count(Some(a)), count(Some(b)), count(None));
+        let unclear = self.rounds.iter().filter(|(_, times)| is_unclear(times)).count();
+        let noise = if unclear > 0 { format!(", too noisy {unclear}") } else { String::new() };
+        let score =
+            format!("{a} wins {}, {b} {}, tied {}{noise}", count(Some(a)), count(Some(b)), count(None) - unclear);
         format!("{} on the geometric mean of {all} workloads ({score})", self.compare(&self.mean()))
     }
 
@@ -54,12 +59,17 @@ impl<'a> Duel<'a> {
         let describe = |stretch: &[(&Heat, [Spread; 2])]| {
             let (first, times) = &stretch[0];
             let end = stretch[1..].last().and_then(|(heat, _)| heat.point).map(|(_, value)| format!(" to {value}"));
-            let who = self.winner(times).map_or("a tie".to_owned(), |winner| format!("{winner} leads"));
+            let neither = if is_unclear(times) { "too noisy to tell" } else { "a tie" };
+            let who = self.winner(times).map_or(neither.to_owned(), |winner| format!("{winner} leads"));
             format!("{who} at {}{}", first.label(), end.unwrap_or_default())
         };
-        let stretches = self.rounds.chunk_by(|(_, a), (_, b)| self.winner(a) == self.winner(b)).map(describe);
+        let stretches = self.rounds.chunk_by(|(_, a), (_, b)| a[0].against(&a[1]) == b[0].against(&b[1])).map(describe);
         format!("{} against {}: {}", self.engines[0], self.engines[1], stretches.collect::<Vec<_>>().join(", "))
     }
+}
+
+pub fn is_unclear([a, b]: &[Spread; 2]) -> bool {
+    a.against(b) == Standing::Unclear
 }
 
 /// The slower median over the faster.
@@ -80,6 +90,12 @@ fn ranking(report: &Report) -> Vec<Engine> {
 }
 
 pub fn verdict(report: &Report) -> String {
+    let lacking = |row: &Row| row.engine == Engine::Compute && matches!(row.result, Err(Failure::Unavailable(_)));
+    let preface = if report.rows().any(lacking) { "compute is unavailable on this driver; " } else { "" };
+    format!("{preface}{}", comparison(report))
+}
+
+fn comparison(report: &Report) -> String {
     let Some(duel) = Duel::of(report) else {
         return match ranking(report).first() {
             Some(engine) => format!("{engine} had no rival to compare with"),
@@ -99,7 +115,7 @@ mod tests {
     use fragconv::Engine::{Classic, Compute, Cpu, Fragment};
 
     use super::super::results::Axis;
-    use super::super::results::{Figures, Row};
+    use super::super::results::Figures;
     use super::*;
 
     /// The verdict on medians whose spreads are a tenth either way.
@@ -114,9 +130,10 @@ mod tests {
             let (point, rows) = (sweep.then_some((Axis::Size, 16 << index)), engines.into_iter().zip(medians).map(row));
             Heat { name, about, point, input_shapes, multiply_adds, rows: rows.collect() }
         };
-        let (driver, optimize, precision, per_layer) = Default::default();
+        let (driver, cpu, optimize, precision, per_layer) = Default::default();
         verdict(&Report {
             driver,
+            cpu,
             optimize,
             precision,
             per_layer,
@@ -129,6 +146,14 @@ mod tests {
         assert_eq!(judge([Fragment, Compute], &[[10.0, 12.0]], false), "fragment and compute tie");
         assert_eq!(judge([Fragment, Compute], &[[10.0, 13.0]], false), "fragment is 1.30x as fast as compute");
         assert_eq!(judge([Fragment, Compute], &[[20.0, 10.0]], false), "compute is 2.00x as fast as fragment");
+    }
+
+    #[test]
+    fn a_tie_needs_close_medians() {
+        let (quick, erratic) =
+            (Spread { low: 9.0, median: 10.0, high: 50.0 }, Spread { low: 12.0, median: 80.0, high: 99.0 });
+        let duel = Duel { engines: [Fragment, Compute], rounds: Vec::new() };
+        assert_eq!(duel.compare(&[quick, erratic]), "fragment against compute is too noisy to tell");
     }
 
     #[test]
