@@ -11,6 +11,7 @@ mod matmul;
 mod rearrange;
 mod reduce;
 mod resize;
+mod sweep;
 mod tile;
 mod view;
 
@@ -22,6 +23,7 @@ pub use fuse::Fusion;
 pub use rearrange::PadMode;
 pub use reduce::{Pool, Reduction};
 pub use resize::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding};
+pub use sweep::{Sweep, Sweeps};
 pub use tile::{TileLimits, Tiling};
 
 use crate::data::op::{Conv, Dims, Formula, Op, Window};

@@ -33,13 +33,15 @@ impl Tiling {
     pub fn choose(graph: &Graph, side: Option<usize>, limits: TileLimits) -> Self {
         let inputs = graph.nodes.iter().filter(|node| matches!(node.op, Op::Input { .. }));
         let size = inputs.fold([1, 1], |size, node| [size[0].max(node.dims[2]), size[1].max(node.dims[3])]);
-        let asked = side.map_or(Self::WHOLE, |side| Self(size.map(|length| length.div_ceil(side))));
+        // More tiles than the outputs have rows or columns would be empty.
+        let most = [2, 3].map(|axis| graph.output_edges().map(|edge| edge.dims[axis]).max().unwrap_or(1));
+        let asked = side.map_or(Self::WHOLE, |side| Self([0, 1].map(|axis| size[axis].div_ceil(side).min(most[axis]))));
         let mut best =
             if asked != Self::WHOLE && area(&asked.tile(graph, 0)) < area(graph) { asked } else { Self::WHOLE };
         let mut tile = best.middle(graph);
         loop {
             let too_long = |axis: usize| tile.nodes.iter().any(|node| node.dims[2 + axis] > limits.side);
-            let sides = [0, 1].map(|axis| size[axis] / best.0[axis]);
+            let sides = [0, 1].map(|axis| if best.0[axis] < most[axis] { size[axis] / best.0[axis] } else { 0 });
             let axis = match (too_long(0), too_long(1)) {
                 (false, false) if peak_bytes(&tile) <= limits.bytes => return best,
                 (true, false) => 0,
@@ -47,7 +49,7 @@ impl Tiling {
                 _ => usize::from(sides[1] > sides[0]),
             };
             let mut finer = best;
-            finer.0[axis] += best.0[axis].div_ceil(8);
+            finer.0[axis] = most[axis].min(best.0[axis] + best.0[axis].div_ceil(8));
             let smaller = finer.middle(graph);
             let overhead = area(&smaller) * finer.count() as f64 / area(graph);
             if sides[axis] <= SMALLEST_SIDE || overhead > MAX_OVERHEAD {
@@ -116,11 +118,11 @@ fn bytes(node: &Node) -> u64 {
 }
 
 /// A measure of a graph's work.
-fn area(graph: &Graph) -> f64 {
+pub(super) fn area(graph: &Graph) -> f64 {
     graph.nodes.iter().map(bytes).sum::<u64>() as f64
 }
 
-fn peak_bytes(graph: &Graph) -> u64 {
+pub(super) fn peak_bytes(graph: &Graph) -> u64 {
     let (mut alive, mut peak) = (0, 0);
     for (node, released) in graph.nodes.iter().zip(graph.releases()) {
         alive += bytes(node);

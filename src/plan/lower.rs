@@ -104,10 +104,10 @@ fn storage_formats(graph: &Graph, settings: &Settings) -> Vec<Format> {
     }
     let format = |(node, exact): (&Node, bool)| match (&node.op, node.dims[1], settings.byte_input) {
         // ES cannot load an image of single bytes.
-        (Op::Input { .. }, 1, true) if settings.engine != Engine::ComputeNaive => Format::R8,
-        (Op::Input { .. }, _, true) => Format::Rgba8,
-        (Op::Input { .. }, 1, false) => Format::R32F,
-        (Op::Input { .. }, _, false) => Format::Rgba32F,
+        (Op::Input { index: 0, .. }, 1, true) if settings.engine != Engine::ComputeNaive => Format::R8,
+        (Op::Input { index: 0, .. }, _, true) => Format::Rgba8,
+        (Op::Input { .. }, 1, _) => Format::R32F,
+        (Op::Input { .. }, _, _) => Format::Rgba32F,
         (_, channels, _) if exact || channels == 1 => settings.exact_format(channels),
         _ => Format::Rgba16F,
     };

@@ -1,6 +1,7 @@
 //! Runs a graph on a GL engine: tiles it, plans each tile and executes the plans.
 
 mod misfits;
+mod sweeps;
 mod textures;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -17,7 +18,7 @@ use crate::data::options::{Engine, Optimize, Options, Precision};
 use crate::data::program::Mode;
 use crate::driver::Gl;
 use crate::driver::cache::Cache;
-use crate::graph::{Graph, TileLimits, Tiling};
+use crate::graph::{Graph, Sweeps, TileLimits, Tiling};
 use crate::plan::{Action, Binding, Choices, Memo, Plan, Settings, lower};
 
 /// How much the tensors of one tile may take at once, until the GPU turns out to have less.
@@ -80,6 +81,7 @@ pub struct Runner {
     tuning_time: Duration,
     tile_bytes: u64,
     tiling: Tiling,
+    sweeps: Option<Rc<Sweeps>>,
     /// The plans of the first tiles, or of none.
     plans: Vec<Rc<Plan>>,
     /// The host's textures that take the place of sources and sinks.
@@ -110,6 +112,7 @@ impl Runner {
             tuning_time: options.tuning_time.unwrap_or(TUNING_TIME),
             tile_bytes: TILE_BYTES,
             tiling: Tiling::WHOLE,
+            sweeps: None,
             plans: Vec::new(),
             connection: None,
         })
@@ -189,6 +192,7 @@ impl Runner {
     fn retile(&mut self, graph: &Graph) {
         let limits = TileLimits { side: self.settings.caps.texture_size, bytes: self.tile_bytes };
         self.tiling = Tiling::choose(graph, self.options.tile, limits);
+        self.sweeps = Sweeps::choose(graph, self.options.tile, limits).map(Rc::new);
         self.plans.clear();
     }
 
@@ -214,19 +218,19 @@ impl Runner {
         let _entered = self.executor.gl.enter()?;
         self.tune(graph)?;
         let start = Instant::now();
-        while let Err(error) = self.run_tiles(graph, sources, sinks, watcher) {
+        while let Err(error) = self.run_sweeps(graph, sources, sinks, watcher) {
             if error.kind() != ErrorKind::OutOfMemory || !self.shrink_tiles(graph) {
                 if self.misfits.undo() {
                     self.choose_defaults(graph);
                 }
                 return Err(error);
             }
-            log::warn!("{error}; trying again in {} tiles", self.tiling.count());
+            log::warn!("{error}; trying again in {} tiles", self.tile_count());
         }
         self.proven = true;
         self.misfits.keep();
         self.executor.trim();
-        log::debug!("ran {} tile(s) on {} in {:.1?}", self.tiling.count(), self.settings.engine, start.elapsed());
+        log::debug!("ran {} tile(s) on {} in {:.1?}", self.tile_count(), self.settings.engine, start.elapsed());
         Ok(())
     }
 
@@ -275,11 +279,11 @@ impl Runner {
     /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.
     fn shrink_tiles(&mut self, graph: &Graph) -> bool {
         self.executor.release_memory();
-        let (before, tiling) = (self.tile_bytes, self.tiling);
+        let (before, tiles) = (self.tile_bytes, self.tile_count());
         while self.tile_bytes > 1 << 16 {
             self.tile_bytes /= 4;
             self.retile(graph);
-            if self.tiling.count() > tiling.count() {
+            if self.tile_count() > tiles {
                 return true;
             }
         }
@@ -309,7 +313,7 @@ impl Runner {
         Ok(all)
     }
 
-    pub fn estimate(&mut self, graph: &Graph) -> Result<Estimate> {
+    fn estimate_tiles(&mut self, graph: &Graph) -> Result<Estimate> {
         let mut estimate = Estimate { tiles: self.tiling.count(), ..Estimate::of(graph) };
         let mut programs = HashSet::new();
         for tile in 0..self.tiling.count() {
