@@ -1,6 +1,7 @@
-"""Train the built-in 2x luma model and write it as ONNX. README.md beside this file lists what it needs."""
+"""Train one set of weights of the built-in 2x luma model and write it as ONNX. README.md here has the commands."""
 
 import argparse
+import io
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from torch import nn
 SEED = 1
 WIDTH, HIDDEN_LAYERS = 24, 5
 PATCH, BATCH = 32, 16  # the patch's side is in input pixels
+JPEG_COPIES = 8
 SCIKIT_PICTURES = ["brick.png", "grass.png", "gravel.png", "coins.png", "ihc.png", "text.png"]
 WALLPAPERS = [
     "aitzgorri_by_Aitzol_Berasategi.jpg",
@@ -73,18 +75,33 @@ def scattered_shapes(rng: np.random.Generator) -> Image.Image:
     return shrunk(canvas, 512)
 
 
-def training_pairs(wallpapers: Path, rng: np.random.Generator) -> list[tuple[Plane, Plane]]:
+def compressed(large: Image.Image, qualities: list[int], rng: np.random.Generator) -> tuple[Plane, Plane]:
+    """The picture is turned and shifted first, so that each copy has its blocks in other places."""
+    left, top = (int(v) for v in rng.integers(16, size=2))
+    turned = large.rotate(90 * int(rng.integers(4)), expand=True)
+    shifted = turned.crop((left, top, turned.width, turned.height))
+    return halved(shifted, int(rng.integers(qualities[0], qualities[1] + 1)))
+
+
+def halved(picture: Image.Image, quality: int | None = None) -> tuple[Plane, Plane]:
+    large = picture.crop((0, 0, picture.width // 2 * 2, picture.height // 2 * 2))
+    small = large.resize((large.width // 2, large.height // 2), Image.Resampling.BICUBIC)
+    if quality:
+        file = io.BytesIO()
+        small.save(file, "JPEG", quality=quality)
+        small = Image.open(file)
+    return np.asarray(small, np.float32) / np.float32(255), np.asarray(large, np.float32) / np.float32(255)
+
+
+def training_pairs(wallpapers: Path, jpeg: list[int] | None, rng: np.random.Generator) -> list[tuple[Plane, Plane]]:
     pictures = [Image.open(Path(skimage.data.data_dir, name)).convert("L") for name in SCIKIT_PICTURES]
     for name in WALLPAPERS:
         photograph = Image.open(wallpapers / name).convert("L")
         pictures += [shrunk(photograph, longest) for longest in (500, 750, 1100)]
     pictures += [scattered_shapes(rng) for _ in range(5)]
-    pairs = []
-    for picture in pictures:
-        large = picture.crop((0, 0, picture.width // 2 * 2, picture.height // 2 * 2))
-        small = large.resize((large.width // 2, large.height // 2), Image.Resampling.BICUBIC)
-        pairs.append((np.asarray(small, np.float32) / np.float32(255), np.asarray(large, np.float32) / np.float32(255)))
-    return pairs
+    if jpeg:
+        return [compressed(picture, jpeg, rng) for picture in pictures for _ in range(JPEG_COPIES)]
+    return [halved(picture) for picture in pictures]
 
 
 def batch(pairs: list[tuple[Plane, Plane]], rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
@@ -102,10 +119,19 @@ def batch(pairs: list[tuple[Plane, Plane]], rng: np.random.Generator) -> tuple[t
     return torch.from_numpy(np.stack(inputs)[:, None]), torch.from_numpy(np.stack(targets)[:, None])
 
 
-def train(pairs: list[tuple[Plane, Plane]], steps: int, rng: np.random.Generator) -> Upscaler:
-    model = Upscaler()
+def load(model: Upscaler, path: Path) -> None:
+    """Undoes `export`."""
+    stored = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in onnx.load(path).graph.initializer}
+    state = {f"slopes.{i}.weight": stored[f"prelu{i}.slope"].flatten() for i in range(len(model.slopes))}
+    for i in range(len(model.convs)):
+        state |= {f"convs.{i}.{part}": stored[f"conv{i}.{part}"] for part in ("weight", "bias")}
+    model.load_state_dict(state)
+
+
+def train(model: Upscaler, pairs: list[tuple[Plane, Plane]], steps: int, rate: float, rng: np.random.Generator) -> None:
+    model.to(memory_format=torch.channels_last)  # quicker on a CPU
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, steps, pct_start=0.05, cycle_momentum=False)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=0.05, cycle_momentum=False)
     running = 0.0
     for step in range(1, steps + 1):
         inputs, targets = batch(pairs, rng)
@@ -119,7 +145,6 @@ def train(pairs: list[tuple[Plane, Plane]], steps: int, rng: np.random.Generator
         if step % 1000 == 0:
             print(f"step {step}: error {running / 1000 * 255:.3f} grey levels", flush=True)
             running = 0.0
-    return model
 
 
 def export(model: Upscaler, path: Path) -> None:
@@ -157,12 +182,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--wallpapers", type=Path, default=Path("/usr/share/backgrounds"))
     parser.add_argument("--steps", type=int, default=25000)
+    parser.add_argument("--rate", type=float, default=3e-3, help="the highest learning rate")
+    parser.add_argument("--start", type=Path, help="weights to go on from")
+    parser.add_argument("--jpeg", type=int, nargs=2, metavar=("LOW", "HIGH"), help="compress inputs at these qualities")
     parser.add_argument("-o", "--output", type=Path, default=Path(__file__).with_name("fragconv-x2.onnx"))
     args = parser.parse_args()
     torch.manual_seed(SEED)
     torch.set_num_threads(1)  # the order of sums, and so the result, would otherwise depend on the core count
     rng = np.random.default_rng(SEED)
-    export(train(training_pairs(args.wallpapers, rng), args.steps, rng), args.output)
+    pairs = training_pairs(args.wallpapers, args.jpeg, rng)
+    model = Upscaler()
+    if args.start:
+        load(model, args.start)
+    train(model, pairs, args.steps, args.rate, rng)
+    export(model, args.output)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ use crate::graph::{Builder, Value};
 
 /// What a transparent pixel weighs: too little to see, but enough to divide by, even in half floats.
 const LEAST_WEIGHT: f32 = 1.0 / 16_384.0;
+/// The least alpha that resampled colours are divided by.
+const LEAST_TOTAL: f32 = 1.0 / 32.0;
 /// How far visible colours are spread under the transparent pixels beside them.
 const SPREAD_RADIUS: usize = 5;
 
@@ -21,17 +23,44 @@ pub(super) fn enlarge(
     enlarge_colour: impl FnOnce(&mut Builder, &Value) -> Result<Value>,
 ) -> Result<Value> {
     let Some((colour, alpha)) = split(graph, picture)? else { return enlarge_colour(graph, picture) };
-    let nearest_counts_most = Filter::blur(SPREAD_RADIUS, |distance| (-distance).exp());
-    let spread = weighted_mean(graph, &colour, &alpha, &nearest_counts_most, Edge::Clamp)?;
-    let visible = visibility(graph, &alpha)?;
-    let own = graph.binary(Sub, &colour, &spread)?;
-    let own = graph.binary(Mul, &own, &visible)?;
-    let colour = graph.binary(Add, &spread, &own)?;
+    let colour = spread(graph, &colour, &alpha)?;
     let colour = enlarge_colour(graph, &colour)?;
 
     let alpha = planes::enlarge(graph, &alpha, scale)?;
     let alpha = graph.clamp(&alpha, 0.0, 1.0)?;
     graph.concat(&[colour, alpha], 1)
+}
+
+/// Resamples a picture to these rows and columns.
+pub(super) fn resize(graph: &mut Builder, picture: &Value, size: [usize; 2]) -> Result<Value> {
+    if picture.shape()[2..] == size {
+        return Ok(picture.clone());
+    }
+    let Some((colour, alpha)) = split(graph, picture)? else { return planes::resize(graph, picture, size) };
+    // Shrinking reaches further than colours are spread, so each is weighed by its alpha. The cubic's negative lobes
+    // can cancel those weights, and where little of them is left the plain result takes over.
+    let plain = spread(graph, &colour, &alpha)?;
+    let plain = planes::resize(graph, &plain, size)?;
+    let weighted = graph.binary(Mul, &colour, &alpha)?;
+    let weighted = planes::resize(graph, &weighted, size)?;
+    let alpha = planes::resize(graph, &alpha, size)?;
+    let total = graph.scalar(Max, &alpha, LEAST_TOTAL)?;
+    let missing = graph.binary(Sub, &total, &alpha)?;
+    let filling = graph.binary(Mul, &plain, &missing)?;
+    let sum = graph.binary(Add, &weighted, &filling)?;
+    let colour = graph.binary(Div, &sum, &total)?;
+    let alpha = graph.clamp(&alpha, 0.0, 1.0)?;
+    graph.concat(&[colour, alpha], 1)
+}
+
+/// The colours, with the visible ones spread under the transparent pixels beside them.
+fn spread(graph: &mut Builder, colour: &Value, alpha: &Value) -> Result<Value> {
+    let nearest_counts_most = Filter::blur(SPREAD_RADIUS, |distance| (-distance).exp());
+    let spread = weighted_mean(graph, colour, alpha, &nearest_counts_most, Edge::Clamp)?;
+    let visible = visibility(graph, alpha)?;
+    let own = graph.binary(Sub, colour, &spread)?;
+    let own = graph.binary(Mul, &own, &visible)?;
+    graph.binary(Add, &spread, &own)
 }
 
 pub(super) fn filter(graph: &mut Builder, picture: &Value, filter: &Filter, edge: Edge) -> Result<Value> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::planes;
 use crate::api::model::Model;
 use crate::data::error::{Error, Result, bail, error};
-use crate::graph::Builder;
+use crate::graph::{Builder, Value};
 
 /// The first side tried: large enough for a deep stack of unpadded layers, and a multiple of any usual stride.
 const TRIAL_SIDE: usize = 256;
@@ -16,12 +16,58 @@ const STEPS: [usize; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256];
 /// On each axis, a side of `n` pixels becomes `scale * n - lost`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Geometry {
-    pub channels: usize,
-    pub channels_last: bool,
+    pub input: Layout,
+    pub output: Layout,
     pub scale: usize,
     /// For rows and columns, from both ends together. An unpadded transposed convolution makes it negative.
     lost: [isize; 2],
     sizes: Sizes,
+}
+
+/// How a network holds a picture.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    pub channels: usize,
+    channels_last: bool,
+    /// 4, or 3 with no batch axis, or 2 with no axis for its one channel either.
+    rank: usize,
+}
+
+impl Layout {
+    /// Those of this rank, the likeliest first.
+    fn all(rank: usize) -> impl Iterator<Item = Self> {
+        let all = [(false, 3), (false, 1), (true, 3), (true, 1)].into_iter();
+        all.map(move |(channels_last, channels)| Self { channels, channels_last, rank })
+    }
+
+    /// The channels, rows and columns of a shape in this layout, where `one` stands for an axis that it lacks.
+    fn read<T: Copy>(self, shape: &[T], one: T) -> Option<[T; 3]> {
+        match (shape, self.channels_last) {
+            (&[rows, columns], false) => Some([one, rows, columns]),
+            (&[channels, rows, columns] | &[_, channels, rows, columns], false)
+            | (&[rows, columns, channels] | &[_, rows, columns, channels], true) => Some([channels, rows, columns]),
+            _ => None,
+        }
+    }
+
+    /// From batch, channels, rows and columns to this layout.
+    pub fn arrange(self, graph: &mut Builder, x: &Value) -> Result<Value> {
+        let x = if self.channels_last { graph.transpose(x, &[0, 2, 3, 1])? } else { x.clone() };
+        if self.rank == 4 { Ok(x) } else { graph.reshape(&x, &x.shape()[4 - self.rank..]) }
+    }
+
+    /// And back.
+    pub fn planar(self, graph: &mut Builder, x: &Value) -> Result<Value> {
+        let x = if self.rank == 4 { x.clone() } else { graph.with_rank(x, 4)? };
+        if self.channels_last { graph.transpose(&x, &[0, 3, 1, 2]) } else { Ok(x) }
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let axes = if self.channels_last { "NHWC" } else { "NCHW" };
+        write!(f, "{} as {}", if self.channels == 1 { "luma" } else { "RGB" }, &axes[4 - self.rank..])
+    }
 }
 
 /// The sides that a network takes.
@@ -44,21 +90,16 @@ pub(super) struct Fit {
 }
 
 impl Geometry {
-    /// A network for one channel that takes any size.
-    pub fn luma(scale: usize) -> Self {
-        Self { channels: 1, channels_last: false, scale, lost: [0; 2], sizes: Sizes::Any { least: 1, step: 1 } }
-    }
-
     pub fn probe(network: &Model) -> Result<Self> {
         let declared = declared_shape(network)?;
         let mut failure = None;
-        for (channels_last, channels) in [(false, 3), (false, 1), (true, 3), (true, 1)] {
-            let [channel_axis, row_axis, column_axis] = if channels_last { [3, 1, 2] } else { [1, 2, 3] };
-            if declared[channel_axis].is_some_and(|declared| declared != channels) {
+        for input in Layout::all(declared.len()) {
+            let Some([channels, rows, columns]) = input.read(declared, Some(1)) else { continue };
+            if channels.is_some_and(|declared| declared != input.channels) {
                 continue;
             }
-            let trial = Trial { network, channels, channels_last };
-            let found = trial.any_size().or_else(|error| match (declared[row_axis], declared[column_axis]) {
+            let trial = Trial { network, input };
+            let found = trial.any_size().or_else(|error| match (rows, columns) {
                 (Some(rows), Some(columns)) => trial.fixed_size([rows, columns]),
                 _ => Err(error),
             });
@@ -98,9 +139,7 @@ impl Geometry {
 
 impl fmt::Display for Geometry {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let colours = if self.channels == 1 { "luma" } else { "RGB" };
-        let layout = if self.channels_last { "NHWC" } else { "NCHW" };
-        write!(f, "takes {colours} as {layout} and has a scale of {}", self.scale)?;
+        write!(f, "takes {}, gives {} and has a scale of {}", self.input, self.output, self.scale)?;
         if self.border(0) > 0 {
             write!(f, ", trims {} pixels a side", self.border(0))?;
         }
@@ -115,30 +154,33 @@ impl fmt::Display for Geometry {
 /// One guess at a network's channels and layout.
 struct Trial<'a> {
     network: &'a Model,
-    channels: usize,
-    channels_last: bool,
+    input: Layout,
 }
 
 impl Trial<'_> {
-    /// The rows and columns that the network makes of these.
-    fn output(&self, [rows, columns]: [usize; 2]) -> Result<[usize; 2]> {
-        let channels = self.channels;
-        let input = if self.channels_last { [1, rows, columns, channels] } else { [1, channels, rows, columns] };
+    /// The layout, rows and columns that the network makes of these rows and columns.
+    fn result(&self, [rows, columns]: [usize; 2]) -> Result<(Layout, [usize; 2])> {
         let mut graph = Builder::default();
-        let value = graph.input(0, &input, false)?;
-        let value = planes::apply(&mut graph, self.network, &value)?;
-        let output = value.shape();
-        match (self.channels_last, output) {
-            (false, &[1, found, rows, columns]) | (true, &[1, rows, columns, found]) if found == channels => {
-                Ok([rows, columns])
-            }
-            _ => Err(not_for_pictures(&format!("it turns {input:?} into {output:?}"))),
-        }
+        let input = graph.input(0, &[1, self.input.channels, rows, columns], false)?;
+        let input = self.input.arrange(&mut graph, &input)?;
+        let output = planes::apply(&mut graph, self.network, &input)?;
+        let found = Layout::all(output.rank()).find_map(|layout| {
+            let [channels, rows, columns] = layout.read(output.shape(), 1)?;
+            let is_picture = channels == layout.channels && channels * rows * columns == output.count();
+            // Scores have a batch axis, where a picture with no other axes has its rows.
+            (is_picture && (layout.rank > 2 || rows > 1)).then_some((layout, [rows, columns]))
+        });
+        found.ok_or_else(|| not_for_pictures(&format!("it turns {:?} into {:?}", input.shape(), output.shape())))
     }
 
-    fn geometry(&self, scale: usize, input: [usize; 2], output: [usize; 2], sizes: Sizes) -> Geometry {
-        let lost = [0, 1].map(|axis| (scale * input[axis]) as isize - output[axis] as isize);
-        Geometry { channels: self.channels, channels_last: self.channels_last, scale, lost, sizes }
+    fn output(&self, input: [usize; 2]) -> Result<[usize; 2]> {
+        Ok(self.result(input)?.1)
+    }
+
+    fn geometry(&self, scale: usize, input: [usize; 2], sizes: Sizes) -> Result<Geometry> {
+        let (output, sides) = self.result(input)?;
+        let lost = [0, 1].map(|axis| (scale * input[axis]) as isize - sides[axis] as isize);
+        Ok(Geometry { input: self.input, output, scale, lost, sizes })
     }
 
     fn any_size(&self) -> Result<Geometry> {
@@ -169,7 +211,7 @@ impl Trial<'_> {
         let step = STEPS.into_iter().find(|step| takes(base + step)).ok_or_else(no_whole_scale)?;
         let small_sides = [1, 8, 32, 64, 128].into_iter().map(|side| base - (base - side) / step * step);
         let least = small_sides.into_iter().find(|&side| takes(side)).unwrap_or(base);
-        Ok(self.geometry(scale, [base; 2], output, Sizes::Any { least, step }))
+        self.geometry(scale, [base; 2], Sizes::Any { least, step })
     }
 
     fn fixed_size(&self, input: [usize; 2]) -> Result<Geometry> {
@@ -180,17 +222,20 @@ impl Trial<'_> {
             let ([rows, columns], [new_rows, new_columns]) = (input, output);
             return Err(not_for_pictures(&format!("it turns {columns}x{rows} into {new_columns}x{new_rows}")));
         }
-        Ok(self.geometry(scale, input, output, Sizes::Fixed(input)))
+        self.geometry(scale, input, Sizes::Fixed(input))
     }
 }
 
-fn declared_shape(network: &Model) -> Result<[Option<usize>; 4]> {
+fn declared_shape(network: &Model) -> Result<&[Option<usize>]> {
     let ([input], [_]) = (network.inputs(), network.outputs()) else {
         let (inputs, outputs) = (network.inputs().len(), network.outputs().len());
         return Err(not_for_pictures(&format!("it has {inputs} input(s) and {outputs} output(s)")));
     };
     let shape = input.shape().unwrap_or(&[None; 4]);
-    shape.try_into().map_err(|_| not_for_pictures(&format!("its input {input} does not have four axes")))
+    if (3..=4).contains(&shape.len()) {
+        return Ok(shape);
+    }
+    Err(not_for_pictures(&format!("its input {input} has neither three nor four axes")))
 }
 
 fn not_for_pictures(reason: &str) -> Error {

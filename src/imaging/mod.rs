@@ -17,17 +17,22 @@
 //! ```
 
 mod alpha;
+mod built_in;
 mod filters;
 mod geometry;
 mod network;
 mod planes;
+mod settings;
 mod windows;
 mod yuv;
 
+use std::sync::Arc;
+
+pub use built_in::Denoise;
 pub use filters::Filter;
 pub use network::Levels;
 pub use planes::Edge;
-pub use yuv::{Chroma, Yuv};
+pub use yuv::{Chroma, Matrix, Yuv};
 
 use crate::api::model::Model;
 use crate::api::session::Session;
@@ -36,38 +41,67 @@ use crate::data::picture::Picture;
 use geometry::Geometry;
 use windows::Windows;
 
+/// The width and height of a result, given those of the picture.
+type Sizing = Arc<dyn Fn([usize; 2]) -> [usize; 2] + Send + Sync>;
+
 /// A model from pictures to pictures, for any size and for grey or colour, with or without alpha.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Effect {
     model: Model,
     scale: usize,
+    /// Where the scale does not give the size.
+    sizing: Option<Sizing>,
+    /// The result's colour channels, where they are not the picture's.
+    colours: Option<usize>,
     windows: Option<Windows>,
+}
+
+impl std::fmt::Debug for Effect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Effect").field("model", &self.model).field("scale", &self.scale).finish_non_exhaustive()
+    }
 }
 
 impl Effect {
     /// Enlarges 2x with the built-in network.
     pub fn upscaler() -> Self {
-        Self::wrap(Model::upscaler(), Geometry::luma(2), Levels::default())
+        Self::upscaler_with(Denoise::None)
     }
 
-    /// Wraps a picture-to-picture network. Its scale, channels, layout, trimmed border and the sizes that it takes
-    /// are found from its shapes, without running it.
+    /// The same, with weights that also remove the traces of JPEG compression.
+    pub fn upscaler_with(denoise: Denoise) -> Self {
+        let network = denoise.network();
+        let model = planes::recipe(move |graph, picture| {
+            alpha::enlarge(graph, picture, 2, |graph, colour| built_in::enlarge(graph, colour, &network))
+        });
+        Self { model, scale: 2, sizing: None, colours: None, windows: None }
+    }
+
+    /// Wraps a picture-to-picture network. Its scale, channels, layouts, trimmed border and the sizes that it takes
+    /// are found from its shapes, without running it. One that makes colour of grey, or grey of colour, does so to
+    /// every picture.
     ///
     /// # Errors
-    /// If the network does not map one or three channels to as many, at a whole scale.
+    /// If the network does not map one or three channels to one or three, at a whole scale.
     pub fn network(network: &Model, levels: Levels) -> Result<Self> {
-        let geometry = Geometry::probe(network)?;
-        log::debug!("the network {geometry}");
-        Ok(Self::wrap(network.clone(), geometry, levels))
+        Self::network_with(network, levels, &[])
     }
 
-    fn wrap(network: Model, geometry: Geometry, levels: Levels) -> Self {
+    /// The same for a network with further inputs, such as a strength. Each is named, and filled with its value.
+    ///
+    /// # Errors
+    /// As [`Effect::network`]; also if a name is unknown, or not exactly one input is left for the picture.
+    pub fn network_with(network: &Model, levels: Levels, inputs: &[(&str, f32)]) -> Result<Self> {
+        let network = settings::bind(network, inputs)?;
+        let geometry = Geometry::probe(&network)?;
+        log::debug!("the network {geometry}");
         let model = planes::recipe(move |graph, picture| {
             alpha::enlarge(graph, picture, geometry.scale, |graph, colour| {
                 network::apply(graph, colour, &network, &geometry, &levels)
             })
         });
-        Self { model, scale: geometry.scale, windows: geometry.window().map(Windows::Fixed) }
+        let colours = Some(geometry.output.channels).filter(|&channels| channels != geometry.input.channels);
+        Ok(Self { model, scale: geometry.scale, sizing: None, colours, windows: geometry.window().map(Windows::Fixed) })
     }
 
     /// Convolves each colour channel with `filter`, in two passes where it is separable.
@@ -79,6 +113,8 @@ impl Effect {
         Self {
             model: planes::recipe(move |graph, picture| alpha::filter(graph, picture, &filter, edge)),
             scale: 1,
+            sizing: None,
+            colours: None,
             windows,
         }
     }
@@ -86,24 +122,57 @@ impl Effect {
     /// This effect and then `next`, with no rounding and no trip to the CPU between them.
     #[must_use]
     pub fn then(&self, next: &Self) -> Self {
-        let windows = Windows::chain(self.windows, self.scale, next.windows);
-        let model = self.model.then(&next.model).expect("every effect has one input and one output");
-        Self { model, scale: self.scale.saturating_mul(next.scale), windows }
+        let resizes = self.sizing.is_some() || next.sizing.is_some();
+        let both = [self.clone(), next.clone()];
+        Self {
+            model: self.model.then(&next.model).expect("every effect has one input and one output"),
+            scale: self.scale.saturating_mul(next.scale),
+            sizing: resizes.then(|| Arc::new(move |size| both[1].size_of(both[0].size_of(size))) as Sizing),
+            colours: next.colours.or(self.colours),
+            windows: Windows::chain(self.windows, self.scale, next.windows).filter(|_| !resizes),
+        }
+    }
+
+    /// This effect, with its result resampled to the width and height that `size` makes of the picture's own.
+    ///
+    /// It is `None` for a network of fixed size, whose windows must be joined first. Resize in a second effect then.
+    ///
+    /// ```
+    /// let half_as_large_again = fragconv::imaging::Effect::upscaler().resized(|size| size.map(|side| side * 3 / 2));
+    /// assert!(half_as_large_again.is_some());
+    /// ```
+    pub fn resized(&self, size: impl Fn([usize; 2]) -> [usize; 2] + Send + Sync + 'static) -> Option<Self> {
+        if matches!(self.windows, Some(Windows::Fixed(_))) {
+            return None;
+        }
+        let (first, size): (_, Sizing) = (self.model.clone(), Arc::new(size));
+        let sizing = Some(size.clone());
+        let model = planes::recipe(move |graph, picture| {
+            let [width, height] = size([picture.shape()[3], picture.shape()[2]]);
+            let result = planes::apply(graph, &first, picture)?;
+            alpha::resize(graph, &result, [height, width])
+        });
+        Some(Self { model, sizing, windows: None, ..*self })
     }
 
     /// The same effect for video frames, held in pictures as [`Yuv`] describes.
     #[must_use]
     pub fn for_video(&self, format: Yuv) -> Self {
-        let Self { model, scale, windows } = self.clone();
+        let Self { model, scale, sizing, windows, .. } = self.clone();
         // Chroma is resampled with a clamped edge, so a frame does not wrap as a whole.
         let windows = windows.filter(|windows| matches!(windows, Windows::Fixed(_)));
-        let model = planes::recipe(move |graph, frame| format.around(graph, frame, &model, scale));
-        Self { model, scale, windows }
+        let resamples = scale > 1 || sizing.is_some();
+        let model = planes::recipe(move |graph, frame| format.around(graph, frame, &model, resamples));
+        Self { model, scale, sizing, colours: None, windows }
     }
 
-    /// How many times as wide and as high a result is.
+    /// How many times as wide and as high a result is, unless it is [resized](Effect::resized).
     pub fn scale(&self) -> usize {
         self.scale
+    }
+
+    fn size_of(&self, picture: [usize; 2]) -> [usize; 2] {
+        self.sizing.as_ref().map_or(picture.map(|side| side.saturating_mul(self.scale)), |sizing| sizing(picture))
     }
 
     /// The model to open a session with.
@@ -121,10 +190,10 @@ impl Effect {
     pub fn apply(&self, session: &mut Session, picture: &Picture) -> Result<Picture> {
         let mut run = |part: &Picture| {
             let result = session.run_picture(part)?;
-            let wanted =
-                (part.width().saturating_mul(self.scale), part.height().saturating_mul(self.scale), part.channels());
+            let channels = self.colours.map_or(part.channels(), |colours| colours + 1 - part.channels() % 2);
             ensure!(
-                (result.width(), result.height(), result.channels()) == wanted,
+                ([result.width(), result.height()], result.channels())
+                    == (self.size_of([part.width(), part.height()]), channels),
                 Invalid,
                 "the session has another model than this effect: it makes {result:?} of {part:?}, at a scale of {}",
                 self.scale
@@ -132,7 +201,7 @@ impl Effect {
             Ok(result)
         };
         match self.windows {
-            Some(windows) => windows.run(picture, self.scale, run),
+            Some(windows) => windows.run(picture, self.scale, &self.model, run),
             None => run(picture),
         }
     }

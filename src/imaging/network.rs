@@ -48,7 +48,7 @@ impl Levels {
     }
 }
 
-/// Runs `network` on grey or RGB from 0 to 1, and gives the same channels back.
+/// Runs `network` on grey or RGB from 0 to 1, and gives the same channels back unless the network changes them.
 pub(super) fn apply(
     graph: &mut Builder,
     colour: &Value,
@@ -64,8 +64,8 @@ pub(super) fn apply(
         let output = planes::rescale(graph, &output, 1.0 / span, -levels.output.start / span)?;
         in_order(graph, &output, levels)
     };
-    match (colour.shape()[1], geometry.channels) {
-        (3, 1) => {
+    match (colour.shape()[1], geometry.input.channels, geometry.output.channels) {
+        (3, 1, 1) => {
             // The eye sees detail in luma. What is left of each channel is the chroma, for which bicubic is enough.
             let luma = planes::mix(graph, colour, &[LUMA])?;
             let chroma = graph.binary(Sub, colour, &luma)?;
@@ -73,10 +73,14 @@ pub(super) fn apply(
             let luma = run(graph, &luma)?;
             graph.binary(Add, &chroma, &luma)
         }
-        (1, 3) => {
+        (3, 1, _) => {
+            let luma = planes::mix(graph, colour, &[LUMA])?;
+            run(graph, &luma)
+        }
+        (1, 3, outputs) => {
             let rgb = graph.concat(&vec![colour.clone(); 3], 1)?;
-            let rgb = run(graph, &rgb)?;
-            planes::mix(graph, &rgb, &[LUMA])
+            let result = run(graph, &rgb)?;
+            if outputs == 3 { planes::mix(graph, &result, &[LUMA]) } else { Ok(result) }
         }
         _ => run(graph, colour),
     }
@@ -94,13 +98,9 @@ fn in_order(graph: &mut Builder, colour: &Value, levels: &Levels) -> Result<Valu
 fn at_any_size(graph: &mut Builder, input: &Value, network: &Model, geometry: &Geometry) -> Result<Value> {
     let (rows, columns) = (geometry.fit(0, input.shape()[2])?, geometry.fit(1, input.shape()[3])?);
     let mut value = planes::pad(graph, input, [rows.padding, columns.padding], Edge::Clamp)?;
-    if geometry.channels_last {
-        value = graph.transpose(&value, &[0, 2, 3, 1])?;
-    }
+    value = geometry.input.arrange(graph, &value)?;
     value = planes::apply(graph, network, &value)?;
-    if geometry.channels_last {
-        value = graph.transpose(&value, &[0, 3, 1, 2])?;
-    }
+    value = geometry.output.planar(graph, &value)?;
     for (axis, kept) in [(2, rows.kept), (3, columns.kept)] {
         ensure!(
             kept.end <= value.shape()[axis],

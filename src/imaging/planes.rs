@@ -92,13 +92,21 @@ pub(super) fn convolve_from(
 
 /// Enlarges with the Catmull-Rom cubic.
 pub(super) fn enlarge(graph: &mut Builder, x: &Value, scale: usize) -> Result<Value> {
+    resize(graph, x, [x.shape()[2] * scale, x.shape()[3] * scale])
+}
+
+/// Resamples to these rows and columns with the Catmull-Rom cubic, which is widened for shrinking.
+pub(super) fn resize(graph: &mut Builder, x: &Value, size: [usize; 2]) -> Result<Value> {
     let cubic = Resize {
         interpolation: Interpolation::Cubic(-0.5),
         coordinates: Coordinates::HalfPixel,
-        antialias: false,
+        antialias: true,
         exclude_outside: false,
         outside: 0.0,
     };
-    let axis = |axis| ResizeAxis { axis, length: x.shape()[axis] * scale, scale: scale as f64, crop: [0.0, 1.0] };
-    graph.resize(x, &cubic, &[axis(2), axis(3)])
+    let axes = [2, 3].map(|axis| {
+        let length = size[axis - 2];
+        ResizeAxis { axis, length, scale: length as f64 / x.shape()[axis] as f64, crop: [0.0, 1.0] }
+    });
+    graph.resize(x, &cubic, &axes)
 }

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use super::planes;
+use crate::api::model::Model;
 use crate::data::error::Result;
+use crate::data::op::Op;
 use crate::data::picture::{Picture, Samples};
+use crate::graph::{Builder, Fusion, TileLimits, Tiling};
 
-/// The pixels at a fixed window's inner edges that are only context, and are taken from its neighbour instead.
-const MARGIN: usize = 16;
+/// The pixels over which windows fade into each other if both are exact, but for where a network's strides fall.
+const SHORT_FADE: usize = 8;
 /// The most pixels a side that one window of a wrapping filter contributes.
 const WRAPPING_SIDE: usize = 1024;
 
@@ -27,6 +31,8 @@ struct Span {
     /// How far into the window the kept pixels start.
     skipped: usize,
     kept: Range<usize>,
+    /// How many of the first kept pixels the window before keeps too.
+    fade: usize,
 }
 
 impl Windows {
@@ -44,36 +50,28 @@ impl Windows {
         }
     }
 
-    /// Runs `run` on each window, and joins the results, which are `scale` times as large.
+    /// Runs `run`, which applies `model`, on each window, and joins the results, which are `scale` times as large.
     pub fn run(
         self,
         picture: &Picture,
         scale: usize,
+        model: &Model,
         mut run: impl FnMut(&Picture) -> Result<Picture>,
     ) -> Result<Picture> {
-        let (width, height) = (picture.width(), picture.height());
-        let pixel = bytes(picture.samples()).len() / (width * height);
-        let mut joined = picture.blank_like(width * scale, height * scale, picture.channels())?;
-        for rows in self.spans(0, height) {
-            for columns in self.spans(1, width) {
-                let result = run(&cut(picture, &rows.seen, &columns.seen)?)?;
-                let length = columns.kept.len() * scale * pixel;
-                for (y, row) in (rows.kept.start * scale..rows.kept.end * scale).zip(rows.skipped * scale..) {
-                    let from = (row * result.width() + columns.skipped * scale) * pixel;
-                    let to = (y * width + columns.kept.start) * scale * pixel;
-                    bytes_mut(joined.samples_mut())[to..][..length]
-                        .copy_from_slice(&bytes(result.samples())[from..][..length]);
-                }
-            }
-        }
-        Ok(joined)
+        let size = [picture.height(), picture.width()];
+        let sight = match self {
+            Self::Fixed(sides) => sight(model, picture.channels(), [0, 1].map(|axis| sides[axis].min(size[axis])))?,
+            Self::Wrapping(reach) => reach,
+        };
+        let [down, across] = [0, 1].map(|axis| self.spans(axis, size[axis], sight[axis]));
+        join(0, &down, scale, |rows| join(1, &across, scale, |columns| run(&cut(picture, &rows.seen, &columns.seen)?)))
     }
 
     /// All windows have one size, so that one plan serves them.
-    fn spans(self, axis: usize, length: usize) -> Vec<Span> {
+    fn spans(self, axis: usize, length: usize, sight: usize) -> Vec<Span> {
         match self {
-            Self::Fixed(sides) => fixed_spans(length, sides[axis].min(length)),
-            Self::Wrapping(_) if length <= WRAPPING_SIDE => fixed_spans(length, length),
+            Self::Fixed(sides) => fixed_spans(length, sides[axis].min(length), sight),
+            Self::Wrapping(_) if length <= WRAPPING_SIDE => fixed_spans(length, length, 0),
             Self::Wrapping(reach) => {
                 let (reach, step) = (reach[axis], length.div_ceil(length.div_ceil(WRAPPING_SIDE)));
                 let span = |start: usize| {
@@ -82,6 +80,7 @@ impl Windows {
                         seen: first..first + step + 2 * reach,
                         skipped: reach,
                         kept: start..length.min(start + step),
+                        fade: 0,
                     }
                 };
                 (0..length).step_by(step).map(span).collect()
@@ -90,17 +89,83 @@ impl Windows {
     }
 }
 
-/// The last window is moved back to fit.
-fn fixed_spans(length: usize, window: usize) -> Vec<Span> {
-    let margin = MARGIN.min(window / 4);
+/// How many rows and columns to each side the pixel in the middle of a window depends on.
+fn sight(model: &Model, channels: usize, window: [usize; 2]) -> Result<[usize; 2]> {
+    let mut builder = Builder::default();
+    let input = builder.input(0, &[1, channels, window[0], window[1]], false)?;
+    let output = planes::apply(&mut builder, model, &input)?;
+    let graph = builder.finish(&[output], Fusion::Any)?;
+    let pixel = Tiling::choose(&graph, Some(1), TileLimits { side: usize::MAX, bytes: u64::MAX }).middle(&graph);
+    let read = pixel.nodes.iter().find(|node| matches!(node.op, Op::Input { .. }));
+    Ok(read.map_or([0; 2], |node| [0, 1].map(|axis| node.dims[2 + axis] / 2)))
+}
+
+/// A window's inner edges are left out as far as the network sees, which makes the rest exact. If it sees too far for
+/// that, as with global pooling, neighbours differ and fade into each other slowly. The last is moved back to fit.
+fn fixed_spans(length: usize, window: usize, sight: usize) -> Vec<Span> {
+    let (margin, fade) = match sight * 8 <= window * 3 {
+        true => (sight, SHORT_FADE.min((window - 2 * sight) / 4)),
+        false => (window / 8, window / 3),
+    };
     let (mut spans, mut done) = (Vec::new(), 0_usize);
     while done < length {
-        let start = done.saturating_sub(margin).min(length - window);
+        let first = done.saturating_sub(fade);
+        let start = first.saturating_sub(margin).min(length - window);
         let end = if start + window == length { length } else { start + window - margin };
-        spans.push(Span { seen: start..start + window, skipped: done - start, kept: done..end });
+        spans.push(Span { seen: start..start + window, skipped: first - start, kept: first..end, fade: done - first });
         done = end;
     }
     spans
+}
+
+/// Joins the result for each span, downwards for `axis` 0 and else across.
+fn join(
+    axis: usize,
+    spans: &[Span],
+    scale: usize,
+    mut result: impl FnMut(&Span) -> Result<Picture>,
+) -> Result<Picture> {
+    let mut joined: Option<Picture> = None;
+    for span in spans {
+        let part = result(span)?;
+        let mut size = [part.height(), part.width()];
+        size[axis] = spans[spans.len() - 1].kept.end * scale;
+        let mut whole = joined.map_or_else(|| part.blank_like(size[1], size[0], part.channels()), Ok)?;
+        let (lines, step) = if axis == 0 { (1, size[1] * part.channels()) } else { (size[0], part.channels()) };
+        let paste = Paste { span, scale, lines, step };
+        match (whole.samples_mut(), part.samples()) {
+            (Samples::U8(to), Samples::U8(from)) => paste.apply(to, from, |value| value.round() as u8),
+            (Samples::U16(to), Samples::U16(from)) => paste.apply(to, from, |value| value.round() as u16),
+            (Samples::F32(to), Samples::F32(from)) => paste.apply(to, from, |value| value),
+            _ => unreachable!("all windows have the picture's kind of samples"),
+        }
+        joined = Some(whole);
+    }
+    Ok(joined.expect("a picture has at least one window"))
+}
+
+/// Lays a span's result over the whole. Both are `lines` runs along its axis, of `step` samples for each position.
+struct Paste<'a> {
+    span: &'a Span,
+    scale: usize,
+    lines: usize,
+    step: usize,
+}
+
+impl Paste<'_> {
+    fn apply<T: Copy + Into<f32>>(&self, whole: &mut [T], part: &[T], round: impl Fn(f32) -> T) {
+        let Self { span, scale, lines, step } = *self;
+        let (unit, fade) = (scale * step, span.fade * scale);
+        for (to, from) in whole.chunks_exact_mut(whole.len() / lines).zip(part.chunks_exact(part.len() / lines)) {
+            let to = &mut to[span.kept.start * unit..span.kept.end * unit];
+            let from = &from[span.skipped * unit..][..to.len()];
+            for (at, (old, &new)) in to.iter_mut().zip(from).take(fade * step).enumerate() {
+                let (before, share): (f32, _) = ((*old).into(), ((at / step) as f32 + 0.5) / fade as f32);
+                *old = round(before + share * (new.into() - before));
+            }
+            to[fade * step..].copy_from_slice(&from[fade * step..]);
+        }
+    }
 }
 
 fn cut(picture: &Picture, rows: &Range<usize>, columns: &Range<usize>) -> Result<Picture> {
@@ -138,9 +203,10 @@ mod tests {
     #[test]
     fn windows_cover_each_pixel_once_and_keep_their_margin() {
         for (length, window) in (1..150).flat_map(|length| (1..80).map(move |window| (length, window))) {
-            let spans = Windows::Fixed([window; 2]).spans(0, length);
-            assert!(spans.iter().flat_map(|span| span.kept.clone()).eq(0..length));
-            let margin = MARGIN.min(window / 4);
+            let sight = length % 40;
+            let spans = Windows::Fixed([window; 2]).spans(0, length, sight);
+            assert!(spans.iter().flat_map(|span| span.kept.clone().skip(span.fade)).eq(0..length));
+            let margin = if sight * 8 <= window * 3 { sight } else { window / 8 };
             for Span { seen, kept, .. } in spans {
                 assert_eq!(seen.len(), window.min(length));
                 assert!(seen.start == 0 || kept.start >= seen.start + margin);

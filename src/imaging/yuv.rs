@@ -28,6 +28,28 @@ pub enum Chroma {
     QuarterTopLeft,
 }
 
+/// How much red, green and blue count towards a video's luma.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Matrix {
+    /// Standard definition, and JPEG.
+    Bt601,
+    /// High definition.
+    Bt709,
+    /// Wide gamut and HDR, with non-constant luminance.
+    Bt2020,
+}
+
+impl Matrix {
+    fn luma(self) -> [f32; 3] {
+        match self {
+            Self::Bt601 => LUMA,
+            Self::Bt709 => [0.2126, 0.7152, 0.0722],
+            Self::Bt2020 => [0.2627, 0.678, 0.0593],
+        }
+    }
+}
+
 /// Where a chroma sample lies on one axis.
 #[derive(Clone, Copy, PartialEq)]
 enum Site {
@@ -83,6 +105,7 @@ pub struct Yuv {
     chroma: Chroma,
     bits: u8,
     full_range: bool,
+    matrix: Matrix,
 }
 
 impl Yuv {
@@ -92,19 +115,26 @@ impl Yuv {
     /// If `bits` is not from 8 to 16.
     pub fn new(chroma: Chroma, bits: u8, full_range: bool) -> Result<Self> {
         ensure!((8..=16).contains(&bits), Invalid, "video has 8 to 16 bits a sample, not {bits}");
-        Ok(Self { chroma, bits, full_range })
+        Ok(Self { chroma, bits, full_range, matrix: Matrix::Bt601 })
+    }
+
+    /// Sets the matrix, which is BT.601 at first. An effect that treats colours differently needs the right one.
+    #[must_use]
+    pub fn matrix(self, matrix: Matrix) -> Self {
+        Self { matrix, ..self }
     }
 
     /// Runs `effect`, a model for grey or RGB pictures, on a frame.
-    pub(super) fn around(self, graph: &mut Builder, frame: &Value, effect: &Model, scale: usize) -> Result<Value> {
+    pub(super) fn around(self, graph: &mut Builder, frame: &Value, effect: &Model, resamples: bool) -> Result<Value> {
         let (luma, chroma) = (self.coding(16.0, 219.0, 0.0), self.coding(128.0, 224.0, 0.5));
         let coded = if self.chroma == Chroma::None {
             let grey = luma.decode(graph, frame)?;
             let grey = planes::apply(graph, effect, &grey)?;
+            ensure!(grey.shape()[1] == 1, Invalid, "the result is in colour, which grey video cannot hold");
             luma.encode(graph, &grey)?
         } else {
             // At the same size, chroma is left in blocks, so that an effect which changes nothing is exact.
-            let (interpolate, [across, down]) = (scale > 1, self.chroma.sites());
+            let (interpolate, [across, down]) = (resamples, self.chroma.sites());
             let filter_chroma = |graph: &mut Builder, frame: &Value, across: &[f32], down: &[f32]| match (across, down)
             {
                 ([_], [_]) => Ok(frame.clone()),
@@ -114,7 +144,7 @@ impl Yuv {
                 true => filter_chroma(graph, frame, &across.interpolation(), &down.interpolation())?,
                 false => frame.clone(),
             };
-            let frame = in_rgb(graph, &frame, [&luma, &chroma, &chroma], effect)?;
+            let frame = in_rgb(graph, &frame, [&luma, &chroma, &chroma], self.matrix, effect)?;
             filter_chroma(graph, &frame, &across.gathering(interpolate), &down.gathering(interpolate))?
         };
         graph.clamp(&coded, 0.0, self.top_code() / self.top_sample())
@@ -153,12 +183,12 @@ impl Coding {
     }
 }
 
-/// Converts by BT.601 both ways and clips nothing between, so video with another matrix keeps its colours too.
-fn in_rgb(graph: &mut Builder, frame: &Value, codings: [&Coding; 3], effect: &Model) -> Result<Value> {
-    let [red, green, blue] = LUMA;
+/// Clips nothing between the conversions, so that codes outside the RGB cube come through.
+fn in_rgb(graph: &mut Builder, frame: &Value, codings: [&Coding; 3], matrix: Matrix, effect: &Model) -> Result<Value> {
+    let luma @ [red, green, blue] = matrix.luma();
     let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
     let to_rgb = [[1.0, 0.0, v_span], [1.0, -u_span * blue / green, -v_span * red / green], [1.0, u_span, 0.0]];
-    let to_yuv = [LUMA, [-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
+    let to_yuv = [luma, [-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
 
     // The codings go into the matrices, which makes each conversion one pass.
     let decoding = to_rgb.map(|row| [0, 1, 2].map(|channel| row[channel] / codings[channel].span));
@@ -167,6 +197,7 @@ fn in_rgb(graph: &mut Builder, frame: &Value, codings: [&Coding; 3], effect: &Mo
     let rgb = planes::mix(graph, frame, &decoding)?;
     let rgb = planes::offset(graph, &rgb, black)?;
     let rgb = planes::apply(graph, effect, &rgb)?;
+    let rgb = if rgb.shape()[1] == 1 { graph.concat(&vec![rgb; 3], 1)? } else { rgb };
     let frame = planes::mix(graph, &rgb, &encoding)?;
     planes::offset(graph, &frame, codings.map(|coding| coding.zero))
 }

@@ -1,0 +1,83 @@
+//! The built-in upscaler: a luma network with weights for each strength of compression, and colour that follows it.
+
+use super::filters::Filter;
+use super::planes;
+use super::planes::{Edge, LUMA};
+use crate::api::model::Model;
+use crate::data::error::Result;
+use crate::data::op::Binary::{Add, Div, Mul, Sub};
+use crate::graph::{Builder, Value};
+
+/// Differences are multiplied by this before they are squared, so that half floats still hold them.
+const MAGNIFIED: f32 = 16.0;
+/// Luma that varies by less than this says nothing about colour.
+const FAINT: f32 = 6.0 / 255.0;
+
+/// How much of JPEG's blocks and ringing the built-in upscaler removes. Each takes the same work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Denoise {
+    /// For clean pictures.
+    #[default]
+    None,
+    /// For a JPEG quality of about 90.
+    Light,
+    /// For about 75.
+    Medium,
+    /// For about 50 and below.
+    Strong,
+}
+
+impl Denoise {
+    /// The strength for a picture that was saved at this quality, on libjpeg's scale of 1 to 100.
+    pub fn for_jpeg(quality: u8) -> Self {
+        match quality {
+            95.. => Self::None,
+            81.. => Self::Light,
+            63.. => Self::Medium,
+            _ => Self::Strong,
+        }
+    }
+
+    pub(super) fn network(self) -> Model {
+        let bytes: &[u8] = match self {
+            Self::None => return Model::upscaler(),
+            Self::Light => include_bytes!("../../models/fragconv-x2-light.onnx"),
+            Self::Medium => include_bytes!("../../models/fragconv-x2-medium.onnx"),
+            Self::Strong => include_bytes!("../../models/fragconv-x2-strong.onnx"),
+        };
+        Model::from_bytes(bytes).expect("the built-in models are well-formed")
+    }
+}
+
+/// Enlarges grey or RGB twofold.
+///
+/// What the network adds to bicubic luma is shared out as the channels vary with luma nearby. Added to all alike, it
+/// would make a red line on white darker where it should make it redder.
+pub(super) fn enlarge(graph: &mut Builder, colour: &Value, network: &Model) -> Result<Value> {
+    if colour.shape()[1] == 1 {
+        return planes::apply(graph, network, colour);
+    }
+    let luma = planes::mix(graph, colour, &[LUMA])?;
+    let shares = shares(graph, colour)?;
+    // A channel is its share of luma plus a remainder, which is smooth wherever two colours meet.
+    let explained = graph.binary(Mul, &shares, &luma)?;
+    let remainder = graph.binary(Sub, colour, &explained)?;
+    let remainder = planes::enlarge(graph, &remainder, 2)?;
+    let shares = planes::enlarge(graph, &shares, 2)?;
+    let luma = planes::apply(graph, network, &luma)?;
+    let explained = graph.binary(Mul, &shares, &luma)?;
+    graph.binary(Add, &remainder, &explained)
+}
+
+/// The slope of each channel against luma around each pixel. Their luma is 1, so the result's is the network's.
+fn shares(graph: &mut Builder, colour: &Value) -> Result<Value> {
+    let around = [-1.0, -2.0, -1.0, -2.0, 12.0, -2.0, -1.0, -2.0, -1.0].map(|weight| weight * MAGNIFIED / 16.0);
+    let detail = planes::convolve(graph, colour, &Filter::new(3, 3, around.into())?, Edge::Clamp)?;
+    let luma_detail = planes::mix(graph, &detail, &[LUMA])?;
+    let products = graph.binary(Mul, &detail, &luma_detail)?;
+    let covariance = planes::convolve(graph, &products, &Filter::blur(2, |distance| 3.0 - distance), Edge::Clamp)?;
+    let covariance = graph.scalar(Add, &covariance, (FAINT * MAGNIFIED).powi(2))?;
+    let variance = planes::mix(graph, &covariance, &[LUMA])?;
+    graph.binary(Div, &covariance, &variance)
+}
