@@ -18,12 +18,36 @@ fn a_corrupt_file_is_reported_and_the_rest_go_on() {
     folder.write("in/notes.txt", "not a picture");
     folder.write("in/._a.png", "left by macOS");
     let told = folder.fail(1, "upscale in missing.png -o out");
-    for words in ["b.png: the PNG data is cut off", "missing.png", "2 of 5 files failed", "notes.txt and 1 more"] {
+    for words in
+        ["b.png: the PNG data is cut off", "missing.png", "2 of 5 files failed", "notes.txt", "in/sub: subfolders"]
+    {
         assert_says(&told, words);
     }
     assert!(!told.contains(['\r', '\x1b']), "a bar was drawn on a pipe: {told:?}");
     assert_eq!(folder.list("out"), ["a.png", "c.bmp", "scan 1.5.png"]);
     assert_eq!([folder.open("out/a.png").width(), folder.open("out/c.bmp").width()], [8, 10]);
+}
+
+#[test]
+fn recursive_mirrors_the_tree_and_leaves_out_its_own_outputs() {
+    let folder = with_pictures(&["in/a.png", "in/2020/a.png", "in/2020/May/b.bmp", "in/out/old.png"]);
+    assert_says(&folder.run(&format!("{COPY} in -o in/out --recursive")), "in/out: the outputs go there");
+    assert_eq!(folder.list("in/out"), ["2020", "a.png", "old.png"]);
+    for name in ["a.png", "2020/a.png", "2020/May/b.bmp"] {
+        assert_eq!(folder.open(&format!("in/out/{name}")), folder.open(&format!("in/{name}")));
+    }
+}
+
+#[test]
+fn an_option_that_does_nothing_is_named() {
+    let folder = with_pictures(&["a.png"]);
+    let told = folder.run(&format!(
+        "{COPY} a.png -o a.webp --engine cpu --quality 80 --matrix bt709 --recursive --encoder-args -an"
+    ));
+    for option in ["--quality", "--matrix", "--recursive", "--encoder-args"] {
+        assert_says(&told, &format!("{option} does nothing"));
+    }
+    assert_eq!(folder.run(&format!("{COPY} a.png -o a.jpg --engine cpu --quality 80 --strip")), "");
 }
 
 #[test]
@@ -48,7 +72,7 @@ fn clashing_names_are_refused_before_any_work() {
         ("in other -o out", "would both be written"),
         ("in -o out --format jpg", "would both be written"),
         ("in -o out.png", "is not a folder"),
-        ("in/a.png -o out.gif", "which picture format"),
+        ("in/a.png -o out.tga", "which picture format"),
         ("in/a.png -o out.png --format jpg", "does not agree"),
     ] {
         assert_says(&folder.fail(2, &format!("{COPY} {call}")), words);
@@ -91,6 +115,8 @@ mod unix {
         assert_says(&told, "cannot write out.bmp");
         assert_eq!(folder.list("."), ["in.png", "out.bmp"]);
         assert_eq!(folder.read("out.bmp"), b"old");
+        let told = messages(1, &folder.shell(&format!("ulimit -f 8; fragconv {COPY} in.png -o out.exr --engine cpu")));
+        assert_says(&told, "cannot write out.exr: File too large");
     }
 
     /// Starts a video that never ends, and waits until a frame of it is on the disk.

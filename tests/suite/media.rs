@@ -104,6 +104,20 @@ pub fn with_network(name: &str) -> Folder {
     folder
 }
 
+/// A folder that holds copies of these fixtures, under their own names.
+pub fn with_fixtures(paths: &[&str]) -> Folder {
+    let folder = Folder::new();
+    for path in paths {
+        let bytes = std::fs::read(format!("{}/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        folder.write(path.rsplit('/').next().unwrap(), bytes);
+    }
+    folder
+}
+
+pub fn holds(file: &[u8], part: &[u8]) -> bool {
+    file.windows(part.len()).any(|window| window == part)
+}
+
 pub fn repeated(picture: &DynamicImage, scale: u32) -> DynamicImage {
     picture.resize_exact(picture.width() * scale, picture.height() * scale, image::imageops::FilterType::Nearest)
 }

@@ -1,5 +1,9 @@
 //! Picture files as people have them, through `filter --kernel identity`.
 
+mod animations;
+mod metadata;
+mod unusual;
+
 use image::codecs::{jpeg::JpegEncoder, png::PngEncoder};
 use image::{ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageEncoder, ImageReader, Rgba, RgbaImage};
 
@@ -138,14 +142,14 @@ fn names_and_pipes_do_not_matter() {
 #[test]
 fn a_cut_off_file_is_an_error_in_every_format() {
     let folder = Folder::new();
-    for extension in ["png", "jpg", "webp", "bmp", "tiff", "exr"] {
+    for extension in ["png", "jpg", "webp", "gif", "bmp", "tiff", "exr"] {
         let (name, cat) = (format!("in/cut.{extension}"), DynamicImage::from(cat(64, 64)));
         folder.save(&name, if extension == "exr" { cat.into_rgb32f().into() } else { cat });
         let whole = folder.read(&name);
         folder.write(&name, &whole[..whole.len() * 3 / 4]);
     }
     let told = folder.fail(1, "filter in -o out --kernel identity");
-    assert_eq!(told.matches("cut off").count(), 6, "{told}");
+    assert_eq!(told.matches("cut off").count(), 7, "{told}");
     assert!(folder.list("out").is_empty());
 }
 

@@ -1,5 +1,10 @@
 //! `upscale`, with the built-in model and with networks that are each awkward in one way.
 
+mod built_in;
+mod networks;
+mod sizes;
+mod statistics;
+
 use image::imageops::{FilterType, resize};
 use image::{DynamicImage, GenericImageView, ImageBuffer, Luma, Rgb, RgbImage, Rgba, RgbaImage};
 
@@ -59,7 +64,6 @@ fn scale_4_keeps_deep_grey_and_takes_one_pixel() {
     let out = folder.open("out.png");
     assert_eq!(out.dimensions(), (4, 4));
     assert!(out.as_luma16().unwrap().iter().all(|value| value.abs_diff(30_000) < 1500), "{out:?}");
-    assert_says(&folder.fail(2, "upscale in.png -o out.png --scale 3"), "2, 4, 8");
 }
 
 #[test]
@@ -69,6 +73,8 @@ fn any_picture_fits_any_network() {
     for (network, options, scale) in [
         ("nhwc-x2", "", 2),
         ("nhwc-x2", "--range -1..1", 2),
+        ("nchw-to-nhwc-x2", "", 2),
+        ("no-batch-out-x2", "", 2),
         ("trims-x2", "", 2),
         ("fixed-trims-x2", "", 2),
         ("fixed-trims-x2", "--scale 4", 4),

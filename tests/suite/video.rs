@@ -1,6 +1,8 @@
 //! y4m through files and pipes.
 
-use crate::media::{Folder, assert_says, messages};
+mod files;
+
+use crate::media::{Folder, assert_says, messages, with_fixtures};
 
 /// A colour space's tag, its bits, and the pixels across and down that share a chroma sample.
 type Space = (&'static str, u32, Option<[usize; 2]>);
@@ -131,4 +133,25 @@ fn ffmpeg_gets_every_frame_back_in_order() {
     let middles: Vec<_> = output.stdout.chunks(32 * 16 * 3 / 2).map(|frame| frame[8 * 32 + 16]).collect();
     assert_eq!(middles.len(), 25);
     assert!(middles.iter().zip(0..).all(|(luma, frame)| luma.abs_diff(20 + 8 * frame) <= 1), "{middles:?}");
+}
+
+#[test]
+fn an_old_tag_names_the_colour_space() {
+    let folder = with_fixtures(&["media/old-tag.y4m"]);
+    folder.run("filter old-tag.y4m -o out.y4m --kernel identity");
+    assert_eq!(folder.read("out.y4m"), folder.read("old-tag.y4m"));
+}
+
+#[test]
+fn the_matrix_follows_the_size_unless_it_is_named() {
+    let folder = with_fixtures(&["media/swap-red-and-blue.onnx"]);
+    // The codes of pure red, and of pure blue.
+    let (bt601, bt709) = ([[81, 90, 240], [41, 240, 110]], [[63, 102, 240], [32, 240, 118]]);
+    for (width, option, [red, blue]) in [(4, "", bt601), (1280, "", bt709), (4, "--matrix bt709", bt709)] {
+        folder.write("in.y4m", y4m(SPACES[4], [width, 1], 1, |_, plane, _, _| red[plane]));
+        folder.run(&format!("upscale in.y4m -o out.y4m --model swap-red-and-blue.onnx --engine cpu {option}"));
+        let file = folder.read("out.y4m");
+        let codes = last_frame(&file, 3 * width).iter().step_by(width);
+        assert!(codes.clone().zip(blue).all(|(&code, wanted)| wanted.abs_diff(code.into()) <= 1), "{width} {option}");
+    }
 }

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use fragconv::imaging::{Edge, Effect, Filter};
 
 use crate::files::kernel_file;
-use crate::jobs::batch::{Files, Work};
+use crate::jobs::batch::{Chain, Files, Step, Work};
 use crate::jobs::engine::EngineArgs;
 
 /// Blur, sharpen or find edges in pictures, video or .npy arrays
@@ -60,5 +60,6 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     let backend = args.engine.open()?;
-    batch.run(Work { effect: &chain(EdgeName::Clamp), array_effect: Some(&chain(EdgeName::Zero)), backend: &backend })
+    let for_pictures = Chain { steps: vec![Step::Effect(chain(EdgeName::Clamp))], size: None, denoise: None };
+    batch.run(Work { chain: &for_pictures, array_effect: Some(&chain(EdgeName::Zero)), backend: &backend })
 }

@@ -1,6 +1,8 @@
 //! The file formats that the command reads and writes.
 
+pub mod ffmpeg;
 pub mod kernel_file;
+pub mod model_file;
 pub mod npy;
 pub mod output;
 pub mod picture;

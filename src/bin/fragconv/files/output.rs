@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
+use crate::support::children;
 use crate::support::errors::usage;
 
 /// The hidden files being written. Dropping one deletes it.
@@ -99,6 +100,11 @@ impl Output {
         Ok(Self { file, path: path.into(), hidden })
     }
 
+    /// The name under which another program can fill it.
+    pub fn being_written(&self) -> &Path {
+        self.hidden.as_ref().unwrap_or(&self.path)
+    }
+
     pub fn finish(self) -> Result<()> {
         let Some(hidden) = &self.hidden else { return Ok(()) };
         if let Ok(old) = fs::metadata(&self.path) {
@@ -123,9 +129,7 @@ fn target(path: &Path) -> io::Result<PathBuf> {
 }
 
 fn create_hidden(path: &Path) -> io::Result<(File, PathBuf)> {
-    static HANDLER: Once = Once::new();
-    HANDLER.call_once(clean_up_on_interrupt);
-
+    clean_up_on_interrupt();
     let target = target(path)?;
     let folder = target.parent().unwrap_or(&target);
     // The lock is held from before the file exists, so that an interrupt cannot miss it.
@@ -145,7 +149,13 @@ fn unfinished() -> MutexGuard<'static, Vec<TempPath>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn clean_up_on_interrupt() {
+/// From now on, an interrupt ends the child processes and deletes the hidden files.
+pub fn clean_up_on_interrupt() {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(install_handler);
+}
+
+fn install_handler() {
     const INTERRUPTED: i32 = 130;
     #[cfg(unix)]
     // SAFETY: ignoring a signal runs no code of ours.
@@ -156,6 +166,7 @@ fn clean_up_on_interrupt() {
     };
     let installed = ctrlc::set_handler(|| {
         let mut unfinished = unfinished();
+        let _stopped = children::stop_all();
         unfinished.clear();
         // SAFETY: `_exit` takes any status. `exit` would run the GL driver's destructors under a thread that draws.
         unsafe { libc::_exit(INTERRUPTED) }

@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod engine;
+pub mod mask;
 pub mod pixels;
 pub mod sample;
 pub mod summary;

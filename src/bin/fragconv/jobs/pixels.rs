@@ -3,13 +3,14 @@
 use std::io::Cursor;
 use std::ops::Range;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use fragconv::{Picture, Port, Samples, Tensor};
 use image::imageops::FilterType;
 use log::{info, warn};
 
-use crate::files::picture::{DEFAULT_QUALITY, Format, Photo, parse_range};
+use crate::files::picture::{DEFAULT_QUALITY, Format, Metadata, Photo, parse_range};
 use crate::files::{npy, picture};
 use crate::support::errors::usage;
 
@@ -45,22 +46,56 @@ fn finite(text: &str) -> Result<f32, &'static str> {
 /// What an output picture takes over from the picture that went in.
 pub struct Origin {
     layout: Layout,
-    deep: bool,
-    profile: Option<Vec<u8>>,
+    pub photo: Rc<Photo>,
+    /// Grey and colour do not share a profile.
+    shares_profile: bool,
 }
 
 impl Origin {
     /// For a picture that was laid out channel by channel.
-    pub fn planar(Photo { picture, profile }: Photo) -> Self {
-        let (width, height, channels) = (picture.width(), picture.height(), picture.channels());
-        let layout = Layout { width, height, channels, channels_last: false };
-        Self { layout, deep: !matches!(picture.samples(), Samples::U8(_)), profile }
+    pub fn planar(photo: Photo) -> Self {
+        let (width, height, channels) = (photo.picture.width(), photo.picture.height(), photo.picture.channels());
+        Self {
+            layout: Layout { width, height, channels, channels_last: false },
+            photo: photo.into(),
+            shares_profile: true,
+        }
     }
 
-    /// For a result that may have gained or lost alpha. Grey and colour do not share a profile.
+    /// For a result that may have gained or lost alpha.
     pub fn with_channels(&self, channels: usize) -> Self {
-        let profile = self.profile.clone().filter(|_| (channels < 3) == (self.layout.channels < 3));
-        Self { layout: Layout { channels, ..self.layout }, deep: self.deep, profile }
+        let shares_profile = (channels < 3) == (self.layout.channels < 3);
+        Self { layout: Layout { channels, ..self.layout }, photo: self.photo.clone(), shares_profile }
+    }
+}
+
+/// An output as interleaved samples, with black at 0 and white at 1.
+pub struct Values {
+    pub samples: Vec<f32>,
+    pub width: usize,
+    pub height: usize,
+    pub channels: usize,
+    /// A mask or a map, which is not in the colours of the picture that went in.
+    pub is_map: bool,
+}
+
+impl Values {
+    /// `path` must name a picture format.
+    pub fn save(self, path: &Path, origin: Option<&Origin>) -> Result<()> {
+        let (format, name) = (Format::of_path(path).expect("it names a picture"), || path.display().to_string());
+        format.check_size(self.width, self.height).with_context(name)?;
+        let deep = origin.is_some_and(|origin| !matches!(origin.photo.picture.samples(), Samples::U8(_)));
+        let samples = if format == Format::Exr {
+            Samples::F32(self.samples)
+        } else {
+            rounded(&self.samples, deep, path).with_context(name)?
+        };
+        let picture = Picture::new(self.width, self.height, self.channels, samples)?;
+        let (mut profile, mut metadata) = (None, Metadata::default());
+        if let Some(Origin { photo, .. }) = origin.filter(|origin| origin.shares_profile && !self.is_map) {
+            (profile, metadata.colour_chunks) = (photo.profile.clone(), photo.metadata.colour_chunks.clone());
+        }
+        picture::save(Photo { picture, profile, metadata }, path, format, DEFAULT_QUALITY)
     }
 }
 
@@ -139,10 +174,10 @@ impl PixelArgs {
             if is_array(path, bytes) {
                 return Ok((npy::decode(bytes)?, None));
             }
-            let Photo { picture, profile } = picture::decode(Cursor::new(bytes), &name)?;
-            let layout = Layout::of_input(port, &picture, size(&picture))?;
-            let origin = Origin { layout, deep: !matches!(picture.samples(), Samples::U8(_)), profile };
-            let values = self.values(&fitted(picture, layout, &name)?, layout)?;
+            let photo = picture::decode(Cursor::new(bytes), &name)?;
+            let layout = Layout::of_input(port, &photo.picture, size(&photo.picture))?;
+            let values = self.values(&fitted(photo.picture.clone(), layout, &name)?, layout)?;
+            let origin = Origin { layout, photo: photo.into(), shares_profile: true };
             let shape = match port.shape().map_or(4, <[_]>::len) {
                 2 => vec![layout.height, layout.width],
                 3 => layout.shape().to_vec(),
@@ -188,11 +223,15 @@ impl PixelArgs {
 
     /// Writes a picture if the name says so, and else a `.npy` array.
     pub fn save(&self, path: &Path, tensor: &Tensor, origin: Option<&Origin>) -> Result<()> {
-        let Some(format) = Format::of_path(path) else { return npy::save(path, tensor) };
-        let name = || path.display().to_string();
+        if Format::of_path(path).is_none() {
+            return npy::save(path, tensor);
+        }
+        self.values_of(tensor, origin).with_context(|| path.display().to_string())?.save(path, origin)
+    }
+
+    pub fn values_of(&self, tensor: &Tensor, origin: Option<&Origin>) -> Result<Values> {
         let prefer_last = origin.is_some_and(|origin| origin.layout.channels_last);
-        let layout = Layout::of_output(tensor.shape(), prefer_last).with_context(name)?;
-        format.check_size(layout.width, layout.height).with_context(name)?;
+        let layout = Layout::of_output(tensor.shape(), prefer_last)?;
         // An output with other channels than the input is a mask or a map, and not in the input's terms.
         let is_map = origin.is_some_and(|origin| origin.layout.channels != layout.channels);
         let levels = match self.output_range.clone().or(is_map.then_some(0.0..1.0)) {
@@ -206,14 +245,7 @@ impl PixelArgs {
                 *sample = (tensor.data()[layout.index(pixel, channel)] - levels.start) / (levels.end - levels.start);
             }
         }
-        let samples = if format == Format::Exr {
-            Samples::F32(samples)
-        } else {
-            rounded(&samples, origin.is_some_and(|origin| origin.deep), path).with_context(name)?
-        };
-        let picture = Picture::new(layout.width, layout.height, layout.channels, samples)?;
-        let profile = origin.filter(|_| !is_map).and_then(|origin| origin.profile.clone());
-        picture::save(Photo { picture, profile }, path, format, DEFAULT_QUALITY)
+        Ok(Values { samples, width: layout.width, height: layout.height, channels: layout.channels, is_map })
     }
 }
 

@@ -1,5 +1,6 @@
-//! What every part of the command may need: errors, progress bars and threads.
+//! What every part of the command may need: errors, progress bars, threads and child processes.
 
+pub mod children;
 pub mod errors;
 pub mod overlap;
 pub mod progress;

@@ -18,8 +18,8 @@ pub fn bar(total: Option<u64>, unit: &'static str) -> ProgressBar {
     }
     let template = match total {
         Some(..=1) => "{spinner} {elapsed} {wide_msg}",
-        Some(_) => "[{bar:24}] {pos}/{len} {prefix}{left}  {wide_msg}",
-        None => "{spinner} {pos} {prefix} in {elapsed}  {wide_msg}",
+        Some(_) => "[{bar:24}] {pos}/{len} {prefix}{rate}{left}  {wide_msg}",
+        None => "{spinner} {pos} {prefix} in {elapsed}{rate}  {wide_msg}",
     };
     let time_left = |state: &ProgressState, out: &mut dyn fmt::Write| {
         // Until one is done there is nothing to estimate from.
@@ -27,9 +27,14 @@ pub fn bar(total: Option<u64>, unit: &'static str) -> ProgressBar {
             let _ = write!(out, ", {:#} left", HumanDuration(state.eta()));
         }
     };
+    let rate = move |state: &ProgressState, out: &mut dyn fmt::Write| {
+        if state.pos() > 0 && unit == "frames" {
+            let _ = write!(out, ", {:.1} a second", state.per_sec());
+        }
+    };
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
-        .with_style(style.with_key("left", time_left).progress_chars("=> "))
+        .with_style(style.with_key("left", time_left).with_key("rate", rate).progress_chars("=> "))
         .with_prefix(unit)
         .with_finish(ProgressFinish::AndClear);
     let bar = BARS.add(bar);

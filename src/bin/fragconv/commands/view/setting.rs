@@ -106,7 +106,9 @@ impl Choices {
             }
             path = format!("{name}-{number}.png").into();
         }
-        let photo = Photo { picture: result.clone(), profile: self.photo.profile.clone() };
+        let mut metadata = self.photo.metadata.clone();
+        metadata.resize([self.photo.picture.width(), self.photo.picture.height()], [result.width(), result.height()]);
+        let photo = Photo { picture: result.clone(), profile: self.photo.profile.clone(), metadata };
         picture::save(photo, &path, Format::Png, picture::DEFAULT_QUALITY)?;
         Ok(path)
     }

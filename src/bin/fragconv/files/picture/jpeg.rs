@@ -5,33 +5,93 @@ use std::io::{BufRead, Seek};
 
 use anyhow::{Context, Result, anyhow};
 use image::{ColorType, DynamicImage, GrayImage, RgbImage};
+use img_parts::jpeg::markers::{EOI, RST0, RST7, SOF0, SOF1, SOF2, SOS};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 
+use super::colour::{Inks, rgb_of};
+
+/// With `inks`, a CMYK file goes through them.
 pub fn decode_strictly(
     mut source: impl BufRead + Seek,
-    width: u32,
-    height: u32,
+    [width, height]: [u32; 2],
     colour: ColorType,
+    inks: Option<&Inks>,
 ) -> Result<DynamicImage> {
     let mut bytes = Vec::new();
     source.read_to_end(&mut bytes)?;
-    let options = DecoderOptions::default()
-        .set_max_width(usize::MAX)
-        .set_max_height(usize::MAX)
-        .jpeg_set_out_colorspace(if colour.has_color() { ColorSpace::RGB } else { ColorSpace::Luma });
-
-    // Cameras leave stray bytes between the headers, which harm no pixel.
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&bytes), options.set_strict_mode(false));
-    let explain = |error: zune_jpeg::errors::DecodeErrors| anyhow!("{}", error.to_string().trim());
-    decoder.decode_headers().map_err(explain)?;
-    decoder.set_options(options.set_strict_mode(true));
-    let samples = decoder.decode().map_err(explain)?;
-
+    let decode = |bytes: &[u8]| samples(bytes, colour, inks);
+    let samples = decode(&bytes).or_else(|error| {
+        // Where only the end marker is missing, it makes no difference what follows the last scan.
+        let scans = up_to_last_scans_end(&bytes).ok_or_else(|| anyhow!("{error}"))?;
+        let ended = |filler: u8| decode(&[scans, &[filler; 8], &[0xff, EOI]].concat()).ok();
+        ended(0).filter(|samples| Some(samples) == ended(0xb5).as_ref()).ok_or(error)
+    })?;
     if colour.has_color() {
         RgbImage::from_raw(width, height, samples).map(DynamicImage::from)
     } else {
         GrayImage::from_raw(width, height, samples).map(DynamicImage::from)
     }
     .context("it has fewer pixels than its header says")
+}
+
+fn samples(bytes: &[u8], colour: ColorType, inks: Option<&Inks>) -> Result<Vec<u8>> {
+    let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let plain = if colour.has_color() { ColorSpace::RGB } else { ColorSpace::Luma };
+    // Cameras leave stray bytes between the headers, which harm no pixel.
+    let lenient = options.jpeg_set_out_colorspace(plain).set_strict_mode(false);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), lenient);
+    let explain = |error: zune_jpeg::errors::DecodeErrors| anyhow!("{}", error.to_string().trim());
+    decoder.decode_headers().map_err(explain)?;
+    let inked = inks.zip(decoder.input_colorspace().filter(|space| space.num_components() == 4));
+    decoder.set_options(options.jpeg_set_out_colorspace(inked.map_or(plain, |(_, space)| space)).set_strict_mode(true));
+    let mut samples = decoder.decode().map_err(explain)?;
+    let Some((inks, space)) = inked else { return Ok(samples) };
+    // Adobe's files hold what is left of white, and their YCC stands for the ink itself.
+    for [colours @ .., black] in samples.as_chunks_mut::<4>().0 {
+        *colours = if space == ColorSpace::YCCK { rgb_of(*colours) } else { colours.map(|left| !left) };
+        *black = !*black;
+    }
+    inks.rgb8(&samples)
+}
+
+/// The file without what follows its scans, if those have begun to give every coefficient's last bit.
+fn up_to_last_scans_end(file: &[u8]) -> Option<&[u8]> {
+    let (mut at, mut missing) = (2, None);
+    loop {
+        let is_marker = |pair: &[u8]| pair[0] == 0xff && !matches!(pair[1], 0 | 0xff | RST0..=RST7);
+        let Some(start) = file.get(at..)?.windows(2).position(is_marker).map(|skipped| at + skipped) else {
+            return (missing? == 0).then_some(file);
+        };
+        if missing == Some(0) {
+            return Some(&file[..start]);
+        }
+        let length = usize::from(u16::from_be_bytes(*file.get(start + 2..)?.first_chunk()?));
+        at = start + 2 + length;
+        match (file[start + 1], file.get(start + 4..at)?) {
+            (SOF0 | SOF1 | SOF2, [_, _, _, _, _, components, ..]) => missing = Some(64 * i32::from(*components)),
+            (SOS, &[components, .., first, last, bits]) if bits & 0xf == 0 => {
+                missing = Some(missing? - i32::from(components) * (i32::from(last) - i32::from(first) + 1));
+            }
+            (EOI, _) => return None,
+            _ => {}
+        }
+    }
+}
+
+/// The quality at which libjpeg would quantise luma as coarsely as this segment does, if it has the table for luma.
+pub fn quality(mut tables: &[u8]) -> Option<u8> {
+    /// Of the table in annex K of the standard, which is quality 50.
+    const STANDARD_SUM: f64 = 3688.0;
+    loop {
+        let (&head, rest) = tables.split_first()?;
+        let width = if head < 16 { 1 } else { 2 };
+        let table;
+        (table, tables) = rest.split_at_checked(64 * width)?;
+        if head & 0xf == 0 {
+            let step = |bytes: &[u8]| bytes.iter().fold(0.0, |step, &byte| step * 256.0 + f64::from(byte));
+            let scale = table.chunks(width).map(step).sum::<f64>() / STANDARD_SUM;
+            return Some(if scale <= 1.0 { 100.0 - 50.0 * scale } else { 50.0 / scale }.round() as u8);
+        }
+    }
 }

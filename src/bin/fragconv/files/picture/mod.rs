@@ -1,6 +1,11 @@
 //! Picture files: whatever people have goes in, and as much of it as the format can hold comes out.
 
+mod animation;
+mod colour;
+mod encode;
 mod jpeg;
+mod metadata;
+mod palette;
 mod read;
 mod stored;
 mod tiff;
@@ -14,6 +19,8 @@ use clap::ValueEnum;
 use fragconv::{Picture, Samples};
 use image::DynamicImage;
 
+pub use animation::Animation;
+pub use metadata::Metadata;
 pub use read::{decode, read};
 pub use write::{DEFAULT_QUALITY, save, write};
 
@@ -22,15 +29,17 @@ pub const MAX_PIXELS: u64 = 1 << 28;
 
 const OTHER_SAMPLES: &str = "results have the samples of their inputs, which are of three kinds";
 
-/// An upright picture with straight alpha, and the colour profile that it came with.
+/// An upright picture with straight alpha, and what its file said about it.
 pub struct Photo {
     pub picture: Picture,
     pub profile: Option<Vec<u8>>,
+    pub metadata: Metadata,
 }
 
 /// The formats that are read and written.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Format {
+    #[value(alias = "apng")]
     Png,
     #[value(alias = "jpeg", alias = "jpe", alias = "jfif")]
     Jpg,
@@ -39,10 +48,11 @@ pub enum Format {
     #[value(alias = "tif")]
     Tiff,
     Exr,
+    Gif,
 }
 
 impl Format {
-    pub const LIST: &str = "PNG, JPEG, WebP, BMP, TIFF or EXR";
+    pub const LIST: &str = "PNG, JPEG, WebP, GIF, BMP, TIFF or EXR";
 
     /// The format that a file's extension names, in either case.
     pub fn of_path(path: &Path) -> Option<Self> {
@@ -51,6 +61,9 @@ impl Format {
 
     /// The format that a file's first bytes show.
     pub fn of_content(start: &[u8]) -> Option<Self> {
+        if start.starts_with(b"II+\0") || start.starts_with(b"MM\0+") {
+            return Some(Self::Tiff);
+        }
         Self::from_str(image::guess_format(start).ok()?.extensions_str().first()?, true).ok()
     }
 
@@ -66,13 +79,18 @@ impl Format {
             Self::Bmp => "BMP",
             Self::Tiff => "TIFF",
             Self::Exr => "EXR",
+            Self::Gif => "GIF",
         }
+    }
+
+    pub fn holds_animation(self) -> bool {
+        matches!(self, Self::Gif | Self::Png | Self::Webp)
     }
 
     /// Refuses a size that the format cannot record, so that no work is spent on it.
     pub fn check_size(self, width: usize, height: usize) -> Result<()> {
         let longest = match self {
-            Self::Jpg => 65_535,
+            Self::Jpg | Self::Gif => 65_535,
             Self::Webp => 16_383,
             _ => usize::MAX,
         };

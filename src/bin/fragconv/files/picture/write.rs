@@ -1,13 +1,14 @@
 //! Encoding: the picture is reduced to what the format can hold, and each loss is told.
 
-use std::io::{Seek, Write};
+use std::io::{Cursor, Seek, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use image::codecs::{bmp, jpeg, openexr, png, tiff, webp};
-use image::{ColorType, DynamicImage, ImageEncoder};
+use image::codecs::openexr::OpenExrEncoder;
+use image::{ColorType, DynamicImage};
 
-use super::{Format, Photo, into_image};
+use super::encode::{self, Tags};
+use super::{Format, Photo, into_image, palette};
 use crate::files::output::write_whole;
 
 pub const DEFAULT_QUALITY: u8 = 95;
@@ -23,33 +24,41 @@ pub fn save(photo: Photo, path: &Path, format: Format, quality: u8) -> Result<()
 /// Encodes `photo`, and returns a sentence for each thing that the format could not hold.
 pub fn write(photo: Photo, format: Format, quality: u8, sink: &mut (impl Write + Seek)) -> Result<Vec<String>> {
     let was_grey = photo.picture.channels() < 3;
-    let mut losses = Vec::new();
+    let mut losses = photo.metadata.losses(format);
     let image = fit(into_image(photo.picture), format, was_grey, &mut losses);
-    let profile = photo.profile.and_then(|profile| fit_profile(profile, &image, format, &mut losses));
+    let colour = image.color();
+    let profile = photo.profile.and_then(|profile| fit_profile(profile, colour.has_color(), format, &mut losses));
+    let (tags, size) =
+        (Tags { profile: profile.as_deref(), metadata: &photo.metadata }, [image.width(), image.height()]);
 
     match format {
-        Format::Png => encode(png::PngEncoder::new(sink), &image, profile),
-        Format::Jpg => encode(jpeg::JpegEncoder::new_with_quality(sink, quality), &image, profile),
-        Format::Webp => encode(webp::WebPEncoder::new_lossless(sink), &image, profile),
-        Format::Bmp => encode(bmp::BmpEncoder::new(sink), &image, profile),
-        Format::Tiff => encode(tiff::TiffEncoder::new(sink), &image, profile),
-        Format::Exr => encode(openexr::OpenExrEncoder::new(sink), &image, profile),
-    }?;
-    Ok(losses)
-}
-
-fn encode(mut encoder: impl ImageEncoder, image: &DynamicImage, profile: Option<Vec<u8>>) -> Result<()> {
-    if let Some(profile) = profile {
-        encoder.set_icc_profile(profile)?;
+        Format::Png => encode::png(&image, tags, sink)?,
+        Format::Jpg => encode::jpeg(&image, quality, tags, &mut losses, sink)?,
+        Format::Webp => encode::webp(vec![encode::webp_pixels(&image)?], size, colour.has_alpha(), tags, sink)?,
+        Format::Bmp => encode::bmp(&image, tags, sink)?,
+        Format::Tiff => encode::tiff(&image, tags, sink)?,
+        Format::Gif => {
+            let (frame, exact) = palette::frame(&image.into_rgba8());
+            losses.extend((!exact).then(|| palette::LOSS.into()));
+            let mut encoder = gif::Encoder::new(sink, frame.width, frame.height, &[])?;
+            encoder.write_frame(&frame)?;
+            encoder.into_inner()?;
+        }
+        Format::Exr => {
+            // The encoder would call a full disk an error of decoding.
+            let mut bytes = Cursor::new(Vec::new());
+            encode::plain(OpenExrEncoder::new(&mut bytes), &image)?;
+            sink.write_all(bytes.get_ref())?;
+        }
     }
-    Ok(encoder.write_image(image.as_bytes(), image.width(), image.height(), image.color().into())?)
+    Ok(losses)
 }
 
 fn fit(mut image: DynamicImage, format: Format, was_grey: bool, losses: &mut Vec<String>) -> DynamicImage {
     let name = format.name();
     let had_bits = bits(image.color());
     let bits = match format {
-        Format::Jpg | Format::Webp | Format::Bmp => 8,
+        Format::Jpg | Format::Webp | Format::Bmp | Format::Gif => 8,
         Format::Png => had_bits.min(16),
         Format::Tiff => had_bits,
         Format::Exr => 32,
@@ -62,7 +71,7 @@ fn fit(mut image: DynamicImage, format: Format, was_grey: bool, losses: &mut Vec
 
     let had_alpha = image.color().has_alpha();
     let holds_grey = match format {
-        Format::Png | Format::Jpg => true,
+        Format::Png | Format::Jpg | Format::Gif => true,
         Format::Bmp | Format::Tiff => !had_alpha && bits < 32,
         Format::Webp | Format::Exr => false,
     };
@@ -126,11 +135,16 @@ fn lay_on_white(image: &mut DynamicImage) -> bool {
     transparent
 }
 
-/// A profile describes one colour space, which its header names. A CMYK file's no longer applies once it is RGB.
-fn fit_profile(profile: Vec<u8>, image: &DynamicImage, format: Format, losses: &mut Vec<String>) -> Option<Vec<u8>> {
-    let stored = if image.color().has_color() || format == Format::Webp { "RGB" } else { "GRAY" };
+/// A profile describes one colour space, which its header names. A grey file's no longer applies once it is RGB.
+pub(super) fn fit_profile(
+    profile: Vec<u8>,
+    in_colour: bool,
+    format: Format,
+    losses: &mut Vec<String>,
+) -> Option<Vec<u8>> {
+    let stored = if in_colour || format == Format::Webp { "RGB" } else { "GRAY" };
     let described = String::from_utf8_lossy(profile.get(16..20)?).trim().escape_default().to_string();
-    if matches!(format, Format::Bmp | Format::Exr) {
+    if matches!(format, Format::Bmp | Format::Exr | Format::Gif) {
         losses.push(format!("{} is written without the colour profile. PNG, JPEG and TIFF keep it", format.name()));
     } else if described != stored {
         losses.push(format!("the colour profile is for {described} and the result is {stored}, so it is left out"));

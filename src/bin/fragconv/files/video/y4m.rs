@@ -6,9 +6,12 @@
 use std::io::{BufRead, Read, Write};
 
 use anyhow::{Context, Result, bail, ensure};
-use fragconv::imaging::{Chroma, Yuv};
-use fragconv::{Picture, Samples};
+use fragconv::Picture;
+use fragconv::imaging::Chroma;
 
+use super::clip::{Clip, USUAL_RATE};
+use super::raw::{Pixels, Raw};
+use crate::files::ffmpeg::ratio;
 use crate::files::picture::check_pixels;
 
 pub const MAGIC: &[u8] = b"YUV4MPEG2";
@@ -17,12 +20,7 @@ const MAX_LINE: u64 = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Header {
-    pub width: usize,
-    pub height: usize,
-    pub interlaced: bool,
-    chroma: Chroma,
-    bits: u8,
-    full_range: bool,
+    pub clip: Clip,
     /// All tags but the size: frame rate, aspect, colour space, range, and those that we do not know.
     tags: Vec<String>,
 }
@@ -41,51 +39,43 @@ impl Header {
         };
         let (width, height) = (side("W")?, side("H")?);
         check_pixels(width, height)?;
-        let (chroma, bits) = colour_space(value("C").unwrap_or("420jpeg"))?;
-        Ok(Self {
-            width: width as usize,
-            height: height as usize,
-            interlaced: matches!(value("I"), Some("t" | "b" | "m")),
-            chroma,
-            bits,
+        // Old tools name the colour space only in a tag of their own.
+        let old_name = value("XYSCSS=").map(str::to_lowercase);
+        let (chroma, bits) = colour_space(value("C").or(old_name.as_deref()).unwrap_or("420jpeg"))?;
+        let rate = value("F").and_then(ratio).unwrap_or(USUAL_RATE);
+        let clip = Clip {
+            raw: Raw { width: width as usize, height: height as usize, pixels: Pixels::Yuv(chroma), bits },
             // Untagged video is limited in range, and untagged grey is full, as ffmpeg takes them.
             full_range: value("XCOLORRANGE=").map_or(chroma == Chroma::None, |range| range == "FULL"),
+            space: None,
+            primaries: None,
+            transfer: None,
+            rate,
+            tick: [rate[1], rate[0]],
+            aspect: value("A").and_then(ratio),
+            interlaced: matches!(value("I"), Some("t" | "b" | "m")),
+        };
+        Ok(Self {
+            clip,
             tags: line.split_whitespace().filter(|tag| !tag.starts_with(['W', 'H'])).map(String::from).collect(),
         })
     }
 
     pub fn write(&self, sink: &mut impl Write) -> std::io::Result<()> {
         let tags: String = self.tags.iter().map(|tag| format!(" {tag}")).collect();
-        writeln!(sink, "YUV4MPEG2 W{} H{}{tags}", self.width, self.height)
+        writeln!(sink, "YUV4MPEG2 W{} H{}{tags}", self.clip.raw.width, self.clip.raw.height)
     }
 
-    /// The header of this video enlarged. Its fields, if it had any, are no longer on alternate rows.
-    pub fn scaled(&self, scale: usize) -> Self {
-        let progressive = |tag: &String| if scale > 1 && tag.starts_with('I') { "Ip".into() } else { tag.clone() };
-        let tags = self.tags.iter().map(progressive).collect();
-        Self { width: self.width * scale, height: self.height * scale, tags, ..*self }
-    }
-
-    pub fn yuv(&self) -> fragconv::Result<Yuv> {
-        Yuv::new(self.chroma, self.bits, self.full_range)
+    /// The header of this video at another size. Its fields, if it had any, are no longer on alternate rows.
+    pub fn resized(&self, size: [usize; 2]) -> Self {
+        let moves_rows = size[1] != self.clip.raw.height;
+        let progressive = |tag: &String| if moves_rows && tag.starts_with('I') { "Ip".into() } else { tag.clone() };
+        Self { clip: self.clip.resized(size), tags: self.tags.iter().map(progressive).collect() }
     }
 
     /// The bytes that a frame takes in a file.
     pub fn frame_stride(&self) -> usize {
-        FRAME.len() + self.frame_bytes()
-    }
-
-    fn frame_bytes(&self) -> usize {
-        let samples = |[across, down]: [usize; 2]| self.width.div_ceil(across) * self.height.div_ceil(down);
-        self.blocks().into_iter().map(samples).sum::<usize>() * usize::from(self.bits).div_ceil(8)
-    }
-
-    /// For each plane, how many pixels across and down share a sample.
-    fn blocks(&self) -> Vec<[usize; 2]> {
-        match self.chroma.block() {
-            Some(block) => vec![[1, 1], block, block],
-            None => vec![[1, 1]],
-        }
+        FRAME.len() + self.clip.raw.bytes()
     }
 
     /// Reads the next frame as a picture of Y, U and V, or gives `None` where the video ends between frames.
@@ -95,7 +85,7 @@ impl Header {
             return Ok(None);
         }
         ensure!(line.starts_with(b"FRAME") || FRAME.starts_with(&line), "the video is damaged: no FRAME marker");
-        let (mut bytes, wanted) = (Vec::new(), self.frame_bytes());
+        let (mut bytes, wanted) = (Vec::new(), self.clip.raw.bytes());
         source.take(wanted as u64).read_to_end(&mut bytes)?;
         ensure!(
             !self.has_short_chroma_rows(&bytes),
@@ -103,60 +93,21 @@ impl Header {
              ffmpeg -pix_fmt yuv444p10le, or an even width"
         );
         ensure!(bytes.len() == wanted, "the video is cut off after {} of this frame's {wanted} bytes", bytes.len());
-        let samples = if self.bits == 8 {
-            Samples::U8(self.interleave(&bytes))
-        } else {
-            let words: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair)).collect();
-            Samples::U16(self.interleave(&words))
-        };
-        Ok(Some(Picture::new(self.width, self.height, self.blocks().len(), samples)?))
+        self.clip.raw.unpack(bytes).map(Some)
     }
 
     /// Whether the frame ends, or the next starts, where it would with that fault. Read on, it would be garbled.
     fn has_short_chroma_rows(&self, bytes: &[u8]) -> bool {
-        let (Some([2, down]), 9.., 1) = (self.chroma.block(), self.bits, self.width % 2) else { return false };
-        let rest = bytes.get(self.frame_bytes() - 2 * self.height.div_ceil(down)..);
+        let raw = self.clip.raw;
+        let (Some([2, down]), 9.., 1) = (raw.blocks().get(1).copied(), raw.bits, raw.width % 2) else { return false };
+        let rest = bytes.get(raw.bytes() - 2 * raw.height.div_ceil(down)..);
         rest.is_some_and(|rest| rest.starts_with(FRAME) || FRAME.starts_with(rest))
     }
 
     pub fn write_frame(&self, frame: &Picture, sink: &mut impl Write) -> std::io::Result<()> {
-        let bytes = match frame.samples() {
-            Samples::U8(values) => self.planes(values),
-            Samples::U16(values) => self.planes(values).into_iter().flat_map(u16::to_le_bytes).collect(),
-            _ => unreachable!("a frame comes back at the depth that it went in"),
-        };
         sink.write_all(FRAME)?;
-        sink.write_all(&bytes)?;
+        sink.write_all(&self.clip.raw.pack(frame))?;
         sink.flush()
-    }
-
-    /// Gives every pixel the samples of its block.
-    fn interleave<T: Copy + Default>(&self, mut planes: &[T]) -> Vec<T> {
-        let blocks = self.blocks();
-        let mut pixels = vec![T::default(); self.width * self.height * blocks.len()];
-        for (channel, [across, down]) in blocks.iter().copied().enumerate() {
-            let plane_width = self.width.div_ceil(across);
-            for (y, row) in pixels.chunks_exact_mut(self.width * blocks.len()).enumerate() {
-                let samples = &planes[y / down * plane_width..];
-                for (x, pixel) in row.chunks_exact_mut(blocks.len()).enumerate() {
-                    pixel[channel] = samples[x / across];
-                }
-            }
-            planes = &planes[plane_width * self.height.div_ceil(down)..];
-        }
-        pixels
-    }
-
-    /// Takes each block's samples from its first pixel.
-    fn planes<T: Copy>(&self, pixels: &[T]) -> Vec<T> {
-        let blocks = self.blocks();
-        let mut planes = Vec::new();
-        for (channel, [across, down]) in blocks.iter().copied().enumerate() {
-            for row in pixels.chunks_exact(self.width * blocks.len()).step_by(down) {
-                planes.extend(row[channel..].iter().step_by(across * blocks.len()));
-            }
-        }
-        planes
     }
 }
 
@@ -196,6 +147,8 @@ fn colour_space(tag: &str) -> Result<(Chroma, u8)> {
 
 #[cfg(test)]
 mod tests {
+    use fragconv::Samples;
+
     use super::*;
 
     fn header(line: &str) -> Result<Header> {
@@ -206,7 +159,7 @@ mod tests {
     fn enlarging_changes_the_size_and_keeps_the_other_tags() {
         let mut line = Vec::new();
         let tags = "F30000:1001 Ip A16:11 C420p10 XYSCSS=420P10 XCOLORRANGE=FULL";
-        header(&format!("YUV4MPEG2 W5 H3 {tags}\n")).unwrap().scaled(2).write(&mut line).unwrap();
+        header(&format!("YUV4MPEG2 W5 H3 {tags}\n")).unwrap().resized([10, 6]).write(&mut line).unwrap();
         assert_eq!(String::from_utf8(line).unwrap(), format!("YUV4MPEG2 W10 H6 {tags}\n"));
     }
 

@@ -4,16 +4,21 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::plan::{Kind, SNIFFED_BYTES};
-use crate::files::picture::{Format, Photo};
-use crate::files::video::Video;
-use crate::files::{PIPE, output, picture};
+use super::plan::{Kind, SNIFFED_BYTES, start_of};
+use crate::files::picture::{Animation, Format, Photo};
+use crate::files::video::{self, Video};
+use crate::files::{PIPE, ffmpeg, output, picture};
 use crate::support::errors::usage;
 
 /// A picture from a pipe is held in memory to be decoded, and an endless pipe must not fill it.
 const MAX_PIPED_BYTES: u64 = 1 << 31;
+
+pub enum Content {
+    Still(Photo),
+    Animated(Animation),
+}
 
 pub enum Input {
     File(PathBuf),
@@ -21,8 +26,8 @@ pub enum Input {
 }
 
 impl Input {
-    /// Opens the only input of a call, and tells what it holds.
-    pub fn sniff(path: &Path) -> Result<(Self, Kind)> {
+    /// Opens the only input of a call, and tells what it holds, unless only ffmpeg can.
+    pub fn sniff(path: &Path) -> Result<(Self, Option<Kind>)> {
         if path == PIPE && io::stdin().is_terminal() {
             return Err(usage("`-` reads a picture or y4m video from a pipe, but the input is a terminal"));
         }
@@ -35,13 +40,16 @@ impl Input {
         let mut start = Vec::new();
         source.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start).with_context(|| name.clone())?;
         ensure!(!start.is_empty(), "{name} is empty");
-        let kind = Kind::of_content(&start).with_context(|| {
-            format!("{name} is not a {} picture, nor y4m video. ffmpeg converts other formats to these", Format::LIST)
-        })?;
         if path == PIPE || output::is_stream(path) {
-            return Ok((Self::Pipe { name, source: Box::new(Cursor::new(start).chain(source)) }, kind));
+            let kind = Kind::of_content(&start).with_context(|| {
+                format!(
+                    "{name} is not a {} picture, nor y4m video. Other formats are read from files only",
+                    Format::LIST
+                )
+            })?;
+            return Ok((Self::Pipe { name, source: Box::new(Cursor::new(start).chain(source)) }, Some(kind)));
         }
-        Ok((Self::File(path.into()), kind))
+        Ok((Self::File(path.into()), Kind::of_file(path)))
     }
 
     pub fn name(&self) -> String {
@@ -60,26 +68,41 @@ impl Input {
         .context(name)
     }
 
-    pub fn photo(self) -> Result<Photo> {
+    /// Unless `animated`, an animation gives its first frame. An error does not name the input.
+    pub fn content(self, animated: bool) -> Result<Content> {
         let name = self.name();
-        let decode = || match self {
-            Self::File(path) => picture::read(&path),
-            Self::Pipe { .. } => picture::decode(Cursor::new(self.bytes()?), &name).with_context(|| name.clone()),
+        let file = match self {
+            Self::File(path) => {
+                let start = start_of(&path)?;
+                match Format::of_content(&start) {
+                    Some(format) if animated && format.holds_animation() => std::fs::read(path)?,
+                    None if ffmpeg::is_still(&start) || Format::of_path(&path).is_none() => {
+                        ffmpeg::still_as_png(&path)?
+                    }
+                    _ => return picture::decode(BufReader::new(File::open(path)?), &name).map(Content::Still),
+                }
+            }
+            pipe => pipe.bytes()?,
         };
-        // One file that upsets a decoder must not end a batch of a thousand.
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode))
-            .unwrap_or_else(|_| Err(anyhow!("{name}: the decoder gave up on this file")))
+        let file = img_parts::Bytes::from(file);
+        match if animated { Animation::open(file.clone())? } else { None } {
+            Some(animation) => Ok(Content::Animated(animation)),
+            None => picture::decode(Cursor::new(file), &name).map(Content::Still),
+        }
     }
 
     pub fn video(self) -> Result<Video> {
         let name = self.name();
         match self {
+            Self::File(path) if !start_of(&path).with_context(|| name.clone())?.starts_with(video::MAGIC) => {
+                Video::file(&path)
+            }
             Self::File(path) => {
                 let file = File::open(path).with_context(|| name.clone())?;
                 let bytes = file.metadata()?.len();
-                Video::open(Box::new(BufReader::new(file)), name, Some(bytes))
+                Video::y4m(Box::new(BufReader::new(file)), name, Some(bytes))
             }
-            Self::Pipe { source, .. } => Video::open(Box::new(BufReader::new(source)), name, None),
+            Self::Pipe { source, .. } => Video::y4m(Box::new(BufReader::new(source)), name, None),
         }
     }
 }

@@ -1,37 +1,36 @@
 //! What `upscale` and `filter` share: taking one file or many through an effect.
 
+mod chain;
 mod input;
+mod pictures;
 mod plan;
 
 use std::fs;
-use std::io::{self, Cursor, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use fragconv::imaging::{Effect, Yuv};
-use fragconv::{Session, Tensor};
+use fragconv::Tensor;
+use fragconv::imaging::Effect;
 use indicatif::ProgressBar;
-use log::{error, info, warn};
+use log::{debug, error, info, warn};
 
+pub use chain::{Chain, Size, Step};
+use chain::{Pipelines, Subject};
 use input::Input;
 use plan::{Job, Kind};
 
 use super::engine::Backend;
-use crate::files::PIPE;
-use crate::files::picture::{DEFAULT_QUALITY, Format, MAX_PIXELS, Photo};
-use crate::files::{npy, output, picture};
-use crate::support::errors::told;
-use crate::support::errors::usage;
-use crate::support::overlap::overlap;
+use crate::files::picture::Format;
+use crate::files::video::{Container, Wishes, Y4M};
+use crate::files::{PIPE, npy, output};
+use crate::support::errors::{told, usage};
 use crate::support::progress;
-
-/// The most pixels of a result: the largest input, enlarged 2x.
-const MAX_RESULT_PIXELS: u64 = 4 * MAX_PIXELS;
 
 /// The inputs and the output.
 #[derive(clap::Args)]
 pub struct Files {
-    /// Pictures, folders of them, or y4m video; `-` reads stdin
+    /// Pictures, videos, or folders of them; `-` reads a picture or y4m video from stdin
     #[arg(value_name = "IN", required = true)]
     inputs: Vec<PathBuf>,
     /// The output file, or a folder for several; `-` writes stdout
@@ -40,18 +39,41 @@ pub struct Files {
     /// The format of pictures written to a folder [default: the input's] or to stdout [default: png]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
-    /// The quality of JPEG output
-    #[arg(long, value_name = "1-100", default_value_t = DEFAULT_QUALITY, value_parser = clap::value_parser!(u8).range(1..=100))]
-    quality: u8,
+    /// The quality of JPEG output [default: 95] or of video [default: 85]
+    #[arg(long, value_name = "1-100", value_parser = clap::value_parser!(u8).range(1..=100))]
+    quality: Option<u8>,
     /// Pass over outputs that exist, to resume a run
     #[arg(long)]
     skip_existing: bool,
+    /// Read subfolders too, and make the same tree in the output folder
+    #[arg(long)]
+    recursive: bool,
+    /// Leave out dates, places, names and all other metadata that does not affect the look
+    #[arg(long)]
+    strip: bool,
+    /// The colour matrix of a video that is read [default: as tagged, else by its size]
+    #[arg(long, value_name = "NAME")]
+    matrix: Option<MatrixName>,
+    /// More of ffmpeg's options for a video that is written, as in "-c:v libx265 -crf 20"
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    encoder_args: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum MatrixName {
+    #[value(alias = "601", alias = "smpte170m", alias = "bt470bg")]
+    Bt601,
+    #[value(alias = "709")]
+    Bt709,
+    #[value(alias = "2020", alias = "bt2020nc")]
+    Bt2020,
 }
 
 /// Jobs whose names have been checked and whose outputs can be written.
 pub struct Batch {
     jobs: Vec<(Job, Input)>,
-    quality: u8,
+    wishes: Wishes,
+    matrix: Option<MatrixName>,
 }
 
 impl Files {
@@ -60,19 +82,25 @@ impl Files {
         if self.output == *PIPE && io::stdout().is_terminal() {
             return Err(usage("`-o -` writes binary data, but the output is a terminal. Pipe it, or name a file"));
         }
+        let encoder_args = shlex::split(self.encoder_args.as_deref().unwrap_or_default());
+        let encoder_args = encoder_args.ok_or_else(|| usage("--encoder-args has a quote that is not closed"))?;
         let mut jobs = if plan::wants_folder(&self.inputs, &self.output) {
-            let jobs = plan::many(&self.inputs, &self.output, self.format)?;
-            fs::create_dir_all(&self.output)
-                .with_context(|| format!("cannot make the folder {}", self.output.display()))?;
+            let jobs = plan::many(&self.inputs, &self.output, self.format, self.recursive)?;
+            for folder in jobs.iter().filter_map(|job| job.output.parent()) {
+                fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+            }
             jobs.into_iter().map(|job| (job.clone(), Input::File(job.input))).collect()
         } else {
             let (input, kind) = Input::sniff(&self.inputs[0])?;
             vec![(plan::single(&self.inputs[0], kind, &self.output, self.format)?, input)]
         };
         output::check_distinct(also_read, jobs.iter().map(|(job, _)| &job.output))?;
+        self.warn_of_idle_options(&jobs);
         if self.skip_existing {
             let planned = jobs.len();
-            jobs.retain(|(job, _)| job.output == *PIPE || !job.output.is_file());
+            for (job, _) in jobs.extract_if(.., |(job, _)| job.output != *PIPE && job.output.is_file()) {
+                debug!("{} exists already", job.output.display());
+            }
             if jobs.len() < planned {
                 info!("{} of {planned} outputs exist already", planned - jobs.len());
             }
@@ -80,13 +108,41 @@ impl Files {
         if let Some((job, _)) = jobs.iter().find(|(job, _)| job.output != *PIPE) {
             output::check_writable(&job.output)?;
         }
-        Ok(Batch { jobs, quality: self.quality })
+        Ok(Batch {
+            jobs,
+            wishes: Wishes { quality: self.quality, strip: self.strip, encoder_args },
+            matrix: self.matrix,
+        })
+    }
+
+    fn warn_of_idle_options(&self, jobs: &[(Job, Input)]) {
+        let kinds = || jobs.iter().map(|(job, _)| job.kind);
+        let is_encoded = |kind| matches!(kind, Kind::Video(container) if *container != Y4M);
+        let has_pictures = kinds().any(|kind| matches!(kind, Kind::Picture(_)));
+        let has_video = kinds().any(|kind| matches!(kind, Kind::Video(_)));
+        let has_encoded = kinds().any(is_encoded);
+        let has_lossless = kinds().any(|kind| kind != Kind::Picture(Format::Jpg) && !is_encoded(kind));
+        let idle = [
+            (
+                self.quality.is_some() && has_lossless,
+                "--quality does nothing for outputs but JPEG and encoded video; WebP is lossless",
+            ),
+            (self.format.is_some() && !has_pictures, "--format does nothing here: it is for pictures"),
+            (self.matrix.is_some() && !has_video, "--matrix does nothing here: it is for video"),
+            (self.encoder_args.is_some() && !has_encoded, "--encoder-args does nothing here: it is for encoded video"),
+            (self.strip && !has_pictures && !has_encoded, "--strip does nothing here: these outputs hold no metadata"),
+            (
+                self.recursive && !self.inputs.iter().any(|input| input.is_dir()),
+                "--recursive does nothing here: no input is a folder",
+            ),
+        ];
+        idle.into_iter().filter(|&(applies, _)| applies).for_each(|(_, warning)| warn!("{warning}"));
     }
 }
 
 /// What a command does to each kind of input.
 pub struct Work<'a> {
-    pub effect: &'a Effect,
+    pub chain: &'a Chain,
     /// For arrays, where the command takes them.
     pub array_effect: Option<&'a Effect>,
     pub backend: &'a Backend,
@@ -102,19 +158,25 @@ impl Batch {
         let total = self.jobs.len();
         let bar = match &self.jobs[..] {
             // It counts its own frames.
-            [(Job { kind: Kind::Video, .. }, _)] => ProgressBar::hidden(),
+            [(Job { kind: Kind::Video(_), .. }, _)] => ProgressBar::hidden(),
             _ => progress::bar(Some(total as u64), "files"),
         };
         let mut tally = Tally { total, failed: 0, bar };
         let (pictures, others): (Vec<_>, Vec<_>) =
             self.jobs.into_iter().partition(|(job, _)| matches!(job.kind, Kind::Picture(_)));
-        if !pictures.is_empty() {
-            run_pictures(pictures, &work, self.quality, &mut tally)?;
-        }
-        let mut video_session = None;
+        let (mut pipelines, bar) = (Pipelines::new(work.chain, work.backend), tally.bar.clone());
+        pictures::run(
+            pictures,
+            &mut pipelines,
+            &self.wishes,
+            |name| bar.set_message(name),
+            |outcome| tally.count(outcome),
+        )?;
         for (job, input) in others {
             tally.count(match job.kind {
-                Kind::Video => run_video(&job, input, &work, &mut video_session),
+                Kind::Video(container) => {
+                    run_video((&job.output, container), input, self.matrix, &self.wishes, &mut pipelines)
+                }
                 _ => run_array(&job, input, &work),
             })?;
         }
@@ -145,73 +207,24 @@ impl Tally {
     }
 }
 
-fn run_pictures(jobs: Vec<(Job, Input)>, work: &Work, quality: u8, tally: &mut Tally) -> Result<()> {
-    let mut session = work.backend.session(work.effect.model())?;
-    let bar = tally.bar.clone();
-    let decoded = jobs.into_iter().filter_map(|(job, input)| match job.kind {
-        Kind::Picture(format) => Some((job, format, input.name(), input.photo())),
-        _ => None,
-    });
-    overlap(
-        decoded,
-        |(job, format, name, photo)| {
-            bar.set_message(name.clone());
-            let result = photo.and_then(|photo| process(photo, format, work.effect, &mut session).context(name));
-            Ok((job, format, result))
-        },
-        |(job, format, photo)| tally.count(photo.and_then(|photo| save(photo, &job, format, quality))),
-    )
-}
-
-fn process(mut photo: Photo, format: Format, effect: &Effect, session: &mut Session) -> Result<Photo> {
-    let [width, height] = result_size(photo.picture.width(), photo.picture.height(), effect.scale())?;
-    format.check_size(width, height)?;
-    if format == Format::Exr {
-        photo.picture = picture::in_floats(&photo.picture)?;
+fn run_video(
+    output: (&Path, &Container),
+    input: Input,
+    matrix: Option<MatrixName>,
+    wishes: &Wishes,
+    pipelines: &mut Pipelines,
+) -> Result<()> {
+    let mut video = input.video()?;
+    if let Some(matrix) = matrix {
+        video.set_matrix(match matrix {
+            MatrixName::Bt601 => "smpte170m",
+            MatrixName::Bt709 => "bt709",
+            MatrixName::Bt2020 => "bt2020nc",
+        });
     }
-    photo.picture = effect.apply(session, &photo.picture)?;
-    Ok(photo)
-}
-
-fn result_size(width: usize, height: usize, scale: usize) -> Result<[usize; 2]> {
-    let [width, height] = [width, height].map(|side| side.saturating_mul(scale));
-    ensure!(
-        (width as u64).saturating_mul(height as u64) <= MAX_RESULT_PIXELS,
-        "the result would be {width}x{height}, past the limit of {} megapixels. Use a smaller scale",
-        MAX_RESULT_PIXELS / 1_000_000
-    );
-    Ok([width, height])
-}
-
-fn save(photo: Photo, job: &Job, format: Format, quality: u8) -> Result<()> {
-    if job.output != *PIPE && !output::is_stream(&job.output) {
-        return picture::save(photo, &job.output, format, quality);
-    }
-    // TIFF and EXR are written with seeks, which a pipe cannot do.
-    let mut encoded = Cursor::new(Vec::new());
-    for loss in picture::write(photo, format, quality, &mut encoded)? {
-        warn!("{loss}");
-    }
-    if job.output == *PIPE {
-        return io::stdout()
-            .write_all(encoded.get_ref())
-            .and_then(|()| io::stdout().flush())
-            .context("cannot write stdout");
-    }
-    output::write_whole(&job.output, |stream| Ok(stream.write_all(encoded.get_ref())?))
-}
-
-/// `session` is kept for the next video, which most often has the same format.
-fn run_video(job: &Job, input: Input, work: &Work, session: &mut Option<(Yuv, Session)>) -> Result<()> {
-    let video = input.video()?;
-    result_size(video.header.width, video.header.height, work.effect.scale())?;
-    let format = video.header.yuv()?;
-    let effect = work.effect.for_video(format);
-    let (_, session) = match session.take().filter(|(known, _)| *known == format) {
-        Some(known) => session.insert(known),
-        None => session.insert((format, work.backend.session(effect.model())?)),
-    };
-    video.convert(&job.output, effect.scale(), |frame| Ok(effect.apply(session, frame)?))
+    let (pipeline, size) =
+        pipelines.get(&Subject { size: video.size(), jpeg_quality: None, yuv: video.yuv()?, is_video: true })?;
+    video.convert(output, size, wishes, |frame| pipeline.apply(frame))
 }
 
 /// Each plane of the last two axes is a grey picture of its own.
