@@ -215,7 +215,11 @@ impl Options {
         if source.has_chapters() && !container.has_chapters {
             self.losses.push("this kind of file holds no chapters".into());
         }
-        self.add(if strip { "-map_metadata:g -1 -map_chapters 1" } else { "-map_metadata:g 1:g -map_chapters 1" });
+        self.add(if strip {
+            "-map_metadata:g -1 -metadata:s creation_time= -map_chapters 1"
+        } else {
+            "-map_metadata:g 1:g -map_chapters 1"
+        });
     }
 }
 
