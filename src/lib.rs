@@ -47,10 +47,10 @@ pub use api::host_texture::HostTexture;
 pub use api::layer::{Activation, Conv};
 pub use api::model::{Model, Port};
 pub use api::session::Session;
-pub use data::error::{Error, ErrorKind, Remedy, Result};
+pub use data::error::{Error, ErrorKind, Refusal, Remedy, Result};
 pub use data::options::{Assume, Engine, Optimize, Options, Precision, Profile};
 pub use data::picture::{Picture, Samples};
-pub use data::tensor::{Tensor, TensorView};
+pub use data::tensor::{ElementType, Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
 pub use run::exec::Compiled;

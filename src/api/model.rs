@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::data::error::{Result, ensure, error};
+use crate::data::tensor::ElementType;
 use crate::graph::{Builder, Value};
 use crate::onnx;
 use crate::onnx::Network;
@@ -25,6 +26,7 @@ pub struct Model {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     operators: BTreeMap<&'static str, usize>,
+    cpu_nodes: Vec<(String, &'static str)>,
     recipe: Arc<Recipe>,
 }
 
@@ -35,12 +37,12 @@ pub struct Port {
     shape: Option<Vec<Option<usize>>>,
     /// The input holds weights or sizes, which the CPU must know to build the graph.
     pub(crate) parameter: bool,
-    pub(crate) integer: bool,
+    element: Option<ElementType>,
 }
 
 impl Port {
     pub(crate) fn new(name: &str, shape: Option<Vec<Option<usize>>>) -> Self {
-        Self { name: name.to_owned(), shape, parameter: false, integer: false }
+        Self { name: name.to_owned(), shape, parameter: false, element: None }
     }
 
     /// The name in the model's file.
@@ -51,6 +53,11 @@ impl Port {
     /// The declared length of each axis, with `None` for a free one; or `None` if not even the axes are declared.
     pub fn shape(&self) -> Option<&[Option<usize>]> {
         self.shape.as_deref()
+    }
+
+    /// The declared type of the values, if there is one.
+    pub fn element_type(&self) -> Option<ElementType> {
+        self.element
     }
 }
 
@@ -71,7 +78,7 @@ impl Model {
         outputs: Vec<Port>,
         recipe: impl Fn(&mut Builder, &[Value]) -> Result<Vec<Value>> + Send + Sync + 'static,
     ) -> Self {
-        Self { inputs, outputs, operators: BTreeMap::new(), recipe: Arc::new(recipe) }
+        Self { inputs, outputs, operators: BTreeMap::new(), cpu_nodes: Vec::new(), recipe: Arc::new(recipe) }
     }
 
     pub(crate) fn with_operators(self, operators: impl IntoIterator<Item = (&'static str, usize)>) -> Self {
@@ -84,11 +91,23 @@ impl Model {
     ///
     /// # Errors
     /// If the file cannot be read, is damaged, or is past the limits. If it has nodes that cannot run, the message
-    /// lists them all.
+    /// lists them, as does [`Error::refusals`](crate::Error::refusals).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref(), None)
+    }
+
+    /// As [`Model::load`], with these tensors as the outputs. They may lie anywhere in the main graph, and only the
+    /// nodes that lead to them need be supported. The inputs stay as they are.
+    ///
+    /// # Errors
+    /// As [`Model::load`], and if the model has no tensor of one of the names.
+    pub fn load_with_outputs(path: impl AsRef<Path>, outputs: &[&str]) -> Result<Self> {
+        Self::read(path.as_ref(), Some(outputs))
+    }
+
+    fn read(path: &Path, outputs: Option<&[&str]>) -> Result<Self> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let network = read_file(path).and_then(|bytes| Network::parse(bytes, Some(folder)));
+        let network = read_file(path).and_then(|bytes| Network::parse(bytes, Some(folder), outputs));
         network.map(Self::from_network).map_err(|error| error.within(path.display()))
     }
 
@@ -97,7 +116,7 @@ impl Model {
     /// # Errors
     /// As [`Model::load`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Network::parse(bytes.to_vec(), None).map(Self::from_network)
+        Network::parse(bytes.to_vec(), None, None).map(Self::from_network)
     }
 
     /// The built-in network, which enlarges one channel of values from 0 to 1 twofold.
@@ -109,14 +128,15 @@ impl Model {
         let ports = |declared: &[onnx::Declared]| {
             let port = |port: &onnx::Declared| Port {
                 parameter: port.parameter,
-                integer: port.integer,
+                element: port.element,
                 ..Port::new(&port.name, port.shape.clone())
             };
             declared.iter().map(port).collect()
         };
         let (inputs, outputs, operators) = (ports(&network.inputs), ports(&network.outputs), network.operator_counts());
-        Self::from_recipe(inputs, outputs, move |builder, inputs| network.apply(builder, inputs))
-            .with_operators(operators)
+        let cpu_nodes = network.cpu_nodes();
+        let model = Self::from_recipe(inputs, outputs, move |builder, inputs| network.apply(builder, inputs));
+        Self { cpu_nodes, ..model.with_operators(operators) }
     }
 
     /// The model that feeds this one's outputs to `next`, in order. They stay on the GPU in between.
@@ -131,8 +151,9 @@ impl Model {
             let between = first.apply(builder, inputs)?;
             second.apply(builder, &between)
         };
-        Ok(Self::from_recipe(self.inputs.clone(), next.outputs.clone(), recipe)
-            .with_operators(self.operators().chain(next.operators())))
+        let model = Self::from_recipe(self.inputs.clone(), next.outputs.clone(), recipe);
+        let cpu_nodes = [&self.cpu_nodes[..], &next.cpu_nodes].concat();
+        Ok(Self { cpu_nodes, ..model.with_operators(self.operators().chain(next.operators())) })
     }
 
     /// The inputs, less those that the file has values for.
@@ -148,6 +169,13 @@ impl Model {
     /// The ONNX operators that the model uses, in order of name, each with how many nodes have it.
     pub fn operators(&self) -> impl Iterator<Item = (&'static str, usize)> + '_ {
         self.operators.iter().map(|(&name, &count)| (name, count))
+    }
+
+    /// The name and the operator of each node for which the CPU works on values that depend on the input, whatever
+    /// the engine: those whose size depends on the data, such as `NonMaxSuppression`, and what follows from them
+    /// alone. No convolution or matrix product is among them. Such a model runs only on tensors.
+    pub fn cpu_nodes(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.cpu_nodes.iter().map(|(name, operator)| (name.as_str(), *operator))
     }
 
     /// Adds the model to a graph. There must be a value for each input.

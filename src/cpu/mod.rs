@@ -1,6 +1,7 @@
 //! The oracle: each operator as the plainest loops that compute it, in `f64`.
 
 mod formula;
+pub mod suppress;
 
 use crate::data::op::{Combine, Conv, Dims, Formula, Op, Remap, Resample, offset_of, positions};
 
@@ -73,6 +74,7 @@ pub fn evaluate<T: Element>(
                 Op::MatMul => {
                     (0..inputs[0].dims[3]).map(|k| inputs[0].at([n, c, y, k]) * inputs[1].at([n, c, k, x])).sum()
                 }
+                Op::Fetch { axes } => fetched(*axes, inputs, at),
                 Op::Constant(values) => values[offset_of(at, dims)].into(),
                 Op::Map | Op::Input { .. } => 0.0,
             };
@@ -143,4 +145,12 @@ fn concatenated<T: Element>(axis: usize, inputs: &[Operand<T>], mut at: Dims) ->
         index += 1;
     }
     inputs[index].at(at)
+}
+
+fn fetched<T: Element>(axes: [bool; 4], inputs: &[Operand<T>], at: Dims) -> f64 {
+    let mut source = at;
+    for (axis, coordinates) in (0..4).filter(|&axis| axes[axis]).zip(&inputs[1..]) {
+        source[axis] = (coordinates.broadcast(at) as usize).min(inputs[0].dims[axis] - 1);
+    }
+    inputs[0].at(source)
 }

@@ -12,6 +12,19 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     remedy: Option<Remedy>,
+    refusals: Box<[Refusal]>,
+}
+
+/// Nodes of a model that have one operator, and cannot run for one reason.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The operator, after its domain unless that is ONNX's own.
+    pub operator: String,
+    /// Why they cannot run, and the way out if one is known.
+    pub reason: String,
+    /// Their names. A node in a subgraph or a function has the name of the node that holds it in front.
+    pub nodes: Vec<String>,
 }
 
 /// The broad cause of an [`Error`], for programs that react to it.
@@ -60,11 +73,20 @@ pub enum Remedy {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), remedy: None }
+        Self { kind, message: message.into(), remedy: None, refusals: Box::default() }
     }
 
     pub(crate) fn with_remedy(self, remedy: Remedy) -> Self {
         Self { remedy: Some(remedy), ..self }
+    }
+
+    pub(crate) fn with_refusals(self, refusals: Vec<Refusal>) -> Self {
+        Self { refusals: refusals.into(), ..self }
+    }
+
+    /// The nodes that kept a model from loading. It is empty for any other error.
+    pub fn refusals(&self) -> &[Refusal] {
+        &self.refusals
     }
 
     /// What may help, if anything is known to.

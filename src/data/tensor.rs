@@ -10,6 +10,53 @@ const MAX_ELEMENTS: u64 = 1 << 33;
 /// For a tensor that is allocated in one piece.
 const MAX_ALLOCATED_ELEMENTS: u64 = 1 << 30;
 
+/// The type that a model declares for a tensor's values. A [`Tensor`] holds any of them as `f32`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ElementType {
+    F16,
+    BF16,
+    F32,
+    F64,
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+}
+
+impl ElementType {
+    /// Whether the values are whole numbers. Booleans are, as zero and one.
+    pub fn is_integer(self) -> bool {
+        !matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 | Self::U64 => 8,
+        }
+    }
+
+    /// The least and the greatest value.
+    pub(crate) fn bounds(self) -> [f64; 2] {
+        let count = 256f64.powi(self.bytes() as i32);
+        match self {
+            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => [f64::NEG_INFINITY, f64::INFINITY],
+            Self::Bool => [0.0, 1.0],
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => [-count / 2.0, count / 2.0 - 1.0],
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => [0.0, count - 1.0],
+        }
+    }
+}
+
 /// An array of `f32` in row-major order. Pictures and feature maps are batch, channels, height, width.
 ///
 /// ```
@@ -41,6 +88,14 @@ impl Tensor {
     pub fn zeros(shape: impl Into<Vec<usize>>) -> Result<Self> {
         let shape = shape.into();
         Ok(Self { data: zeroed(allocatable_count(&shape)?)?, shape })
+    }
+
+    /// How many values a tensor of this shape holds. Nothing is allocated.
+    ///
+    /// # Errors
+    /// As [`Tensor::zeros`].
+    pub fn count_of(shape: &[usize]) -> Result<usize> {
+        allocatable_count(shape)
     }
 
     /// The length of each axis, outermost first.

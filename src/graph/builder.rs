@@ -1,129 +1,35 @@
 //! Values of any rank, and how they become four-axis nodes.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 
+use super::checks::Check;
+use super::stages::Staging;
+use super::value::{Constant, Source, Value};
 use super::view::View;
 use super::{Edge, Graph, Node, Output, fuse};
 use crate::cpu;
 use crate::cpu::{Element, Operand};
-use crate::data::error::{Result, bail, ensure};
+use crate::data::error::{Result, ensure};
 use crate::data::op::{Blob, Dims, Formula, Op, Term, dims_of, strides_of};
-use crate::data::tensor::element_count;
+use crate::data::tensor::{ElementType, element_count};
 
 /// How many values constant folding may produce for one graph.
 const MAX_FOLDED_VALUES: usize = 1 << 28;
+/// How many nodes one graph may have before fusion. A recurrent layer makes some for each of its steps.
+const MAX_NODES: usize = 1 << 20;
 /// How many entries the index tables of one graph may have.
 const MAX_TABLE_ENTRIES: usize = 1 << 26;
-
-/// Values that the CPU knows.
-#[derive(Debug, Clone)]
-pub enum Constant {
-    Floats(Arc<Vec<f32>>),
-    /// Exact up to 2^53. Larger ones only ever mean "to the end", and still do.
-    Integers(Arc<Vec<f64>>),
-}
-
-impl Constant {
-    fn floats(&self) -> Arc<Vec<f32>> {
-        match self {
-            Self::Floats(values) => values.clone(),
-            Self::Integers(values) => Arc::new(values.iter().map(|&value| value as f32).collect()),
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(super) enum Source {
-    Constant(Constant),
-    /// A node's values in their own order, though perhaps under another shape.
-    Node(usize),
-    /// A rearrangement that becomes a node only if something reads it, so that a chain of them is one pass.
-    View(Rc<View>),
-}
-
-/// A tensor while a graph is being built.
-#[derive(Debug, Clone)]
-pub struct Value {
-    pub(super) shape: Vec<usize>,
-    /// Division truncates.
-    pub(super) integer: bool,
-    pub(super) source: Source,
-}
-
-impl Value {
-    /// `values` must have the length that `shape` calls for.
-    pub fn constant(shape: &[usize], values: Constant) -> Self {
-        Self {
-            shape: shape.to_vec(),
-            integer: matches!(values, Constant::Integers(_)),
-            source: Source::Constant(values),
-        }
-    }
-
-    pub fn from_floats(shape: &[usize], values: Vec<f32>) -> Self {
-        Self::constant(shape, Constant::Floats(Arc::new(values)))
-    }
-
-    pub fn scalar(value: f32) -> Self {
-        Self::from_floats(&[], vec![value])
-    }
-
-    pub fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    pub fn rank(&self) -> usize {
-        self.shape.len()
-    }
-
-    pub fn count(&self) -> usize {
-        self.shape.iter().product()
-    }
-
-    pub fn is_integer(&self) -> bool {
-        self.integer
-    }
-
-    pub fn is_constant(&self) -> bool {
-        matches!(self.source, Source::Constant(_))
-    }
-
-    /// The values, which must be known to the CPU; `what` names them if they are not.
-    pub fn floats(&self, what: &str) -> Result<Arc<Vec<f32>>> {
-        match &self.source {
-            Source::Constant(values) => Ok(values.floats()),
-            _ => bail!(Unsupported, "{what} must not depend on the values of the picture"),
-        }
-    }
-
-    pub fn integers(&self, what: &str) -> Result<Vec<i64>> {
-        match &self.source {
-            Source::Constant(Constant::Integers(values)) => Ok(values.iter().map(|&value| value as i64).collect()),
-            _ => Ok(self.floats(what)?.iter().map(|&value| value as i64).collect()),
-        }
-    }
-
-    /// The same values, counted as integers or as floats from here on.
-    pub fn with_integer(&self, integer: bool) -> Self {
-        let source = match (&self.source, integer) {
-            (Source::Constant(Constant::Floats(values)), true) => {
-                Source::Constant(Constant::Integers(Arc::new(values.iter().map(|&value| value.into()).collect())))
-            }
-            (Source::Constant(values), false) => Source::Constant(Constant::Floats(values.floats())),
-            (source, _) => source.clone(),
-        };
-        Self { shape: self.shape.clone(), integer, source }
-    }
-}
 
 /// Builds a [`Graph`]. The operators are in this module's siblings, one family to a file.
 #[derive(Default)]
 pub struct Builder {
     pub(super) nodes: Vec<Node>,
     /// What the nodes made from now on are called.
-    name: Arc<str>,
+    pub(super) name: Arc<str>,
+    pub(super) checks: Vec<(Value, Check)>,
+    /// Without this, nothing can be read back.
+    pub(super) staging: Option<Staging>,
     /// The nodes that hold another node's values under other dims.
     reshaped: HashMap<(usize, Dims), usize>,
     folded_values: usize,
@@ -162,17 +68,23 @@ impl Builder {
         Ok(Value { source: Source::Node(self.edge(value)?.node), ..value.clone() })
     }
 
+    /// The same value as shaders would have it, so that nothing that reads it is folded or spelled as a literal.
+    pub fn uploaded(&mut self, value: &Value) -> Result<Value> {
+        if value.is_constant() && value.count() > 0 { self.stored(value) } else { Ok(value.clone()) }
+    }
+
+    /// Keeps `value` from being stored in 16 bits.
+    pub fn keep_exact(&mut self, value: &Value) {
+        value.node().into_iter().for_each(|node| self.nodes[node].exact = true);
+    }
+
     /// Ends the graph, keeping only what `outputs` need.
     pub fn finish(mut self, outputs: &[Value], fusion: fuse::Fusion) -> Result<Graph> {
         let outputs = outputs.iter().map(|value| self.output(value)).collect::<Result<_>>()?;
-        let mut graph = Graph { nodes: self.nodes, outputs };
-        graph.prune();
-        fuse::fuse(&mut graph, fusion);
-        graph.prune();
-        Ok(graph)
+        Ok(Graph { nodes: self.nodes, outputs }.simplified(fusion))
     }
 
-    fn output(&mut self, value: &Value) -> Result<Output> {
+    pub(super) fn output(&mut self, value: &Value) -> Result<Output> {
         let shape = value.shape.clone();
         if value.count() == 0 {
             return Ok(Output { shape, edge: None, whole: [0; 4], channels_last: false });
@@ -205,7 +117,7 @@ impl Builder {
     }
 
     /// Call before computing a constant, for the same reason.
-    pub(super) fn reserve_constant(&mut self, values: usize) -> Result<()> {
+    pub fn reserve_constant(&mut self, values: usize) -> Result<()> {
         self.check_constant(values).map(|()| self.folded_values += values)
     }
 
@@ -233,9 +145,10 @@ impl Builder {
     ) -> Result<Value> {
         let count = element_count(shape)?;
         let read = || inputs.iter().chain(operands);
-        let integer = read().next().is_some() && read().all(|value| value.integer);
+        let integer = read().next().is_some() && read().all(|value| value.is_integer());
+        let element = read().next().filter(|_| integer).map_or(ElementType::F32, |first| first.element);
         if count == 0 {
-            return Ok(Value::from_floats(shape, vec![]).with_integer(integer));
+            return Ok(Value::from_floats(shape, vec![]).with_element(element));
         }
         if !matches!(op, Op::Input { .. }) && read().all(|value| value.is_constant()) {
             self.reserve_constant(count)?;
@@ -254,12 +167,13 @@ impl Builder {
                 let floats = constants.map(|(constant, dims)| (constant.floats(), dims));
                 Constant::Floats(fold(&op, &formula, floats.collect(), split, dims))
             };
-            return Ok(Value::constant(shape, folded));
+            return Ok(Value { element, ..Value::constant(shape, folded) });
         }
+        ensure!(self.nodes.len() < MAX_NODES, TooLarge, "the model takes more than the limit of {MAX_NODES} steps");
         let inputs = inputs.iter().map(|value| self.edge(value)).collect::<Result<_>>()?;
         let operands = operands.iter().map(|value| self.edge(value)).collect::<Result<_>>()?;
         let node = self.push(op, inputs, formula, operands, dims_of(shape));
-        Ok(Value { shape: shape.to_vec(), integer, source: Source::Node(node) })
+        Ok(Value { shape: shape.to_vec(), element, source: Source::Node(node) })
     }
 
     fn push(&mut self, op: Op, inputs: Vec<Edge>, formula: Formula, operands: Vec<Edge>, dims: Dims) -> usize {
@@ -272,11 +186,12 @@ impl Builder {
             dims,
             origin: [0, 0],
             untiled: dims,
+            exact: false,
         });
         self.nodes.len() - 1
     }
 
-    fn edge_to(&self, node: usize) -> Edge {
+    pub(super) fn edge_to(&self, node: usize) -> Edge {
         Edge { node, origin: [0, 0], dims: self.nodes[node].dims }
     }
 
@@ -285,7 +200,7 @@ impl Builder {
         let dims = dims_of(&value.shape);
         let node = match &value.source {
             Source::Constant(values) => {
-                self.push(Op::Constant(Blob::new(values.floats())), vec![], Formula::default(), vec![], dims)
+                self.push(Op::Constant(Blob::new(values.for_shader()?)), vec![], Formula::default(), vec![], dims)
             }
             Source::Node(node) if self.nodes[*node].dims == dims => *node,
             Source::Node(node) => match self.reshaped.get(&(*node, dims)) {

@@ -1,6 +1,7 @@
 //! Convolutions, and the sliding-window arithmetic that they share with pooling.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
+use super::value::Value;
 use crate::data::error::{Result, bail, ensure};
 use crate::data::op::{Binary, Blob, Conv, Op};
 use crate::data::tensor::{MAX_AXIS, element_count};

@@ -1,9 +1,11 @@
 //! Element-wise operators. Each makes a node of one step; `fuse` joins them later.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
 use super::rearrange::broadcast_shape;
+use super::value::{Source, Value};
 use crate::data::error::Result;
 use crate::data::op::{Binary, Formula, Op, Term, Unary};
+use crate::data::tensor::{ElementType, MAX_AXIS};
 
 impl Builder {
     pub fn unary(&mut self, op: Unary, x: &Value) -> Result<Value> {
@@ -14,17 +16,12 @@ impl Builder {
     pub fn binary(&mut self, op: Binary, a: &Value, b: &Value) -> Result<Value> {
         let shape = broadcast_shape(&a.shape, &b.shape)?;
         let folds = a.is_constant() && b.is_constant();
-        if op == Binary::Div && a.integer && b.integer && !folds {
+        if op == Binary::Div && a.is_integer() && b.is_integer() && !folds {
             return self.integer_quotient(a, b);
         }
         let (mut terms, mut operands) = (Vec::new(), Vec::new());
         for value in [a, b] {
-            if !folds
-                && value.is_constant()
-                && value.count() == 1
-                && let [scalar] = value.floats("")?[..]
-                && scalar.is_finite()
-            {
+            if !folds && let Some(scalar) = literal(op, value)? {
                 terms.push(Term::Scalar(scalar));
             } else {
                 terms.push(Term::Operand(operands.len()));
@@ -33,24 +30,60 @@ impl Builder {
         }
         terms.push(Term::Binary(op, 0, 1));
         let result = self.emit_with(Op::Map, &[], Formula(terms), &operands.iter().collect::<Vec<_>>(), &shape)?;
-        let integer = a.integer && (b.integer || op == Binary::Pow);
-        match op {
-            Binary::Pow if integer && !folds => {
-                // A shader's power can fall just short of the whole number that it should be.
-                let raised = self.scalar(Binary::Mul, &result, 1.000_002)?;
-                self.truncate(&raised)
+        let integer = a.is_integer() && (b.is_integer() || op == Binary::Pow);
+        let result = match op {
+            Binary::Pow if integer && !b.is_integer() && !folds => {
+                // A shader's root can fall just short of the whole number that it should be.
+                let margin = self.scalar(Binary::Mul, &result, 2e-6)?;
+                let margin = self.clamp(&margin, -0.5, 0.5)?;
+                let raised = self.binary(Binary::Add, &result, &margin)?;
+                self.unary(Unary::Trunc, &raised)?
             }
-            Binary::Div | Binary::Pow if integer => self.truncate(&result),
-            _ => Ok(result.with_integer(integer)),
-        }
+            Binary::Div | Binary::Pow if integer => self.unary(Unary::Trunc, &result)?,
+            _ => result,
+        };
+        Ok(result.with_element(if integer { a.element } else { ElementType::F32 }))
     }
 
-    /// A shader's division is not exact, so half a unit more in the dividend keeps 6 / 3 from truncating to 1.
+    /// A shader's division is not exact. So what is divided is a multiple, and a second step corrects the first.
     fn integer_quotient(&mut self, a: &Value, b: &Value) -> Result<Value> {
-        let half = self.clamp(a, -0.5, 0.5)?;
-        let dividend = self.binary(Binary::Add, a, &half)?;
-        let quotient = self.binary(Binary::Div, &dividend, b)?;
-        self.truncate(&quotient)
+        let rest = self.binary(Binary::Remainder, a, b)?;
+        let multiple = self.binary(Binary::Sub, a, &rest)?;
+        let estimate =
+            self.chain(&multiple.as_float(), &[(Binary::Div, b), (Binary::Mul, &Value::scalar(0.999_999))])?;
+        let estimate = self.unary(Unary::Trunc, &estimate)?;
+        let excess = self.chain(&estimate, &[(Binary::Mul, b), (Binary::Sub, &multiple), (Binary::Div, b)])?;
+        let excess = self.unary(Unary::Round, &excess)?;
+        Ok(self.binary(Binary::Sub, &estimate, &excess)?.with_element(a.element))
+    }
+
+    /// Applies each operator in turn, to the result so far and its own operand.
+    pub fn chain(&mut self, x: &Value, steps: &[(Binary, &Value)]) -> Result<Value> {
+        steps.iter().try_fold(x.clone(), |result, &(op, operand)| self.binary(op, &result, operand))
+    }
+
+    /// As `chain`, with numbers.
+    pub fn scalars(&mut self, x: &Value, steps: &[(Binary, f32)]) -> Result<Value> {
+        steps.iter().try_fold(x.clone(), |result, &(op, scalar)| self.scalar(op, &result, scalar))
+    }
+
+    pub fn less(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        Ok(self.binary(Binary::Less, a, b)?.as_bool())
+    }
+
+    pub fn equal(&mut self, a: &Value, b: &Value) -> Result<Value> {
+        Ok(self.binary(Binary::Equal, a, b)?.as_bool())
+    }
+
+    pub fn not(&mut self, x: &Value) -> Result<Value> {
+        self.equal(x, &Value::integer(0.0))
+    }
+
+    /// `chosen` where the boolean `condition` holds, and `other` elsewhere.
+    pub fn choose(&mut self, condition: &Value, chosen: &Value, other: &Value) -> Result<Value> {
+        let opposite = self.not(condition)?;
+        let other = self.binary(Binary::Mask, other, &opposite)?;
+        self.chain(chosen, &[(Binary::Mask, condition), (Binary::Add, &other)])
     }
 
     /// `x` and a number.
@@ -69,11 +102,6 @@ impl Builder {
         self.scalar(Binary::Min, &raised, high)
     }
 
-    /// Rounds towards zero, to an integer.
-    pub fn truncate(&mut self, x: &Value) -> Result<Value> {
-        Ok(self.unary(Unary::Trunc, x)?.with_integer(true))
-    }
-
     /// `x` under a shape whose four stored axes each match those of `shape` or have length one.
     fn aligned(&mut self, x: &Value, shape: &[usize]) -> Result<Value> {
         let x = self.with_rank(x, shape.len())?;
@@ -86,4 +114,19 @@ impl Builder {
         wider[middle.clone()].copy_from_slice(&shape[middle]);
         self.expand(&x, &wider)
     }
+}
+
+/// The number that stands for an operand of `op` in a shader's text, if one can.
+fn literal(op: Binary, value: &Value) -> Result<Option<f32>> {
+    let (Source::Constant(constant), 1) = (&value.source, value.count()) else { return Ok(None) };
+    let (rounded, far) = (constant.floats()[0], 2.0 * MAX_AXIS as f32);
+    // A bound far past any integer in a shader has the same effect when it is rounded.
+    let is_bound = match op {
+        Binary::Less | Binary::Equal => rounded.abs() > far,
+        Binary::Min => rounded > far,
+        Binary::Max => rounded < -far,
+        _ => false,
+    };
+    let scalar = if is_bound { rounded } else { constant.for_shader()?[0] };
+    Ok(scalar.is_finite().then_some(scalar))
 }

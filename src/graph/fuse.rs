@@ -40,7 +40,7 @@ pub fn fuse(graph: &mut Graph, fusion: Fusion) {
             let Some((gone, merged)) = merged else { break };
             node.edges().chain(earlier[gone].edges()).for_each(|edge| reads[edge.node] -= 1);
             merged.edges().for_each(|edge| reads[edge.node] += 1);
-            *node = merged;
+            *node = Node { exact: node.exact, ..merged };
         }
         absorb_padding(node, earlier, &mut reads, fusion);
     }

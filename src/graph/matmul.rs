@@ -1,8 +1,9 @@
 //! Matrix products.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
 use super::convolve::{Padding, Sliding};
 use super::rearrange::broadcast_shape;
+use super::value::Value;
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Op};
 
@@ -60,7 +61,7 @@ impl Builder {
         let kernels = self.reshape(weights, &[columns, inner, 1, 1])?;
         let product = self.conv(&pixels, &kernels, None, 1, &Sliding::padded(Padding::Explicit(vec![])))?;
         let shape = [&x.shape[..x.rank() - 1], &[columns]].concat();
-        Ok(self.reshape(&product, &shape)?.with_integer(x.integer && weights.integer))
+        Ok(self.reshape(&product, &shape)?.with_element(if weights.is_integer() { x.element } else { weights.element }))
     }
 
     /// Swaps the last two axes, which `x` must have.

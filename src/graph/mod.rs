@@ -4,27 +4,38 @@
 //! `tile` cuts out the part that one rectangle of the output needs.
 
 mod builder;
+mod checks;
 mod convolve;
 mod elementwise;
+mod fetch;
 mod fuse;
 mod matmul;
 mod rearrange;
 mod reduce;
 mod resize;
+mod sample;
+mod scatter;
+mod sort;
+mod stages;
 mod sweep;
 mod tile;
+mod value;
 mod view;
 
 use std::sync::Arc;
 
-pub use builder::{Builder, Constant, Value};
+pub use builder::Builder;
+pub use checks::Check;
 pub use convolve::{Padding, Sliding};
 pub use fuse::Fusion;
-pub use rearrange::PadMode;
-pub use reduce::{Pool, Reduction};
+pub use rearrange::{PadMode, four_axes};
+pub use reduce::{Divisor, Pool, Reduction};
 pub use resize::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding};
+pub use sample::{Outside, Regions, Sampling, Smoothing};
+pub use stages::Stages;
 pub use sweep::{Sweep, Sweeps};
 pub use tile::{TileLimits, Tiling};
+pub use value::{Constant, Value};
 
 use crate::data::op::{Conv, Dims, Formula, Op, Window};
 
@@ -56,6 +67,8 @@ pub struct Node {
     /// Where this result lies in the untiled one, and the size of that.
     pub origin: [usize; 2],
     pub untiled: Dims,
+    /// The result is integers, which 16 bits would round.
+    pub exact: bool,
 }
 
 impl Node {
@@ -71,7 +84,13 @@ impl Node {
         let per_value = match &self.op {
             Op::Conv(conv) => conv.inputs_per_group() * conv.taps(),
             Op::MatMul => self.inputs[0].dims[3],
-            Op::Input { .. } | Op::Constant(_) | Op::Map | Op::Remap(_) | Op::Resample(_) | Op::Concat { .. } => 0,
+            Op::Input { .. }
+            | Op::Constant(_)
+            | Op::Map
+            | Op::Remap(_)
+            | Op::Resample(_)
+            | Op::Concat { .. }
+            | Op::Fetch { .. } => 0,
         };
         self.dims.iter().fold(per_value as u64, |count, &axis| count.saturating_mul(axis as u64))
     }
@@ -121,8 +140,15 @@ impl Graph {
         releases
     }
 
-    /// Drops the nodes that no output depends on.
-    fn prune(&mut self) {
+    fn simplified(mut self, fusion: Fusion) -> Self {
+        self.prune();
+        fuse::fuse(&mut self, fusion);
+        self.prune();
+        self
+    }
+
+    /// For each node, whether an output depends on it.
+    fn needed(&self) -> Vec<bool> {
         let mut live = vec![false; self.nodes.len()];
         self.output_edges().for_each(|edge| live[edge.node] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
@@ -130,6 +156,12 @@ impl Graph {
                 node.edges().for_each(|edge| live[edge.node] = true);
             }
         }
+        live
+    }
+
+    /// Drops the nodes that no output depends on.
+    fn prune(&mut self) {
+        let live = self.needed();
         let mut moved_to = vec![0; live.len()];
         for (index, mut node) in std::mem::take(&mut self.nodes).into_iter().enumerate().filter(|&(at, _)| live[at]) {
             node.edges_mut().for_each(|edge| edge.node = moved_to[edge.node]);

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::builder::{Builder, Source, Value};
+use super::builder::Builder;
+use super::value::{Source, Value};
 use super::view::{Table, View, stepping, tables_in_order};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::op::{Op, dims_of};
@@ -27,7 +28,7 @@ impl Builder {
     fn remap(&mut self, x: &Value, shape: &[usize], fill: f32, tables: impl FnOnce() -> Vec<Table>) -> Result<Value> {
         let count = element_count(shape)?;
         if count == 0 {
-            return Ok(Value::from_floats(shape, vec![]).with_integer(x.integer));
+            return Ok(Value::from_floats(shape, vec![]).with_element(x.element));
         }
         if x.is_constant() && count > x.count() {
             self.check_constant(count)?;
@@ -51,13 +52,13 @@ impl Builder {
         let source_count = self.nodes[view.node].dims.iter().product();
         if view.is_in_order(source_count) {
             return self
-                .reshape(&Value { shape: shape.to_vec(), integer: x.integer, source: Source::Node(view.node) }, shape);
+                .reshape(&Value { shape: shape.to_vec(), element: x.element, source: Source::Node(view.node) }, shape);
         }
         match self.plain_input(view.node) {
             Some(index) if count == source_count && view.moves_channels_first(dims_of(shape)) => {
-                Ok(self.input(index, shape, true)?.with_integer(x.integer))
+                Ok(self.input(index, shape, true)?.with_element(x.element))
             }
-            _ => Ok(Value { shape: shape.to_vec(), integer: x.integer, source: Source::View(Rc::new(view)) }),
+            _ => Ok(Value { shape: shape.to_vec(), element: x.element, source: Source::View(Rc::new(view)) }),
         }
     }
 
@@ -70,7 +71,7 @@ impl Builder {
                 if self.nodes[node].dims != dims_of(shape)
                     && let Some(index) = self.plain_input(node) =>
             {
-                Ok(self.input(index, shape, false)?.with_integer(x.integer))
+                Ok(self.input(index, shape, false)?.with_element(x.element))
             }
             _ => Ok(Value { shape: shape.to_vec(), ..x.clone() }),
         }
@@ -101,7 +102,7 @@ impl Builder {
         let mut shape = x.shape.clone();
         shape[axis] = length;
         if x.count() == 0 {
-            return self.expand(&Value::scalar(fill).with_integer(x.integer), &shape);
+            return self.expand(&Value::scalar(fill).with_element(x.element), &shape);
         }
         let stride = strides(&x.shape)[axis];
         self.remap(x, &shape, fill, || {
@@ -151,6 +152,18 @@ impl Builder {
         self.remap(&x, &shape, 0.0, || (0..shape.len()).map(table).collect())
     }
 
+    /// `x` without its `axis`, of which only one entry is kept.
+    pub fn entry(&mut self, x: &Value, axis: usize, index: usize) -> Result<Value> {
+        let one = self.slice(x, axis, index..index + 1)?;
+        self.reshape(&one, &[&x.shape[..axis], &x.shape[axis + 1..]].concat())
+    }
+
+    /// The numbers from zero up, along one of `rank` axes.
+    pub fn numbers_along(&mut self, length: usize, axis: usize, rank: usize) -> Result<Value> {
+        let numbers = self.range(0.0, 1.0, length)?;
+        self.reshape(&numbers, &Vec::from_iter((0..rank).map(|at| if at == axis { length } else { 1 })))
+    }
+
     /// Spreads channels over squares of pixels. `channel_first` is the order of PyTorch's pixel shuffle.
     pub fn depth_to_space(&mut self, x: &Value, [by, bx]: [usize; 2], channel_first: bool) -> Result<Value> {
         let [n, channels, h, w] = four_axes(x)?;
@@ -173,7 +186,8 @@ impl Builder {
         self.shuffle(x, &[n, c, h, factor, w, factor], &order, &[n, c.saturating_mul(factor * factor), h, w])
     }
 
-    fn shuffle(&mut self, x: &Value, split: &[usize], order: &[usize], shape: &[usize]) -> Result<Value> {
+    /// Reshapes to `split`, transposes by `order` and reshapes to `shape`.
+    pub fn shuffle(&mut self, x: &Value, split: &[usize], order: &[usize], shape: &[usize]) -> Result<Value> {
         let split = self.reshape(x, split)?;
         let moved = self.transpose(&split, order)?;
         self.reshape(&moved, shape)
@@ -201,7 +215,7 @@ impl Builder {
         let parts = parts.collect::<Result<Vec<_>>>()?;
         let (stored, axis) = stored_shape(&shape, axis);
         let joined = self.emit(Op::Concat { axis }, &parts.iter().collect::<Vec<_>>(), &stored)?;
-        Ok(self.reshape(&joined, &shape)?.with_integer(first.integer))
+        Ok(self.reshape(&joined, &shape)?.with_element(first.element))
     }
 }
 
@@ -215,7 +229,7 @@ pub(super) fn stored_shape(shape: &[usize], axis: usize) -> (Vec<usize>, usize) 
     }
 }
 
-fn four_axes(x: &Value) -> Result<[usize; 4]> {
+pub fn four_axes(x: &Value) -> Result<[usize; 4]> {
     x.shape().try_into().or_else(|_| bail!(Invalid, "the input must have 4 axes, but its shape is {:?}", x.shape))
 }
 

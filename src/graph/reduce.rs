@@ -1,8 +1,9 @@
 //! Pooling, reductions and normalisations. All are separable, so they work along one axis at a time.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
 use super::convolve::Sliding;
 use super::rearrange::stored_shape;
+use super::value::Value;
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Combine, Op, Resample, Tap, Unary};
 use crate::data::tensor::element_count;
@@ -30,8 +31,17 @@ pub struct Pool {
     pub sliding: Sliding,
     /// Keeps a last window that reaches past the padding.
     pub ceil: bool,
-    /// Whether padding counts towards an average's divisor.
-    pub count_padding: bool,
+    pub divisor: Divisor,
+}
+
+/// What a window's sum is divided by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Divisor {
+    One,
+    /// How many of its taps lie in the input.
+    Inside,
+    /// How many lie in the input or its padding.
+    Padded,
 }
 
 impl Builder {
@@ -102,7 +112,8 @@ impl Builder {
         let combine = if reduction == Reduction::Max { Combine::Max } else { Combine::Sum };
         let mut result = x.clone();
         for &axis in axes {
-            let mut weight = if reduction == Reduction::Mean && !x.integer { 1.0 / x.shape[axis] as f64 } else { 1.0 };
+            let mut weight =
+                if reduction == Reduction::Mean && !x.is_integer() { 1.0 / x.shape[axis] as f64 } else { 1.0 };
             while result.shape[axis] != 1 {
                 let size = result.shape[axis];
                 let length = size.div_ceil(REDUCTION_WIDTH).max(1);
@@ -112,8 +123,9 @@ impl Builder {
                 weight = 1.0;
             }
         }
-        if reduction == Reduction::Mean && x.integer {
-            let count = Value::scalar((x.count() / result.count().max(1)) as f32).with_integer(true);
+        if reduction == Reduction::Mean && x.is_integer() {
+            let count = Value::integer((x.count() / result.count().max(1)) as f64);
+            self.require_exact(&result)?;
             return self.binary(Binary::Div, &result, &count);
         }
         Ok(result)
@@ -133,16 +145,48 @@ impl Builder {
             let taps = |at: usize| {
                 let padded = (0..pool.kernel[index]).map(|tap| at * slide.stride + tap * slide.dilation);
                 let inside = padded.clone().filter(|tap| (before..before + size).contains(tap));
-                let divisor = match pool.combine {
-                    Combine::Max => 1,
-                    Combine::Sum if pool.count_padding => padded.filter(|&tap| tap < before + size + after).count(),
-                    Combine::Sum => inside.clone().count(),
+                let divisor = match pool.divisor {
+                    Divisor::One => 1,
+                    Divisor::Padded => padded.filter(|&tap| tap < before + size + after).count(),
+                    Divisor::Inside => inside.clone().count(),
                 };
                 inside.map(|tap| (tap - before, 1.0 / divisor as f64)).collect()
             };
             result = self.resample(&result, (2 + index, length), (pool.combine, pool.kernel[index]), taps)?;
         }
         Ok(result)
+    }
+
+    /// Where in all of `x` each of the pool's results `largest` is first found. With `by_column`, the first spatial
+    /// axis counts as the innermost.
+    pub fn pool_indices(&mut self, x: &Value, largest: &Value, pool: &Pool, by_column: bool) -> Result<Value> {
+        let (count, taps) = (x.count(), element_count(&pool.kernel)?);
+        ensure!(taps <= MAX_WINDOW, TooLarge, "a window of {taps} values is past the limit of {MAX_WINDOW}");
+        let sizes = &x.shape[2..];
+        let slides = pool.sliding.along(sizes, &pool.kernel)?;
+        let numbers = self.range(0.0, 1.0, count)?;
+        let numbers = if by_column {
+            let order: Vec<_> = (0..2).chain((2..x.rank()).rev()).collect();
+            self.shuffle(&numbers, &Vec::from_iter(order.iter().map(|&axis| x.shape[axis])), &order, &x.shape)?
+        } else {
+            self.reshape(&numbers, &x.shape)?
+        };
+        let (numbers, mut found) = (self.uploaded(&numbers)?, Value::integer(0.0));
+        for tap in (0..taps).rev() {
+            let (mut seen, mut rest) = ([x.clone(), numbers.clone()], tap);
+            for (axis, slide) in slides.iter().enumerate().rev() {
+                let offset = rest % pool.kernel[axis] * slide.dilation;
+                let pick =
+                    |at: usize| (at * slide.stride + offset).checked_sub(slide.pads[0]).filter(|&at| at < sizes[axis]);
+                for (value, outside) in seen.iter_mut().zip([f32::NAN, 0.0]) {
+                    *value = self.select(value, 2 + axis, largest.shape[2 + axis], outside, pick)?;
+                }
+                rest /= pool.kernel[axis];
+            }
+            let is_largest = self.equal(&seen[0], largest)?;
+            found = self.choose(&is_largest, &seen[1], &found)?;
+        }
+        Ok(found)
     }
 
     /// The sum over `size` neighbouring channels, of which `(size - 1) / 2` come before.
@@ -163,6 +207,39 @@ impl Builder {
         self.binary(Binary::Div, &powers, &total)
     }
 
+    /// `exp(x - largest)`, its sum over `axes`, and `largest`, which is finite even where the maximum is not.
+    pub fn lowered_powers(&mut self, x: &Value, axes: &[usize]) -> Result<[Value; 3]> {
+        let largest = self.reduce(x, axes, Reduction::Max)?;
+        let largest = self.clamp(&largest, f32::MIN, f32::MAX)?;
+        let lowered = self.binary(Binary::Sub, x, &largest)?;
+        let powers = self.unary(Unary::Exp, &lowered)?;
+        let total = self.reduce(&powers, axes, Reduction::Sum)?;
+        Ok([powers, total, largest])
+    }
+
+    /// Each entry along `axis` plus all before it. Every step doubles how far back the sums reach.
+    pub fn running_sum(&mut self, x: &Value, axis: usize) -> Result<Value> {
+        let length = x.shape[axis];
+        (0..length.next_power_of_two().ilog2()).try_fold(x.clone(), |sums, step| {
+            let earlier = self.select(&sums, axis, length, 0.0, |at| at.checked_sub(1 << step))?;
+            self.binary(Binary::Add, &sums, &earlier)
+        })
+    }
+
+    /// Where along `axis` the first or else the last of the largest values is. The axis keeps a length of one.
+    pub fn arg_max(&mut self, x: &Value, axis: usize, last_wins: bool) -> Result<Value> {
+        let length = x.shape[axis];
+        ensure!(length > 0, Invalid, "axis {axis} has no values to choose from");
+        // The entries that equal the maximum are numbered so that the wanted one has the highest number.
+        let (first, step) = if last_wins { (0.0, 1.0) } else { (length as f32 - 1.0, -1.0) };
+        let numbers = self.numbers_along(length, axis, x.rank())?;
+        let numbers = self.affine(&numbers, step, first)?;
+        let largest = self.reduce(x, &[axis], Reduction::Max)?;
+        let numbered = self.chain(x, &[(Binary::Equal, &largest), (Binary::Mul, &numbers)])?;
+        let highest = self.reduce(&numbered, &[axis], Reduction::Max)?;
+        Ok(self.affine(&highest, step, first)?.as_index())
+    }
+
     pub fn log_softmax(&mut self, x: &Value, axes: &[usize]) -> Result<Value> {
         let largest = self.reduce(x, axes, Reduction::Max)?;
         let lowered = self.binary(Binary::Sub, x, &largest)?;
@@ -172,12 +249,12 @@ impl Builder {
         self.binary(Binary::Sub, &lowered, &logarithm)
     }
 
-    /// `x` less its mean over `axes`, and the variance there.
-    pub fn centre(&mut self, x: &Value, axes: &[usize]) -> Result<(Value, Value)> {
+    /// The mean of `x` over `axes`, and the variance there.
+    pub fn moments(&mut self, x: &Value, axes: &[usize]) -> Result<(Value, Value)> {
         let mean = self.reduce(x, axes, Reduction::Mean)?;
-        // Subtracting twice costs nothing once each is fused into its reader, and saves storing the difference.
+        // The caller subtracts again. That costs nothing once each is fused, and saves storing the difference.
         let deviation = self.binary(Binary::Sub, x, &mean)?;
         let squares = self.binary(Binary::Mul, &deviation, &deviation)?;
-        Ok((self.binary(Binary::Sub, x, &mean)?, self.reduce(&squares, axes, Reduction::Mean)?))
+        Ok((mean, self.reduce(&squares, axes, Reduction::Mean)?))
     }
 }

@@ -1,6 +1,7 @@
 //! Resizing, with the meaning that ONNX gives it.
 
-use super::builder::{Builder, Value};
+use super::builder::Builder;
+use super::value::Value;
 use crate::data::error::{Result, ensure};
 use crate::data::op::Combine;
 

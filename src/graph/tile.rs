@@ -143,6 +143,7 @@ fn ask(needed: &mut [Option<Window>], edge: Edge, window: Window) -> Edge {
 /// The node that computes only `window` of `node`.
 fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
     let whole = |edge: &Edge| [0..edge.dims[2], 0..edge.dims[3]];
+    let broadcast = |edge: Edge| [0, 1].map(|axis| if edge.dims[2 + axis] == 1 { 0..1 } else { window[axis].clone() });
     let (op, reads): (Op, Vec<Option<Window>>) = match &node.op {
         Op::Conv(conv) => {
             let (conv, read) = conv.cut(window, node.inputs[0].dims);
@@ -171,13 +172,18 @@ fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
             let inner = 0..node.inputs[0].dims[3];
             (Op::MatMul, vec![Some([window[0].clone(), inner.clone()]), Some([inner, window[1].clone()])])
         }
+        &Op::Fetch { axes } => {
+            let source = whole(&node.inputs[0]);
+            let read = [0, 1].map(|axis| if axes[2 + axis] { source[axis].clone() } else { window[axis].clone() });
+            let coordinates = node.inputs[1..].iter().map(|&edge| broadcast(edge));
+            (node.op.clone(), [read].into_iter().chain(coordinates).map(Some).collect())
+        }
         // These read each pixel where they write it.
         op @ (Op::Input { .. } | Op::Constant(_) | Op::Map | Op::Resample(_) | Op::Concat { .. }) => {
             (op.clone(), vec![Some(window.clone()); node.inputs.len()])
         }
     };
     let inputs = node.inputs.iter().zip(reads).filter_map(|(&edge, read)| Some(ask(needed, edge, read?))).collect();
-    let broadcast = |edge: Edge| [0, 1].map(|axis| if edge.dims[2 + axis] == 1 { 0..1 } else { window[axis].clone() });
     Node {
         name: node.name.clone(),
         op,
@@ -187,6 +193,7 @@ fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
         dims: [node.dims[0], node.dims[1], window[0].len(), window[1].len()],
         origin: [window[0].start, window[1].start],
         untiled: node.untiled,
+        exact: node.exact,
     }
 }
 

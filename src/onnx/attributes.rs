@@ -6,21 +6,24 @@ use super::proto;
 use super::tensor::Stored;
 use crate::data::error::{Result, bail, ensure, error};
 
+/// An attribute under the name that a node knows it by, which in a function need not be its own.
+pub type Named<'a> = (&'a str, &'a proto::Attribute);
+
 pub struct Attributes<'a> {
     pub opset: i64,
     /// How many outputs the node names.
     pub outputs: usize,
-    unread: Vec<&'a proto::Attribute>,
+    unread: Vec<Named<'a>>,
     folder: Option<&'a Path>,
 }
 
 impl<'a> Attributes<'a> {
-    pub fn new(node: &'a proto::Node, opset: i64, folder: Option<&'a Path>) -> Self {
-        Self { opset, outputs: node.output.len(), unread: node.attribute.iter().collect(), folder }
+    pub fn new(unread: Vec<Named<'a>>, outputs: usize, opset: i64, folder: Option<&'a Path>) -> Self {
+        Self { opset, outputs, unread, folder }
     }
 
     pub fn finish(self) -> Result<()> {
-        let names: Vec<_> = self.unread.iter().map(|attribute| format!("{:?}", attribute.name)).collect();
+        let names: Vec<_> = self.unread.iter().map(|(name, _)| format!("{name:?}")).collect();
         ensure!(
             names.is_empty(),
             Unsupported,
@@ -33,15 +36,15 @@ impl<'a> Attributes<'a> {
 
     /// `code` is ONNX's number for the expected type, which the oldest files leave out.
     fn take(&mut self, name: &str, code: i32, expected: &str) -> Result<Option<&'a proto::Attribute>> {
-        let Some(index) = self.unread.iter().position(|attribute| attribute.name == name) else { return Ok(None) };
-        let attribute = self.unread.remove(index);
+        let Some(index) = self.unread.iter().position(|&(known, _)| known == name) else { return Ok(None) };
+        let (_, attribute) = self.unread.remove(index);
         ensure!([0, code].contains(&attribute.r#type), Invalid, "the attribute {name:?} must be {expected}");
         Ok(Some(attribute))
     }
 
     /// For attributes that have no effect on inference.
     pub fn ignore(&mut self, names: &[&str]) {
-        self.unread.retain(|attribute| !names.contains(&attribute.name.as_str()));
+        self.unread.retain(|(name, _)| !names.contains(name));
     }
 
     pub fn float(&mut self, name: &str) -> Result<Option<f32>> {
@@ -80,6 +83,20 @@ impl<'a> Attributes<'a> {
     pub fn tensor(&mut self, name: &str) -> Result<Option<Stored>> {
         let tensor = self.take(name, 4, "a tensor")?.and_then(|attribute| attribute.t.as_ref());
         tensor.map(|tensor| Stored::read(tensor, self.folder)).transpose()
+    }
+
+    pub fn graph(&mut self, name: &str) -> Result<&'a proto::Graph> {
+        required(self.take(name, 5, "a graph")?.and_then(|attribute| attribute.g.as_deref()), name)
+    }
+
+    pub fn text(&mut self, name: &str) -> Result<Option<String>> {
+        Ok(self.take(name, 3, "a string")?.map(|attribute| String::from_utf8_lossy(&attribute.s).into_owned()))
+    }
+
+    /// Empty if the attribute is absent.
+    pub fn texts(&mut self, name: &str) -> Result<Vec<String>> {
+        let texts = self.take(name, 8, "a list of strings")?.into_iter().flat_map(|attribute| &attribute.strings);
+        Ok(texts.map(|text| String::from_utf8_lossy(text).into_owned()).collect())
     }
 
     /// The meaning of a string attribute. The first choice is the default.

@@ -8,6 +8,8 @@ use crate::data::error::{Result, ensure, error};
 
 /// How many nodes, attributes, names and tensors a file may have in all. Real models have a few thousand.
 const MAX_RECORDS: usize = 500_000;
+/// How deep subgraphs and calls of functions may lie within each other.
+pub const MAX_DEPTH: usize = 24;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Model {
@@ -15,6 +17,29 @@ pub struct Model {
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opset_import: Vec<Opset>,
+    #[prost(message, repeated, tag = "25")]
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub input: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub output: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub node: Vec<Node>,
+    #[prost(message, repeated, tag = "9")]
+    pub opset_import: Vec<Opset>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    /// The attributes that have a default.
+    #[prost(message, repeated, tag = "11")]
+    pub attribute_proto: Vec<Attribute>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -35,6 +60,8 @@ pub struct Graph {
     pub input: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
     pub output: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "13")]
+    pub value_info: Vec<ValueInfo>,
     #[prost(bytes = "bytes", repeated, tag = "15")]
     pub sparse_initializer: Vec<Bytes>,
 }
@@ -53,9 +80,10 @@ pub struct Node {
     pub attribute: Vec<Attribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
 }
 
-/// Subgraphs are left out, so decoding never recurses.
 #[derive(Clone, PartialEq, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
@@ -68,12 +96,19 @@ pub struct Attribute {
     pub s: Bytes,
     #[prost(message, optional, boxed, tag = "5")]
     pub t: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub g: Option<Box<Graph>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub strings: Vec<Bytes>,
     #[prost(int32, tag = "20")]
     pub r#type: i32,
+    /// In a function: the caller's attribute that this one stands for.
+    #[prost(string, tag = "21")]
+    pub ref_attr_name: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -150,17 +185,25 @@ pub fn decode(bytes: Bytes) -> Result<Model> {
         Invalid,
         "this is a Git LFS pointer, not the model itself. Fetch the model with `git lfs pull`"
     );
-    let mut records = 0;
-    let counted = count_records(&bytes, Record::Model, &mut records);
-    ensure!(records <= MAX_RECORDS, TooLarge, "the file has more than {MAX_RECORDS} nodes, attributes and names");
+    let mut tally = Tally::default();
+    let counted = count_records(&bytes, Record::Model, 0, &mut tally);
+    ensure!(tally.depth <= MAX_DEPTH, TooLarge, "subgraphs are nested past the limit of {MAX_DEPTH} levels");
+    ensure!(tally.records <= MAX_RECORDS, TooLarge, "the file has more than {MAX_RECORDS} nodes, attributes and names");
     counted
         .and_then(|()| Model::decode(bytes))
         .map_err(|cause| error!(Invalid, "this is not an ONNX model, or it is cut off or damaged ({cause})"))
 }
 
+#[derive(Default)]
+struct Tally {
+    records: usize,
+    depth: usize,
+}
+
 #[derive(Clone, Copy)]
 enum Record {
     Model,
+    Function,
     Graph,
     Node,
     Attribute,
@@ -170,26 +213,33 @@ enum Record {
 }
 
 /// An empty record is two bytes in the file and a hundred times that once decoded, so they are counted first.
-fn count_records(mut bytes: &[u8], record: Record, count: &mut usize) -> Result<(), prost::DecodeError> {
-    while !bytes.is_empty() && *count <= MAX_RECORDS {
+fn count_records(mut bytes: &[u8], record: Record, depth: usize, tally: &mut Tally) -> Result<(), prost::DecodeError> {
+    tally.depth = tally.depth.max(depth);
+    while !bytes.is_empty() && tally.records <= MAX_RECORDS && tally.depth <= MAX_DEPTH {
         let (tag, wire_type) = decode_key(&mut bytes)?;
         let mut field = bytes;
         skip_field(wire_type, tag, &mut bytes, DecodeContext::default())?;
         if wire_type != WireType::LengthDelimited {
             continue;
         }
-        *count += 1;
+        tally.records += 1;
         let length = decode_varint(&mut field)? as usize;
         let inner = match (record, tag) {
-            (Record::Model, 7) => Record::Graph,
-            (Record::Graph, 1) => Record::Node,
-            (Record::Node, 5) => Record::Attribute,
+            (Record::Model, 7) | (Record::Attribute, 6) => Record::Graph,
+            (Record::Model, 25) => Record::Function,
+            (Record::Graph, 1) | (Record::Function, 7) => Record::Node,
+            (Record::Node, 5) | (Record::Function, 11) => Record::Attribute,
             (Record::Graph | Record::Attribute, 5) => Record::Tensor,
-            (Record::Graph, 11 | 12) => Record::ValueInfo(0),
+            (Record::Graph, 11..=13) => Record::ValueInfo(0),
             (Record::ValueInfo(depth @ (0 | 2)), 2) | (Record::ValueInfo(depth @ 1), 1) => Record::ValueInfo(depth + 1),
             _ => continue,
         };
-        count_records(&field[..length], inner, count)?;
+        count_records(
+            &field[..length],
+            inner,
+            depth + usize::from(matches!((record, tag), (Record::Attribute, 6))),
+            tally,
+        )?;
     }
     Ok(())
 }

@@ -10,68 +10,45 @@ use prost::bytes::Bytes;
 
 use super::proto;
 use crate::data::error::{Result, bail, ensure, error};
-use crate::data::tensor::allocatable_count;
+use crate::data::tensor::{ElementType, allocatable_count};
 use crate::graph::{Constant, Value};
 
-/// ONNX's element types, as far as they are numbers that can be computed with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum DataType {
-    F32,
-    F64,
-    F16,
-    BF16,
-    Bool,
-    Integer { bytes: usize, signed: bool },
+/// The element type that ONNX gives this number, if it is one that can be computed with.
+pub fn element_type(code: i64) -> Result<ElementType> {
+    Ok(match code {
+        1 => ElementType::F32,
+        2 => ElementType::U8,
+        3 => ElementType::I8,
+        4 => ElementType::U16,
+        5 => ElementType::I16,
+        6 => ElementType::I32,
+        7 => ElementType::I64,
+        9 => ElementType::Bool,
+        10 => ElementType::F16,
+        11 => ElementType::F64,
+        12 => ElementType::U32,
+        13 => ElementType::U64,
+        16 => ElementType::BF16,
+        8 => bail!(Unsupported, "tensors of strings are not supported"),
+        _ => bail!(
+            Unsupported,
+            "the element type {code} is not supported; floats of 16 to 64 bits and integers of 8 to 64 are"
+        ),
+    })
 }
 
-impl DataType {
-    pub fn from_code(code: i64) -> Result<Self> {
-        let integer = |bytes, signed| Self::Integer { bytes, signed };
-        Ok(match code {
-            1 => Self::F32,
-            2 => integer(1, false),
-            3 => integer(1, true),
-            4 => integer(2, false),
-            5 => integer(2, true),
-            6 => integer(4, true),
-            7 => integer(8, true),
-            9 => Self::Bool,
-            10 => Self::F16,
-            11 => Self::F64,
-            12 => integer(4, false),
-            13 => integer(8, false),
-            16 => Self::BF16,
-            8 => bail!(Unsupported, "tensors of strings are not supported"),
-            _ => {
-                bail!(Unsupported, "the element type {code} is not supported; floats of 16 to 64 bits and integers are")
-            }
-        })
-    }
-
-    pub fn is_integer(self) -> bool {
-        matches!(self, Self::Integer { .. } | Self::Bool)
-    }
-
-    fn bytes(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::F64 => 8,
-            Self::F16 | Self::BF16 => 2,
-            Self::Bool => 1,
-            Self::Integer { bytes, .. } => bytes,
-        }
-    }
-
-    /// The value whose little-endian bits are `bits`.
-    fn value(self, bits: u64) -> f64 {
-        match self {
-            Self::F32 => f32::from_bits(bits as u32).into(),
-            Self::F64 => f64::from_bits(bits),
-            Self::F16 => f16::from_bits(bits as u16).into(),
-            Self::BF16 => bf16::from_bits(bits as u16).into(),
-            Self::Integer { bytes, signed: true } => ((bits << (64 - 8 * bytes)) as i64 >> (64 - 8 * bytes)) as f64,
-            Self::Integer { .. } | Self::Bool => bits as f64,
-        }
+/// The value whose little-endian bits are `bits`.
+fn value_of(kind: ElementType, bits: u64) -> f64 {
+    match kind {
+        ElementType::F32 => f32::from_bits(bits as u32).into(),
+        ElementType::F64 => f64::from_bits(bits),
+        ElementType::F16 => f16::from_bits(bits as u16).into(),
+        ElementType::BF16 => bf16::from_bits(bits as u16).into(),
+        ElementType::I8 => (bits as i8).into(),
+        ElementType::I16 => (bits as i16).into(),
+        ElementType::I32 => (bits as i32).into(),
+        ElementType::I64 => bits as i64 as f64,
+        ElementType::Bool | ElementType::U8 | ElementType::U16 | ElementType::U32 | ElementType::U64 => bits as f64,
     }
 }
 
@@ -79,17 +56,18 @@ impl DataType {
 #[derive(Debug, Clone)]
 pub struct Stored {
     pub shape: Vec<usize>,
+    pub element: ElementType,
     pub values: Constant,
 }
 
 impl Stored {
     pub fn value(&self) -> Value {
-        Value::constant(&self.shape, self.values.clone())
+        Value::constant(&self.shape, self.values.clone()).with_element(self.element)
     }
 
     /// `folder` is where external data may lie.
     pub fn read(tensor: &proto::Tensor, folder: Option<&Path>) -> Result<Self> {
-        let kind = DataType::from_code(tensor.data_type.into())?;
+        let kind = element_type(tensor.data_type.into())?;
         let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
         let shape = shape.map_err(|_| error!(Invalid, "the shape {:?} has a negative length", tensor.dims))?;
         let count = allocatable_count(&shape)?;
@@ -113,23 +91,24 @@ impl Stored {
             "the shape {shape:?} calls for {count} values, but {} are stored",
             bytes / kind.bytes()
         );
-        if kind == DataType::F32 && !raw.is_empty() && raw.len() == bytes {
+        if kind == ElementType::F32 && !raw.is_empty() && raw.len() == bytes {
             // Nearly all weights come this way.
             let values = raw.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-            return Ok(Self { shape, values: Constant::Floats(Arc::new(values)) });
+            return Ok(Self { shape, element: kind, values: Constant::Floats(Arc::new(values)) });
         }
         let raw_bits =
             raw.chunks(kind.bytes()).map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-        let values = (raw_bits.chain(tensor.int32_data.iter().map(|&bits| bits as u64)).map(|bits| kind.value(bits)))
-            .chain(tensor.float_data.iter().map(|&value| value.into()))
-            .chain(tensor.double_data.iter().copied())
-            .chain(tensor.int64_data.iter().map(|&value| value as f64))
-            .chain(tensor.uint64_data.iter().map(|&value| value as f64));
+        let values =
+            (raw_bits.chain(tensor.int32_data.iter().map(|&bits| bits as u64)).map(|bits| value_of(kind, bits)))
+                .chain(tensor.float_data.iter().map(|&value| value.into()))
+                .chain(tensor.double_data.iter().copied())
+                .chain(tensor.int64_data.iter().map(|&value| value as f64))
+                .chain(tensor.uint64_data.iter().map(|&value| value as f64));
         let values = match kind.is_integer() {
             true => Constant::Integers(Arc::new(values.collect())),
             false => Constant::Floats(Arc::new(values.map(|value| value as f32).collect())),
         };
-        Ok(Self { shape, values })
+        Ok(Self { shape, element: kind, values })
     }
 }
 

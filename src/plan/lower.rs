@@ -3,14 +3,14 @@
 use super::glsl::Shaders;
 use super::planner::{Held, Planner, Settings};
 use super::tuned::{Choices, WeightStore};
-use super::{Action, Binding, Layer, Piece, Plan, barriers};
+use super::{Action, Binding, Layer, Piece, Plan, barriers, storage};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::memory::Region;
-use crate::data::op::{Combine, Op, Resample};
-use crate::data::options::{Engine, Precision};
+use crate::data::op::Op;
+use crate::data::options::Engine;
 use crate::data::texture::Format;
-use crate::graph::{Graph, Node};
+use crate::graph::Graph;
 
 /// What does not depend on sizes, and so is kept from one plan to the next.
 pub struct Memo {
@@ -26,7 +26,7 @@ impl Memo {
 
 pub fn lower(graph: &Graph, settings: &Settings, choices: &Choices, memo: &mut Memo) -> Result<Plan> {
     let mut planner = Planner::new(graph, settings, &mut memo.shaders);
-    let formats = storage_formats(graph, settings);
+    let formats = storage::formats(graph, settings)?;
     for ((index, node), released) in graph.nodes.iter().enumerate().zip(graph.releases()) {
         let planned = planner.node(index, formats[index], choices, &mut memo.weights);
         planned.map_err(|error| error.within(format_args!("layer {:?}", node.name)))?;
@@ -73,7 +73,7 @@ impl Planner<'_> {
                 let variant = choices.of(node, conv);
                 vec![self.tuned(node, conv, variant, weights.packed(conv, variant, &self.settings.caps), format)?]
             }
-            Op::Map | Op::Remap(_) | Op::Resample(_) | Op::Concat { .. } | Op::MatMul => {
+            Op::Map | Op::Remap(_) | Op::Resample(_) | Op::Concat { .. } | Op::MatMul | Op::Fetch { .. } => {
                 vec![self.operator(node, format)?]
             }
         };
@@ -89,27 +89,4 @@ impl Planner<'_> {
         self.plan.layers[index].result = result;
         Ok(())
     }
-}
-
-/// The format in which each node's result is stored.
-fn storage_formats(graph: &Graph, settings: &Settings) -> Vec<Format> {
-    // Outputs stay exact, and so do sums over an axis and their terms: squares overflow 16 bits all too easily.
-    let mut exact = vec![settings.precision == Precision::F32; graph.nodes.len()];
-    graph.output_edges().for_each(|edge| exact[edge.node] = true);
-    for (index, node) in graph.nodes.iter().enumerate() {
-        if let Op::Resample(Resample { combine: Combine::Sum, .. }) = node.op {
-            exact[index] = true;
-            exact[node.inputs[0].node] |= matches!(graph.nodes[node.inputs[0].node].op, Op::Map);
-        }
-    }
-    let format = |(node, exact): (&Node, bool)| match (&node.op, node.dims[1], settings.byte_input) {
-        // ES cannot load an image of single bytes.
-        (Op::Input { index: 0, .. }, 1, true) if settings.engine != Engine::ComputeNaive => Format::R8,
-        (Op::Input { index: 0, .. }, _, true) => Format::Rgba8,
-        (Op::Input { .. }, 1, _) => Format::R32F,
-        (Op::Input { .. }, _, _) => Format::Rgba32F,
-        (_, channels, _) if exact || channels == 1 => settings.exact_format(channels),
-        _ => Format::Rgba16F,
-    };
-    graph.nodes.iter().zip(exact).map(format).collect()
 }

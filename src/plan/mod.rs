@@ -14,6 +14,7 @@ mod operators;
 mod planner;
 #[cfg(test)]
 mod snapshots;
+mod storage;
 #[cfg(test)]
 mod tests;
 mod tuned;

@@ -27,6 +27,8 @@ struct Parameters {
     /// Some places get a constant.
     fills: bool,
     largest: bool,
+    /// The axes along which a fetch is given coordinates, and whether those differ from channel to channel.
+    computed: Vec<(usize, bool)>,
 }
 
 impl Planner<'_> {
@@ -55,6 +57,7 @@ impl Planner<'_> {
             carries: false,
             fills,
             largest: false,
+            computed: Vec::new(),
         };
         let (mut lists, mut uniforms) = (Vec::new(), Vec::new());
         let fetches = match &node.op {
@@ -79,6 +82,12 @@ impl Planner<'_> {
             &Op::Concat { axis } => {
                 parameters.axis = axis;
                 parameters.by_lane = axis == 1 && node.inputs.iter().rev().skip(1).any(|edge| edge.dims[1] % 4 != 0);
+                node.inputs.len()
+            }
+            &Op::Fetch { axes } => {
+                let by_channel = node.inputs[1..].iter().map(|edge| edge.dims[1] > 1);
+                parameters.computed = (0..4).filter(|&axis| axes[axis]).zip(by_channel).collect();
+                parameters.by_lane = axes[1] || parameters.computed.iter().any(|&(_, by_channel)| by_channel);
                 node.inputs.len()
             }
             Op::MatMul => 2 * node.inputs[0].dims[3],

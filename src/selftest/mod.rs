@@ -25,11 +25,13 @@ use crate::data::error::Result;
 use crate::data::options::{Engine, Precision};
 use crate::plan::{Choices, Settings};
 
+type Work = dyn Fn(&Device) -> Result<()>;
+
 /// One thing to try. Its name and its errors hold nothing but facts about fragconv and the driver.
 pub struct Check {
     name: String,
     device: Device,
-    work: Box<dyn Fn(&Device) -> Result<()>>,
+    work: Box<Work>,
 }
 
 impl Check {

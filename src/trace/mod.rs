@@ -55,6 +55,8 @@ impl Session {
 
     fn check_traceable(&mut self, inputs: &[Tensor]) -> Result<()> {
         ensure!(self.runner.is_some(), Unsupported, "the cpu engine has no passes to watch; choose another engine");
+        let in_one_piece = self.model().cpu_nodes().next().is_none();
+        ensure!(in_one_piece, Unsupported, "a model that has steps on the CPU cannot be watched");
         let tiles = self.estimate(inputs)?.tiles;
         ensure!(
             tiles == 1,

@@ -47,8 +47,9 @@ fn scan(tokens: TokenStream, module: &[String], paths: &mut Vec<Names>) {
                 scan(body.stream(), &[module, &[tokens[at - 1].to_string()]].concat(), paths);
             }
             TokenTree::Group(group) => scan(group.stream(), module, paths),
-            TokenTree::Ident(word) if is(at + 1, ":") && is(at + 2, ":") && !is(at.wrapping_sub(1), ":") => {
-                if word == "crate" || word == "super" || word == "self" {
+            TokenTree::Ident(word) if word == "crate" || word == "super" || word == "self" => {
+                let starts_path = is(at + 1, ":") && is(at + 2, ":") && !is(at.wrapping_sub(1), ":");
+                if starts_path {
                     follow(&tokens[at..], module.to_vec(), paths);
                 }
             }

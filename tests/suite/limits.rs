@@ -18,7 +18,7 @@ fn assert_refuses_in(folder: &Folder, words: &str) {
 }
 
 #[track_caller]
-fn assert_refuses(file: impl AsRef<[u8]>, words: &str) {
+pub fn assert_refuses(file: impl AsRef<[u8]>, words: &str) {
     let folder = Folder::new();
     folder.write("m.onnx", file);
     assert_refuses_in(&folder, words);
@@ -67,6 +67,11 @@ fn a_claim_of_a_huge_tensor_is_refused_before_it_is_allocated() {
     assert_refuses(with_list("Tile", &[1, 1, i64::MAX, 1]), "past the limit");
     assert_refuses(with_list("Pad", &[0, 0, i64::MAX, 0, 0, 0, i64::MAX, 0]), "past the limit");
     assert_refuses(with_list("Reshape", &[1; 9]), "9 axes");
+    let range = |net: &mut Net| {
+        let [start, end, step] = [0, (1 << 24) + 1, 1].map(|number| net.ints(&[number]));
+        net.node("Range", &[&start, &end, &step], &[])
+    };
+    assert_refuses(file(range), "along one axis");
     let window = [("kernel_shape", Ints(vec![1, 1 << 23])), ("pads", Ints(vec![0, 1 << 22, 0, 1 << 22]))];
     assert_refuses(file(|net| net.node("MaxPool", &["x"], &window)), "past the limit");
 }
@@ -94,11 +99,11 @@ fn the_longest_chain_of_nodes_runs() {
 #[test]
 fn all_unsupported_nodes_are_listed_at_once() {
     let model = file(|net| {
-        let first = net.node("LSTM", &["x"], &[]);
+        let first = (0..3).fold("x".to_owned(), |x, _| net.node("Det", &[&x], &[]));
         net.node("Relu", &[&first], &[("slope", Int(1))])
     });
     let message = Model::from_bytes(&model).unwrap_err().to_string();
-    ["2 nodes", "node \"LSTM1\" (LSTM)", "the attribute \"slope\""]
+    ["4 nodes", "node \"Det1\" (Det) and 2 more", "the attribute \"slope\""]
         .iter()
         .for_each(|words| assert_says(&message, words));
 }

@@ -13,6 +13,7 @@ mod course;
 #[cfg(feature = "viewer")]
 mod desktop;
 mod drivers;
+mod exactness;
 mod explain;
 mod faults;
 mod filter;
@@ -29,6 +30,8 @@ mod promise;
 mod released;
 mod rig;
 mod run_pictures;
+mod run_series;
+mod subgraphs;
 mod tiling;
 mod timing;
 mod tuning;

@@ -55,6 +55,9 @@ pub enum Attribute {
     Ints(Vec<i64>),
     Float(f32),
     Text(&'static str),
+    Graph(Vec<u8>),
+    /// In a function: the caller's float of this name.
+    Argument(&'static str),
 }
 
 pub type Attributes<'a> = &'a [(&'a str, Attribute)];
@@ -73,6 +76,12 @@ impl Net {
     pub fn new() -> Self {
         let graph = Message::default().bytes(11, Message::default().bytes(1, "x"));
         Self { graph, names: 0, opset: 19, text: String::new() }
+    }
+
+    /// Declares an input (field 11) or the type of an inner value (13), by ONNX's number for the type.
+    pub fn declare(&mut self, field: u32, name: &str, element: i64) {
+        let kind = Message::default().bytes(1, Message::default().ints(1, &[element]));
+        self.graph = std::mem::take(&mut self.graph).bytes(field, Message::default().bytes(1, name).bytes(2, kind));
     }
 
     fn name(&mut self, stem: &str) -> String {
@@ -108,6 +117,12 @@ impl Net {
     }
 
     pub fn named(&mut self, output: &str, op: &str, inputs: &[&str], attributes: Attributes) {
+        self.graph = std::mem::take(&mut self.graph).bytes(1, Self::message(&[output], op, inputs, attributes));
+        self.text += &format!("\n{output} = {inputs:?} {attributes:?}");
+    }
+
+    /// A NodeProto. `op` may have a domain and a full stop in front.
+    pub fn message(outputs: &[&str], op: &str, inputs: &[&str], attributes: Attributes) -> Message {
         let mut node = inputs.iter().fold(Message::default(), |node, input| node.bytes(1, input));
         for (name, value) in attributes {
             let mut attribute = Message::default().bytes(1, name);
@@ -117,6 +132,8 @@ impl Net {
                     Attribute::Int(value) => attribute.ints(3, &[*value]).ints(20, &[2]),
                     Attribute::Ints(values) => attribute.ints(8, values).ints(20, &[7]),
                     Attribute::Text(text) => attribute.bytes(4, text).ints(20, &[3]),
+                    Attribute::Graph(graph) => attribute.bytes(6, graph).ints(20, &[5]),
+                    Attribute::Argument(name) => attribute.bytes(21, name).ints(20, &[1]),
                     Attribute::Float(value) => {
                         float::encode(2, value, &mut attribute.0);
                         attribute.ints(20, &[1])
@@ -124,8 +141,8 @@ impl Net {
                 },
             );
         }
-        self.graph = std::mem::take(&mut self.graph).bytes(1, node.bytes(2, output).bytes(4, op));
-        self.text += &format!("\n{output} = {inputs:?} {attributes:?}");
+        let (domain, op) = op.rsplit_once('.').unwrap_or(("", op));
+        outputs.iter().fold(node, |node, output| node.bytes(2, output)).bytes(4, op).bytes(7, domain)
     }
 
     pub fn file(&self, outputs: &[&str]) -> Vec<u8> {

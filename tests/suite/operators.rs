@@ -8,7 +8,22 @@ use crate::net::Attribute::{Float, Int, Ints};
 use crate::net::{Net, Random};
 use crate::rig::{Case, Rig, assert_close, on, read_npy};
 
-pub const FAMILIES: [&str; 7] = ["products", "reductions", "elementwise", "movement", "resizing", "legacy", "exported"];
+pub const FAMILIES: [&str; 14] = [
+    "products",
+    "reductions",
+    "elementwise",
+    "movement",
+    "resizing",
+    "legacy",
+    "exported",
+    "functions",
+    "indexing",
+    "warping",
+    "detecting",
+    "sequences",
+    "optimised",
+    "quantised",
+];
 
 pub fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/fixtures/operators/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()

@@ -8,7 +8,7 @@ use crate::media::{assert_says, cat, messages, repeated, with_network};
 fn run_takes_a_picture_and_names_its_class() {
     let folder = with_network("mean-colour");
     folder.save("in.png", RgbImage::from_pixel(20, 12, Rgb([51, 255, 102])));
-    folder.write("labels.txt", "\u{feff}first\r\nsecond\r\nthird\r\n");
+    folder.write("labels.txt", "\u{feff}first\rsecond\r\nthird\r\n");
     let top = |options: &str| {
         let output =
             folder.command(&format!("run m.onnx -i in.png --labels labels.txt --top 2 {options}")).output().unwrap();

@@ -1,8 +1,8 @@
 //! Tiles give the same result as the whole, and tensors that cannot be tiled are folded into the textures there are.
 
-use fragconv::{Engine, Model, Options, Profile, Session, Tensor};
+use fragconv::{Engine, Model, Options, Precision, Profile, Session, Tensor};
 
-use crate::net::Attribute::{Int, Ints, Text};
+use crate::net::Attribute::{Float, Int, Ints, Text};
 use crate::net::{Net, Random};
 use crate::rig::{Case, Rig, assert_close, on};
 
@@ -18,7 +18,7 @@ fn random_node(net: &mut Net, random: &mut Random, [x, other]: [&str; 2], channe
         let operands: Vec<_> = operands.iter().map(|operand| operand(net)).collect();
         net.node(op, &Vec::from_iter([x].into_iter().chain(operands.iter().map(String::as_str))), attributes)
     };
-    match random.within(0, 13) {
+    match random.within(0, 21) {
         0..=2 => {
             let weights = random.tensor(&[outputs, channels, kernel[0], kernel[1]]);
             with("Conv", &[&|net| net.floats(&weights)], &window)
@@ -48,7 +48,44 @@ fn random_node(net: &mut Net, random: &mut Random, [x, other]: [&str; 2], channe
         10 => with(random.pick(&["Add", "Mul", "Max"]), &[&|_| other.to_owned()], &[]),
         11 => with("Transpose", &[], &[("perm", Ints(vec![0, 1, 3, 2]))]),
         12 => with("Softmax", &[], &[("axis", Int(random.pick(&[1, 3])))]),
-        _ => with(random.pick(&["Relu", "Tanh", "HardSwish"]), &[], &[]),
+        13 => {
+            let modes = [
+                ("mode", Text(random.pick(&["linear", "cubic"]))),
+                ("padding_mode", Text(random.pick(&["zeros", "reflection"]))),
+            ];
+            let grid = |net: &mut Net| {
+                let [start, end, axis] = [0, 2, 1].map(|number| net.ints(&[number]));
+                let two = net.node("Slice", &[other, &start, &end, &axis], &[]);
+                let places = net.node("Tanh", &[&two], &[]);
+                net.node("Transpose", &[&places], &[("perm", Ints(vec![0, 2, 3, 1]))])
+            };
+            with("GridSample", &[&grid], &modes)
+        }
+        14 => {
+            let axis = random.pick(&[1, 2, 3]);
+            // The indices come from the input, which no storage rounds.
+            let indices = |net: &mut Net| net.node("ArgMin", &["x"], &[("axis", Int(axis))]);
+            with("GatherElements", &[&indices], &[("axis", Int(axis))])
+        }
+        15 => {
+            let axis = random.pick(&[1, 2, 3]);
+            with("CumSum", &[&|net| net.ints(&[axis])], &[("reverse", Int(random.pick(&[0, 1])))])
+        }
+        16 => {
+            let count = random.pick(&[1, 2, 3]);
+            with("TopK", &[&|net| net.ints(&[count])], &[("axis", Int(random.pick(&[1, 2, 3])))])
+        }
+        17 => with(
+            "Einsum",
+            &[&|_| other.to_owned()],
+            &[("equation", Text(random.pick(&["nchw,ncvw->nchv", "nchw,nchv->ncwv"])))],
+        ),
+        18 => {
+            let weights = random.tensor(&[channels, outputs]);
+            with("Einsum", &[&|net| net.floats(&weights)], &[("equation", Text("nchw,cd->ndhw"))])
+        }
+        19 => with("LayerNormalization", &[&|net| net.scalar(0.5)], &[("epsilon", Float(0.5))]),
+        _ => with(random.pick(&["Relu", "Tanh", "HardSwish", "Atan", "Softsign", "Trilu"]), &[], &[]),
     }
 }
 
@@ -93,6 +130,16 @@ fn tiled_equals_untiled_on_every_engine() {
         assert_close(&session.run(case.inputs()).unwrap(), &case.oracle(), 1e-4, &what);
     }
     assert!(tiled >= 15, "only {tiled} graphs were tiled");
+}
+
+#[test]
+fn f16_is_close_to_the_oracle_on_any_graph() {
+    let (rig, rounds) = (Rig::open(None), std::env::var("GRAPHS").map_or(12, |rounds| rounds.parse().unwrap()));
+    for (seed, engine) in (2000..2000 + rounds).zip([Engine::Fragment, Engine::Compute].into_iter().cycle()) {
+        let (case, side) = random_graph(seed);
+        let options = on(engine).precision(Precision::F16).tile(if seed % 4 < 2 { side + 8 } else { 1000 });
+        assert_close(&rig.run(&case, &options), &case.oracle(), 2e-2, &format!("{engine}: {}", case.name));
+    }
 }
 
 /// The expected values come from one model for each node, which leaves nothing to fuse.

@@ -15,9 +15,9 @@ impl Session {
     /// the driver refuses is no error, but is marked.
     pub fn compile(&mut self, inputs: &[Tensor]) -> Result<Vec<Compiled>> {
         self.build_for(&views(inputs))?;
-        let (Some((_, graph)), Some(runner)) = (&self.built, &mut self.runner) else {
+        let (Some(built), Some(runner)) = (&self.built, &mut self.runner) else {
             bail!(Unsupported, "the cpu engine has no shaders to compile")
         };
-        runner.compile(graph)
+        runner.compile(&built.graph)
     }
 }

@@ -1,19 +1,22 @@
 //! A model on a device: builds the graph for the inputs at hand, and has an engine run it.
 
+mod built;
 mod compile;
+mod stages;
 mod textures;
 
 use smallvec::{SmallVec, smallvec};
 
+use self::built::{Built, Given};
 use super::device::Device;
 use super::model::Model;
-use crate::data::error::{Result, bail, ensure};
+use crate::data::error::{Result, ensure};
 use crate::data::memory::{Sink, Source};
-use crate::data::op::{Blob, Dims};
+use crate::data::op::Dims;
 use crate::data::options::{Engine, Options};
 use crate::data::picture::{Picture, Samples};
-use crate::data::tensor::{MAX_AXIS, Tensor, TensorView};
-use crate::graph::{Builder, Fusion, Graph, TileLimits, Tiling, Value};
+use crate::data::tensor::{Tensor, TensorView};
+use crate::graph::{Builder, Fusion, Graph, Output, TileLimits, Tiling};
 use crate::run::cpu;
 use crate::run::exec::Watcher;
 use crate::run::runner::{Estimate, Runner, TILE_BYTES};
@@ -35,20 +38,11 @@ pub struct Session {
     /// `None` for the `cpu` engine.
     pub(crate) runner: Option<Runner>,
     /// The graph for the last inputs.
-    built: Option<(List<Given>, Graph)>,
+    built: Option<Built>,
 }
 
 /// One entry for each input or output. Few enough need no allocation.
 type List<T> = SmallVec<[T; 8]>;
-
-/// All that a graph depends on in one input.
-#[derive(PartialEq)]
-enum Given {
-    Tensor(List<usize>),
-    Parameter(List<usize>, Blob),
-    Picture { shape: [usize; 4], bytes: bool },
-    Texture([usize; 4]),
-}
 
 impl Session {
     /// A session with the default [`Options`].
@@ -65,6 +59,9 @@ impl Session {
     /// If the device cannot run the engine. No other engine ever takes its place.
     pub fn with_options(device: &Device, model: &Model, options: &Options) -> Result<Self> {
         device.supports(options.engine)?;
+        for (name, operator) in model.cpu_nodes().filter(|_| options.engine != Engine::Cpu) {
+            log::debug!("on the CPU: node {name:?} ({operator})");
+        }
         let runner = (options.engine != Engine::Cpu).then(|| Runner::new(&device.gl, options)).transpose()?;
         Ok(Self { model: model.clone(), options: options.clone(), runner, built: None })
     }
@@ -95,9 +92,9 @@ impl Session {
 
     pub(crate) fn run_watched(&mut self, inputs: &[Tensor], watcher: &mut Watcher) -> Result<Vec<Tensor>> {
         let inputs = views(inputs);
-        let graph = self.build_for(&inputs)?;
+        let built = self.build_for(&inputs)?;
         let mut outputs =
-            graph.outputs.iter().map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
+            built.outputs().iter().map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
         self.execute_on(&inputs, outputs.iter_mut().map(Tensor::data_mut), watcher)?;
         Ok(outputs)
     }
@@ -122,7 +119,7 @@ impl Session {
     /// As [`Session::run`], and if the outputs have other lengths. After an error they may be partly written.
     pub fn run_into(&mut self, inputs: &[TensorView], outputs: &mut [&mut [f32]]) -> Result<()> {
         let needed: List<usize> =
-            self.build_for(inputs)?.outputs.iter().map(|output| output.shape.iter().product()).collect();
+            self.build_for(inputs)?.outputs().iter().map(|output| output.shape.iter().product()).collect();
         let given: List<usize> = outputs.iter().map(|output| output.len()).collect();
         ensure!(
             given == needed,
@@ -132,12 +129,12 @@ impl Session {
         self.execute_on(inputs, outputs.iter_mut().map(|output| &mut **output), &mut |_, _, _| Ok(()))
     }
 
-    /// The shape of each output, given these inputs.
+    /// The shape of each output, given these inputs. A model that has [`Model::cpu_nodes`] runs as far as the last.
     ///
     /// # Errors
     /// If the tensors do not fit the model.
     pub fn output_shapes(&mut self, inputs: &[TensorView]) -> Result<Vec<Vec<usize>>> {
-        Ok(self.build_for(inputs)?.outputs.iter().map(|output| output.shape.clone()).collect())
+        Ok(self.build_for(inputs)?.outputs().iter().map(|output| output.shape.clone()).collect())
     }
 
     /// Runs a model with one input and one output on a picture. The model sees `[1, channels, height, width]`, and
@@ -166,47 +163,70 @@ impl Session {
         self.execute(&[picture.samples().into()], &mut [result.samples_mut().into()], &mut |_, _, _| Ok(()))
     }
 
-    /// What [`Session::run`] would ask of the driver for tensors of these shapes, without running anything.
+    /// What [`Session::run`] would ask of the driver for tensors of these shapes, without running anything. Only a
+    /// model that has [`Model::cpu_nodes`] runs, as far as the last.
     ///
     /// # Errors
     /// If the tensors do not fit the model.
     pub fn estimate(&mut self, inputs: &[Tensor]) -> Result<Estimate> {
-        self.build_for(&views(inputs))?;
-        match (&self.built, &mut self.runner) {
-            (Some((_, graph)), Some(runner)) => runner.estimate(graph),
-            (Some((_, graph)), None) => Ok(Estimate::of(graph)),
-            (None, _) => unreachable!("the graph was just built"),
+        let (inputs, mut earlier) = (views(inputs), Vec::new());
+        if self.model.cpu_nodes().next().is_some() {
+            let built;
+            (built, earlier) = self.build_in_stages(self.describe(&inputs)?, &inputs, true)?;
+            self.keep(built);
+        } else {
+            self.build_for(&inputs)?;
         }
+        let Some(built) = &self.built else { unreachable!("the graph was just built") };
+        let mut estimate = stages::estimate(self.runner.as_mut(), &built.graph)?;
+        estimate.output_shapes.truncate(built.outputs().len());
+        Ok(earlier.iter().fold(estimate, stages::together))
     }
 
-    fn build_for(&mut self, inputs: &[TensorView]) -> Result<&Graph> {
+    fn build_for(&mut self, inputs: &[TensorView]) -> Result<&Built> {
+        let given = self.describe(inputs)?;
+        if self.model.cpu_nodes().next().is_none() {
+            return self.build(given);
+        }
+        let built = self.build_in_stages(given, inputs, false)?.0;
+        Ok(self.keep(built))
+    }
+
+    fn describe(&self, inputs: &[TensorView]) -> Result<List<Given>> {
         let given = |(index, input): (usize, &TensorView)| match self.model.inputs().get(index) {
-            Some(port) if port.parameter => Given::Parameter(input.shape.into(), Blob::new(input.data.to_vec())),
-            _ => Given::Tensor(input.shape.into()),
+            Some(port) => Given::of(port, input),
+            None => Ok(Given::Tensor(input.shape.into())),
         };
-        self.build(inputs.iter().enumerate().map(given).collect())
+        inputs.iter().enumerate().map(given).collect()
     }
 
     /// Returns the size of the result.
     fn build_for_picture(&mut self, picture: &Picture) -> Result<Dims> {
         let shape = [1, picture.channels(), picture.height(), picture.width()];
         let bytes = matches!(picture.samples(), Samples::U8(_));
-        Ok(self.build(smallvec![Given::Picture { shape, bytes }])?.outputs[0].whole)
+        Ok(self.build(smallvec![Given::Picture { shape, bytes }])?.outputs()[0].whole)
     }
 
-    fn build(&mut self, given: List<Given>) -> Result<&Graph> {
-        let built = match self.built.take().filter(|(known, _)| *known == given) {
-            Some(built) => built,
+    fn build(&mut self, given: List<Given>) -> Result<&Built> {
+        // With steps on the CPU, a graph holds only for the values that it was built for.
+        match self.built.take().filter(|built| built.given == given && self.model.cpu_nodes().next().is_none()) {
+            Some(built) => Ok(self.built.insert(built)),
             None => {
-                let fusion = if self.options.engine == Engine::Classic { Fusion::Activations } else { Fusion::Any };
-                let graph = build_graph(&self.model, &given, fusion)?;
-                if let Some(runner) = &mut self.runner {
-                    runner.set_graph(&graph, matches!(given[..], [Given::Picture { bytes: true, .. }]));
-                }
-                (given, graph)
+                let built = Built::new(&self.model, given, Builder::default(), self.fusion())?;
+                Ok(self.keep(built))
             }
-        };
-        Ok(&self.built.insert(built).1)
+        }
+    }
+
+    fn fusion(&self) -> Fusion {
+        if self.options.engine == Engine::Classic { Fusion::Activations } else { Fusion::Any }
+    }
+
+    fn keep(&mut self, built: Built) -> &Built {
+        if let Some(runner) = &mut self.runner {
+            runner.set_graph(&built.graph, matches!(built.given[..], [Given::Picture { bytes: true, .. }]));
+        }
+        self.built.insert(built)
     }
 
     fn execute_on<'a>(
@@ -220,64 +240,43 @@ impl Session {
     }
 
     fn execute(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
-        let Some((_, graph)) = &self.built else { unreachable!("the graph was just built") };
-        if let Some(runner) = &mut self.runner {
-            return runner.run(graph, sources, sinks, watcher);
-        }
-        let tiling = Tiling::choose(graph, self.options.tile, TileLimits { side: usize::MAX, bytes: TILE_BYTES });
-        (0..tiling.count()).try_for_each(|tile| cpu::run(&tiling.tile(graph, tile), sources, sinks))
+        let Some(built) = &self.built else { unreachable!("the graph was just built") };
+        let sources: List<_> =
+            sources.iter().copied().chain(built.carried.iter().map(|values| Source::F32(values))).collect();
+        let mut checked = room_for(&built.graph.outputs[built.outputs().len()..])?;
+        let own = sinks.iter_mut().map(|sink| match sink {
+            Sink::F32(values) => Sink::F32(values),
+            Sink::U8(values) => Sink::U8(values),
+            Sink::U16(values) => Sink::U16(values),
+        });
+        let mut sinks: List<_> = own.chain(checked.iter_mut().map(|values| Sink::F32(values))).collect();
+        run_graph(self.runner.as_mut(), &self.options, &built.graph, (&sources, &mut sinks), watcher)?;
+        drop(sinks);
+        built.checks.iter().zip(&checked).try_for_each(|(check, values)| check.apply(values))
     }
+}
+
+/// Without a runner, this is the `cpu` engine.
+fn run_graph(
+    runner: Option<&mut Runner>,
+    options: &Options,
+    graph: &Graph,
+    (sources, sinks): (&[Source], &mut [Sink]),
+    watcher: &mut Watcher,
+) -> Result<()> {
+    if let Some(runner) = runner {
+        return runner.run(graph, sources, sinks, watcher);
+    }
+    let tiling = Tiling::choose(graph, options.tile, TileLimits { side: usize::MAX, bytes: TILE_BYTES });
+    (0..tiling.count()).try_for_each(|tile| cpu::run(&tiling.tile(graph, tile), sources, sinks))
+}
+
+fn room_for(outputs: &[Output]) -> Result<Vec<Vec<f32>>> {
+    outputs.iter().map(|output| Tensor::zeros(output.shape.clone()).map(Tensor::into_data)).collect()
 }
 
 fn views(tensors: &[Tensor]) -> List<TensorView<'_>> {
     tensors.iter().map(TensorView::from).collect()
-}
-
-fn build_graph(model: &Model, given: &[Given], fusion: Fusion) -> Result<Graph> {
-    let ports = model.inputs();
-    let names = || ports.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    ensure!(
-        ports.len() == given.len(),
-        Invalid,
-        "the model has {} input(s) ({}), but {} were given",
-        ports.len(),
-        names(),
-        given.len()
-    );
-    let mut builder = Builder::default();
-    let mut inputs = Vec::new();
-    for (index, (port, given)) in ports.iter().zip(given).enumerate() {
-        builder.set_name(port.name());
-        inputs.push(match given {
-            Given::Tensor(shape) => builder.input(index, &model.check_input(index, shape)?, false)?,
-            Given::Picture { shape, .. } | Given::Texture(shape) => {
-                builder.input(index, &model.check_input(index, shape)?, true)?
-            }
-            Given::Parameter(shape, values) => {
-                // Still larger ones only ever mean "to the end".
-                if let Some(value) =
-                    values.iter().find(|value| port.integer && (MAX_AXIS as f32 + 2.0..1e9).contains(&value.abs()))
-                {
-                    bail!(TooLarge, "the input {port} holds {value}, but integers are exact only up to {MAX_AXIS}");
-                }
-                Value::from_floats(&model.check_input(index, shape)?, values.to_vec())
-            }
-        });
-    }
-    let mut outputs = model.apply(&mut builder, &inputs)?;
-    let is_picture = matches!(given, [Given::Picture { .. } | Given::Texture(_)]);
-    if is_picture {
-        let shapes: Vec<_> = outputs.iter().map(Value::shape).collect();
-        ensure!(
-            matches!(shapes[..], [[1, 1..=4, (1..), (1..)]]),
-            Invalid,
-            "a picture is [1, 1 to 4, height, width], but the model gives {shapes:?}"
-        );
-        outputs[0] = builder.stored(&outputs[0])?;
-    }
-    let mut graph = builder.finish(&outputs, fusion)?;
-    graph.outputs.iter_mut().for_each(|output| output.channels_last |= is_picture);
-    Ok(graph)
 }
 
 impl std::fmt::Debug for Session {

@@ -34,10 +34,10 @@ impl Session {
         ensure!(input.name != output.name, Invalid, "texture {} cannot be both the input and the output", input.name);
         ensure!(!self.options.verify, Unsupported, "verifying needs the input in main memory. Use run or run_picture");
         let surfaces = [input.surface()?, output.surface_for(self.texture_output_size(input)?)?];
-        let (Some((_, graph)), Some(runner)) = (&self.built, &mut self.runner) else {
+        let (Some(built), Some(runner)) = (&self.built, &mut self.runner) else {
             bail!(Unsupported, "the cpu engine cannot read or write textures. Choose another engine")
         };
-        runner.run_textures(graph, [input.name, output.name], surfaces)
+        runner.run_textures(&built.graph, [input.name, output.name], surfaces)
     }
 
     /// The width and height that [`Session::run_texture`] needs of its output, given this input.
@@ -55,8 +55,8 @@ impl Session {
             Invalid,
             "a texture has 1 to 4 channels, but the model is to read {channels}"
         );
-        let graph = self.build(smallvec::smallvec![Given::Texture([1, channels, surface.height, surface.width])])?;
-        let [.., height, width] = graph.outputs[0].whole;
+        let built = self.build(smallvec::smallvec![Given::Texture([1, channels, surface.height, surface.width])])?;
+        let [.., height, width] = built.outputs()[0].whole;
         Ok((width, height))
     }
 }

@@ -10,6 +10,11 @@ pub enum Unary {
     Floor,
     Ceil,
     Trunc,
+    /// To the nearest whole number, and halves to the even one.
+    Round,
+    Sin,
+    Cos,
+    Atan,
     Relu,
     Sigmoid,
     Tanh,
@@ -17,6 +22,7 @@ pub enum Unary {
     Erf,
     /// One where the value is not zero.
     NonZero,
+    IsNan,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +31,10 @@ pub enum Binary {
     Sub,
     Mul,
     Div,
+    /// The quotient in 32 bits, rounded as `Unary::Round` does. A shader's own division could miss a half.
+    RoundedDiv,
+    /// Exact, and with the sign of the first value.
+    Remainder,
     Pow,
     Min,
     Max,
@@ -63,6 +73,17 @@ impl Default for Formula {
 impl Formula {
     pub fn is_identity(&self) -> bool {
         self.0 == [Term::Result]
+    }
+
+    /// Whether the least change in what it reads can make its value jump.
+    pub fn jumps(&self) -> bool {
+        self.0.iter().any(|term| {
+            matches!(
+                term,
+                Term::Unary(Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round | Unary::NonZero, _)
+                    | Term::Binary(Binary::RoundedDiv | Binary::Remainder | Binary::Equal | Binary::Less, ..)
+            )
+        })
     }
 
     /// Appends `other`, asking `operand` which term stands for each of its operands. Returns the index of its value.

@@ -36,6 +36,11 @@ pub enum Op {
     },
     /// Multiplies the height-by-width matrices of two inputs, channel by channel.
     MatMul,
+    /// Reads the first input at computed positions. Each of these axes takes its coordinate from one further input,
+    /// which is broadcast, and clamped to the axis. Along the others, a value keeps its place.
+    Fetch {
+        axes: [bool; 4],
+    },
 }
 
 impl Op {
@@ -49,6 +54,7 @@ impl Op {
             Self::Resample(_) => "resample",
             Self::Concat { .. } => "concat",
             Self::MatMul => "matmul",
+            Self::Fetch { .. } => "fetch",
         }
     }
 }

@@ -1,35 +1,68 @@
-//! Convolutions, products, pooling, reductions and normalisations.
+//! Convolutions, products, pooling and reductions.
 
-use super::{ANY, Lower, Operator, axes_in, axis_in, from_axis, lower, operator};
+use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator, reduced_shape};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Combine, Unary};
-use crate::graph::{Builder, Padding, Pool, Reduction, Sliding, Value};
-use crate::onnx::attributes::{Attributes, required};
+use crate::graph::{Builder, Divisor, Padding, Pool, Reduction, Sliding, Value};
+use crate::onnx::attributes::Attributes;
+
+/// An operation over some axes.
+type Over = fn(&mut Builder, &Value, &[usize]) -> Result<Value>;
 
 pub const OPERATORS: &[Operator] = &[
-    operator("AveragePool", 1, |attributes| pool(attributes, Combine::Sum)),
-    operator("BatchNormalization", ANY, batch_normalization),
-    operator("Conv", 1, conv),
-    operator("ConvTranspose", 1, conv_transpose),
-    operator("Gemm", ANY, gemm),
+    operator("AveragePool", 1, average_pool),
+    operator("Conv", 1, conv).product(),
+    operator("ConvTranspose", 1, conv_transpose).product(),
+    operator("CumSum", 1, running_sum).growing(),
+    operator("Gemm", ANY, gemm).product().growing(),
     operator("GlobalAveragePool", 1, |_| global_pool(Reduction::Mean)),
+    operator("GlobalLpPool", 1, |attributes| {
+        let power = attributes.int("p")?.unwrap_or(2) as f32;
+        lower(move |b, inputs| norm(b, inputs.get(0)?, power, |b, x| b.reduce(x, &spatial_axes(x), Reduction::Sum)))
+    }),
     operator("GlobalMaxPool", 1, |_| global_pool(Reduction::Max)),
-    operator("InstanceNormalization", ANY, instance_normalization),
-    operator("LRN", 1, local_response_normalization),
-    operator("LayerNormalization", ANY, layer_normalization),
     operator("LogSoftmax", 1, |attributes| softmax(attributes, Builder::log_softmax)),
-    operator("MatMul", 2, |_| lower(|b, inputs| b.matmul(inputs.get(0)?, inputs.get(1)?))),
-    operator("MaxPool", 1, |attributes| pool(attributes, Combine::Max)),
-    operator("ReduceL2", 1, |attributes| reduce(attributes, Reduction::Length)),
-    operator("ReduceMax", 1, |attributes| reduce(attributes, Reduction::Max)),
-    operator("ReduceMean", 1, |attributes| reduce(attributes, Reduction::Mean)),
-    operator("ReduceMin", 1, |attributes| reduce(attributes, Reduction::Min)),
-    operator("ReduceProd", 1, |attributes| reduce(attributes, Reduction::Product)),
-    operator("ReduceSum", 1, |attributes| reduce(attributes, Reduction::Sum)),
+    operator("LpPool", 1, |attributes| {
+        let (power, pool) = (attributes.int("p")?.unwrap_or(2) as f32, pool(attributes, Combine::Sum, Divisor::One)?);
+        lower(move |b, inputs| norm(b, inputs.get(0)?, power, |b, x| b.pool(x, &pool)))
+    }),
+    operator("MatMul", 2, |_| lower(|b, inputs| b.matmul(inputs.get(0)?, inputs.get(1)?))).product().growing(),
+    operator("MaxPool", 1, max_pool).outputs(2),
+    operator("ReduceL1", 1, |attributes| {
+        reduce(attributes, |b, x, axes| norm(b, x, 1.0, |b, x| b.reduce(x, axes, Reduction::Sum)))
+    })
+    .growing(),
+    operator("ReduceL2", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Length))),
+    operator("ReduceLogSum", 1, |attributes| {
+        reduce(attributes, |b, x, axes| {
+            let sum = b.reduce(&x.as_float(), axes, Reduction::Sum)?;
+            b.unary(Unary::Log, &sum)
+        })
+    }),
+    operator("ReduceLogSumExp", 1, |attributes| {
+        reduce(attributes, |b, x, axes| {
+            let [_, total, largest] = b.lowered_powers(&x.as_float(), axes)?;
+            let logarithm = b.unary(Unary::Log, &total)?;
+            b.binary(Binary::Add, &logarithm, &largest)
+        })
+    }),
+    operator("ReduceMax", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Max))),
+    operator("ReduceMean", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Mean))),
+    operator("ReduceMin", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Min))),
+    operator("ReduceProd", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Product)))
+        .growing(),
+    operator("ReduceSum", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Sum))).growing(),
+    operator("ReduceSumSquare", 1, |attributes| {
+        reduce(attributes, |b, x, axes| {
+            let squares = b.binary(Binary::Mul, x, x)?;
+            b.reduce(&squares, axes, Reduction::Sum)
+        })
+    })
+    .growing(),
     operator("Softmax", 1, |attributes| softmax(attributes, Builder::softmax)),
 ];
 
-fn sliding(attributes: &mut Attributes) -> Result<Sliding> {
+pub fn sliding(attributes: &mut Attributes) -> Result<Sliding> {
     let explicit = Padding::Explicit(attributes.sizes("pads")?);
     let choices = [
         ("NOTSET", explicit),
@@ -44,13 +77,13 @@ fn sliding(attributes: &mut Attributes) -> Result<Sliding> {
     })
 }
 
-fn check_kernel(declared: &[usize], weights: &Value) -> Result<()> {
+pub fn check_kernel(declared: &[usize], weights: &Value) -> Result<()> {
     let agrees = declared.is_empty() || weights.shape().get(2..) == Some(declared);
     ensure!(agrees, Invalid, "kernel_shape is {declared:?}, but the weights are {:?}", weights.shape());
     Ok(())
 }
 
-fn conv(attributes: &mut Attributes) -> Result<Lower> {
+pub fn conv(attributes: &mut Attributes) -> Result<Lower> {
     let (sliding, kernel) = (sliding(attributes)?, attributes.sizes("kernel_shape")?);
     let groups = attributes.size("group")?.unwrap_or(1);
     lower(move |b, inputs| {
@@ -69,7 +102,7 @@ fn conv_transpose(attributes: &mut Attributes) -> Result<Lower> {
     })
 }
 
-fn gemm(attributes: &mut Attributes) -> Result<Lower> {
+pub fn gemm(attributes: &mut Attributes) -> Result<Lower> {
     attributes.ignore(&["broadcast"]); // Broadcasting is always allowed.
     let (alpha, beta) = (attributes.float_or("alpha", 1.0)?, attributes.float_or("beta", 1.0)?);
     let transposed = [attributes.flag("transA", false)?, attributes.flag("transB", false)?];
@@ -89,41 +122,79 @@ fn gemm(attributes: &mut Attributes) -> Result<Lower> {
     })
 }
 
-fn pool(attributes: &mut Attributes, combine: Combine) -> Result<Lower> {
-    attributes.ignore(&["storage_order"]); // It concerns the indices, which are refused.
-    let pool = Pool {
-        combine,
-        kernel: attributes.sizes("kernel_shape")?,
-        sliding: sliding(attributes)?,
-        ceil: attributes.flag("ceil_mode", false)?,
-        count_padding: combine == Combine::Sum && attributes.flag("count_include_pad", false)?,
-    };
+fn pool(attributes: &mut Attributes, combine: Combine, divisor: Divisor) -> Result<Pool> {
+    let (kernel, ceil) = (attributes.sizes("kernel_shape")?, attributes.flag("ceil_mode", false)?);
+    Ok(Pool { combine, kernel, sliding: sliding(attributes)?, ceil, divisor })
+}
+
+pub fn average_pool(attributes: &mut Attributes) -> Result<Lower> {
+    let divisor = if attributes.flag("count_include_pad", false)? { Divisor::Padded } else { Divisor::Inside };
+    let pool = pool(attributes, Combine::Sum, divisor)?;
     lower(move |b, inputs| b.pool(inputs.get(0)?, &pool))
 }
 
+fn max_pool(attributes: &mut Attributes) -> Result<Lower> {
+    let (pool, has_indices) = (pool(attributes, Combine::Max, Divisor::One)?, attributes.outputs > 1);
+    let by_column = attributes.flag("storage_order", false)?;
+    Ok(Box::new(move |b, inputs| {
+        let largest = b.pool(inputs.get(0)?, &pool)?;
+        let indices = has_indices.then(|| b.pool_indices(inputs.get(0)?, &largest, &pool, by_column)).transpose()?;
+        Ok([largest].into_iter().chain(indices).collect())
+    }))
+}
+
+/// The root of what `sum` makes of the sizes to this power.
+pub fn norm(
+    b: &mut Builder,
+    x: &Value,
+    power: f32,
+    sum: impl Fn(&mut Builder, &Value) -> Result<Value>,
+) -> Result<Value> {
+    ensure!(power >= 1.0, Invalid, "p must be at least 1, but is {power}");
+    let sizes = b.unary(Unary::Abs, x)?;
+    if power == 1.0 {
+        return sum(b, &sizes);
+    }
+    let powers = b.scalar(Binary::Pow, &sizes, power)?;
+    let total = sum(b, &powers)?;
+    if power == 2.0 { b.unary(Unary::Sqrt, &total) } else { b.scalar(Binary::Pow, &total, 1.0 / power) }
+}
+
+fn running_sum(attributes: &mut Attributes) -> Result<Lower> {
+    let (skipped, reverse) = (usize::from(attributes.flag("exclusive", false)?), attributes.flag("reverse", false)?);
+    lower(move |b, inputs| {
+        let x = inputs.get(0)?;
+        let axis = axis_in(inputs.get(1)?.number("the axis")? as i64, x.rank())?;
+        let length = x.shape()[axis];
+        let turned = |at: usize| if reverse { length - 1 - at } else { at };
+        let terms = b.select(x, axis, length, 0.0, |at| at.checked_sub(skipped).map(turned))?;
+        let sums = b.running_sum(&terms, axis)?;
+        b.select(&sums, axis, length, 0.0, |at| Some(turned(at)))
+    })
+}
+
 /// Innermost first, so that the largest step reads whole rows.
-fn spatial_axes(x: &Value) -> Vec<usize> {
+pub fn spatial_axes(x: &Value) -> Vec<usize> {
     (2..x.rank()).rev().collect()
 }
 
-fn global_pool(reduction: Reduction) -> Result<Lower> {
+pub fn global_pool(reduction: Reduction) -> Result<Lower> {
     lower(move |b, inputs| b.reduce(inputs.get(0)?, &spatial_axes(inputs.get(0)?), reduction))
 }
 
-fn reduce(attributes: &mut Attributes, reduction: Reduction) -> Result<Lower> {
+fn reduce(attributes: &mut Attributes, over: Over) -> Result<Lower> {
     let (listed, keep) = (attributes.ints("axes")?, attributes.flag("keepdims", true)?);
     let none_means_none = attributes.flag("noop_with_empty_axes", false)?;
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
         let listed = inputs.integers(1, &listed, "the axes")?.filter(|axes| !axes.is_empty());
         let axes = axes_in(listed.or(none_means_none.then(Vec::new)), x.rank())?;
-        let reduced = b.reduce(x, &axes, reduction)?;
-        let kept = (0..x.rank()).filter(|axis| keep || !axes.contains(axis));
-        b.reshape(&reduced, &kept.map(|axis| reduced.shape()[axis]).collect::<Vec<_>>())
+        let reduced = over(b, x, &axes)?;
+        b.reshape(&reduced, &reduced_shape(x, &axes, keep))
     })
 }
 
-fn softmax(attributes: &mut Attributes, over: fn(&mut Builder, &Value, &[usize]) -> Result<Value>) -> Result<Lower> {
+pub fn softmax(attributes: &mut Attributes, over: Over) -> Result<Lower> {
     // Before opset 13, all axes from the given one on counted as one.
     let to_the_end = attributes.opset < 13;
     let axis = attributes.int("axis")?.unwrap_or(if to_the_end { 1 } else { -1 });
@@ -131,82 +202,5 @@ fn softmax(attributes: &mut Attributes, over: fn(&mut Builder, &Value, &[usize])
         let x = inputs.get(0)?;
         let first = axis_in(axis, x.rank())?;
         over(b, x, &(first..if to_the_end { x.rank() } else { first + 1 }).collect::<Vec<_>>())
-    })
-}
-
-/// Shapes a statistic to broadcast from the channel axis of `x` on.
-fn per_channel(b: &mut Builder, values: &Value, x: &Value) -> Result<Value> {
-    let channels = x.shape().get(1).copied().unwrap_or(1);
-    let fits = values.shape().first() == Some(&channels) && values.rank() < x.rank().max(2);
-    ensure!(fits, Invalid, "the input has {channels} channels, but a parameter is {:?}", values.shape());
-    from_axis(b, values, 1, x.rank())
-}
-
-/// `scale / sqrt(variance + epsilon)`.
-fn normalising_factor(b: &mut Builder, scale: &Value, variance: &Value, epsilon: f32) -> Result<Value> {
-    let raised = b.scalar(Binary::Add, variance, epsilon)?;
-    let deviation = b.unary(Unary::Sqrt, &raised)?;
-    b.binary(Binary::Div, scale, &deviation)
-}
-
-fn batch_normalization(attributes: &mut Attributes) -> Result<Lower> {
-    // The shape of the statistics says what `spatial` does, and old exporters set `is_test` at random.
-    attributes.ignore(&["momentum", "spatial", "is_test"]);
-    ensure!(
-        !attributes.flag("training_mode", false)?,
-        Unsupported,
-        "training mode is not supported; export for inference"
-    );
-    let epsilon = attributes.float_or("epsilon", 1e-5)?;
-    lower(move |b, inputs| {
-        let x = inputs.get(0)?;
-        let mut statistic = |slot| per_channel(b, inputs.get(slot)?, x);
-        let (scale, bias, mean, variance) = (statistic(1)?, statistic(2)?, statistic(3)?, statistic(4)?);
-        let factor = normalising_factor(b, &scale, &variance, epsilon)?;
-        let centred = b.binary(Binary::Sub, x, &mean)?;
-        let scaled = b.binary(Binary::Mul, &centred, &factor)?;
-        b.binary(Binary::Add, &scaled, &bias)
-    })
-}
-
-fn instance_normalization(attributes: &mut Attributes) -> Result<Lower> {
-    let epsilon = attributes.float_or("epsilon", 1e-5)?;
-    lower(move |b, inputs| {
-        let x = inputs.get(0)?;
-        let (scale, bias) = (per_channel(b, inputs.get(1)?, x)?, per_channel(b, inputs.get(2)?, x)?);
-        let scaled = normalised(b, x, &spatial_axes(x), &scale, epsilon)?;
-        b.binary(Binary::Add, &scaled, &bias)
-    })
-}
-
-fn layer_normalization(attributes: &mut Attributes) -> Result<Lower> {
-    attributes.ignore(&["stash_type"]); // Statistics are never kept in less than 32 bits.
-    let (axis, epsilon) = (attributes.int("axis")?.unwrap_or(-1), attributes.float_or("epsilon", 1e-5)?);
-    lower(move |b, inputs| {
-        let x = inputs.get(0)?;
-        let axes: Vec<_> = (axis_in(axis, x.rank())?..x.rank()).rev().collect();
-        let scaled = normalised(b, x, &axes, inputs.get(1)?, epsilon)?;
-        inputs.optional(2).into_iter().try_fold(scaled, |scaled, bias| b.binary(Binary::Add, &scaled, bias))
-    })
-}
-
-/// `x` with a mean of zero and a standard deviation of `scale` over `axes`.
-fn normalised(b: &mut Builder, x: &Value, axes: &[usize], scale: &Value, epsilon: f32) -> Result<Value> {
-    let (centred, variance) = b.centre(x, axes)?;
-    let factor = normalising_factor(b, scale, &variance, epsilon)?;
-    b.binary(Binary::Mul, &centred, &factor)
-}
-
-fn local_response_normalization(attributes: &mut Attributes) -> Result<Lower> {
-    let size = required(attributes.size("size")?, "size")?;
-    let (alpha, beta) = (attributes.float_or("alpha", 1e-4)?, attributes.float_or("beta", 0.75)?);
-    let bias = attributes.float_or("bias", 1.0)?;
-    lower(move |b, inputs| {
-        let x = inputs.get(0)?;
-        let squares = b.binary(Binary::Mul, x, x)?;
-        let sums = b.sum_over_channels(&squares, size)?;
-        let base = b.affine(&sums, alpha / size as f32, bias)?;
-        let divisor = b.scalar(Binary::Pow, &base, beta)?;
-        b.binary(Binary::Div, x, &divisor)
     })
 }

@@ -1,63 +1,91 @@
 //! Comparisons and choices. A truth value is the integer one or zero.
 
-use super::{ANY, Lower, Operator, axis_in, from_axis, lower, operator};
+use super::arithmetic::{binary, pair};
+use super::{ANY, Lower, Operator, axis_in, lower, map, operator, reduced_shape};
 use crate::data::error::{Result, ensure};
-use crate::data::op::Binary;
-use crate::graph::{Builder, Reduction, Value};
+use crate::data::op::{Binary, Unary};
+use crate::graph::{Builder, Value};
 use crate::onnx::attributes::Attributes;
 
 pub const OPERATORS: &[Operator] = &[
-    operator("And", 2, |_| test(|b, x, y| b.binary(Binary::Min, x, y))),
-    operator("ArgMax", 1, arg_max),
-    operator("Equal", 2, |_| test(|b, x, y| b.binary(Binary::Equal, x, y))),
-    operator("Greater", 2, |_| test(|b, x, y| b.binary(Binary::Less, y, x))),
-    operator("GreaterOrEqual", 2, |_| test(|b, x, y| at_most(b, y, x))),
-    operator("Less", 2, |_| test(|b, x, y| b.binary(Binary::Less, x, y))),
-    operator("LessOrEqual", 2, |_| test(at_most)),
-    operator("Not", 1, |_| lower(|b, inputs| not(b, inputs.get(0)?))),
-    operator("Or", 2, |_| test(|b, x, y| b.binary(Binary::Max, x, y))),
-    operator("Where", ANY, |_| {
-        lower(|b, inputs| {
-            let (condition, opposite) = (inputs.get(0)?, not(b, inputs.get(0)?)?);
-            let first = b.binary(Binary::Mask, inputs.get(1)?, condition)?;
-            let second = b.binary(Binary::Mask, inputs.get(2)?, &opposite)?;
-            b.binary(Binary::Add, &first, &second)
+    operator("And", 2, |attributes| binary(attributes, Binary::Min)),
+    operator("ArgMax", 1, |attributes| arg_extreme(attributes, true)),
+    operator("ArgMin", 1, |attributes| arg_extreme(attributes, false)),
+    operator("Equal", 2, |attributes| pair(attributes, Builder::equal)),
+    operator("Greater", 2, |attributes| pair(attributes, |b, x, y| b.less(y, x))),
+    operator("GreaterOrEqual", 2, |attributes| pair(attributes, |b, x, y| at_most(b, y, x))),
+    operator("Hardmax", 1, hardmax),
+    operator("IsInf", 1, |attributes| {
+        let (negative, positive) =
+            (attributes.flag("detect_negative", true)?, attributes.flag("detect_positive", true)?);
+        lower(move |b, inputs| {
+            let size = match (negative, positive) {
+                (true, true) => b.unary(Unary::Abs, inputs.get(0)?)?,
+                (true, false) => b.unary(Unary::Neg, inputs.get(0)?)?,
+                (false, true) => inputs.get(0)?.clone(),
+                (false, false) => b.scalar(Binary::Min, inputs.get(0)?, 0.0)?,
+            };
+            b.less(&Value::scalar(f32::MAX), &size)
+        })
+    }),
+    operator("IsNaN", 1, |_| map(|b, x| Ok(b.unary(Unary::IsNan, x)?.as_bool()))),
+    operator("Less", 2, |attributes| pair(attributes, Builder::less)),
+    operator("LessOrEqual", 2, |attributes| pair(attributes, at_most)),
+    operator("Not", 1, |_| map(Builder::not)),
+    operator("Or", 2, |attributes| binary(attributes, Binary::Max)),
+    operator("Trilu", 1, triangle),
+    operator("Where", ANY, |_| lower(|b, inputs| b.choose(inputs.get(0)?, inputs.get(1)?, inputs.get(2)?))),
+    operator("Xor", 2, |attributes| {
+        pair(attributes, |b, x, y| {
+            let same = b.equal(x, y)?;
+            b.not(&same)
         })
     }),
 ];
 
-fn test(test: fn(&mut Builder, &Value, &Value) -> Result<Value>) -> Result<Lower> {
-    lower(move |b, inputs| Ok(test(b, inputs.get(0)?, inputs.get(1)?)?.with_integer(true)))
-}
-
-fn not(b: &mut Builder, x: &Value) -> Result<Value> {
-    Ok(b.scalar(Binary::Equal, x, 0.0)?.with_integer(true))
-}
-
 /// Not the opposite of greater, which would be true of a NaN.
 fn at_most(b: &mut Builder, x: &Value, y: &Value) -> Result<Value> {
-    let (less, equal) = (b.binary(Binary::Less, x, y)?, b.binary(Binary::Equal, x, y)?);
+    let (less, equal) = (b.less(x, y)?, b.equal(x, y)?);
     b.binary(Binary::Max, &less, &equal)
 }
 
-/// Numbers the entries that equal the maximum, so that the wanted one has the highest number.
-fn arg_max(attributes: &mut Attributes) -> Result<Lower> {
+fn arg_extreme(attributes: &mut Attributes, largest: bool) -> Result<Lower> {
     let (axis, keep) = (attributes.int("axis")?.unwrap_or(0), attributes.flag("keepdims", true)?);
     let last_wins = attributes.flag("select_last_index", false)?;
     lower(move |b, inputs| {
-        let x = inputs.get(0)?;
+        let x = if largest { inputs.get(0)?.clone() } else { b.unary(Unary::Neg, inputs.get(0)?)? };
         let axis = axis_in(axis, x.rank())?;
-        let length = x.shape()[axis];
-        ensure!(length > 0, Invalid, "axis {axis} has no values to choose from");
-        let (first, step) = if last_wins { (0.0, 1.0) } else { (length as f32 - 1.0, -1.0) };
-        let numbers = b.range(first.into(), step.into(), length)?;
-        let numbers = from_axis(b, &numbers, axis, x.rank())?;
-        let largest = b.reduce(x, &[axis], Reduction::Max)?;
-        let is_largest = b.binary(Binary::Equal, x, &largest)?;
-        let numbered = b.binary(Binary::Mul, &is_largest, &numbers)?;
-        let highest = b.reduce(&numbered, &[axis], Reduction::Max)?;
-        let index = b.affine(&highest, step, first)?;
-        let shape = [&x.shape()[..axis], if keep { &[1] } else { &[] }, &x.shape()[axis + 1..]].concat();
-        Ok(b.reshape(&index, &shape)?.with_integer(true))
+        let index = b.arg_max(&x, axis, last_wins)?;
+        b.reshape(&index, &reduced_shape(&x, &[axis], keep))
+    })
+}
+
+fn hardmax(attributes: &mut Attributes) -> Result<Lower> {
+    // Before opset 13, all axes from the given one on counted as one.
+    let to_the_end = attributes.opset < 13;
+    let axis = attributes.int("axis")?.unwrap_or(if to_the_end { 1 } else { -1 });
+    lower(move |b, inputs| {
+        let (mut x, shape) = (inputs.get(0)?.clone(), inputs.get(0)?.shape());
+        let axis = axis_in(axis, x.rank())?;
+        if to_the_end {
+            x = b.reshape(&x, &[&shape[..axis], &[shape[axis..].iter().product()]].concat())?;
+        }
+        let (index, numbers) = (b.arg_max(&x, axis, false)?, b.numbers_along(x.shape()[axis], axis, x.rank())?);
+        let chosen = b.equal(&index, &numbers)?.as_float();
+        b.reshape(&chosen, shape)
+    })
+}
+
+fn triangle(attributes: &mut Attributes) -> Result<Lower> {
+    let upper = attributes.flag("upper", true)?;
+    lower(move |b, inputs| {
+        let x = inputs.get(0)?;
+        ensure!(x.rank() >= 2, Invalid, "{:?} is not a matrix", x.shape());
+        let diagonal = inputs.optional(1).map_or(Ok(0.0), |diagonal| diagonal.number("the diagonal"))?;
+        let rows = b.numbers_along(x.shape()[x.rank() - 2], 0, 2)?;
+        let (rows, columns) =
+            (b.binary(Binary::Add, &rows, &Value::integer(diagonal))?, b.numbers_along(x.shape()[x.rank() - 1], 1, 2)?);
+        let kept = if upper { at_most(b, &rows, &columns)? } else { at_most(b, &columns, &rows)? };
+        b.binary(Binary::Mask, x, &kept)
     })
 }

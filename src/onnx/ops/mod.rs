@@ -1,12 +1,23 @@
 //! What each ONNX operator means, in terms of the graph builder. One family to a file.
 
 mod arithmetic;
+mod attention;
+mod detection;
+mod einsum;
+mod functions;
+mod fused;
+mod indexing;
 mod layers;
 mod logic;
 mod movement;
+mod normalisation;
+mod quantised;
+mod recurrent;
 mod resize;
 mod shapes;
+mod warping;
 
+pub use self::arithmetic::within_type;
 use super::attributes::Attributes;
 use crate::data::error::{Result, bail, ensure, error};
 use crate::graph::{Builder, Value};
@@ -14,29 +25,95 @@ use crate::graph::{Builder, Value};
 /// Adds one node to a graph.
 pub type Lower = Box<dyn Fn(&mut Builder, &Inputs) -> Result<Vec<Value>> + Send + Sync>;
 
+type Parse = fn(&mut Attributes) -> Result<Lower>;
+
 pub struct Operator {
+    /// After its domain and a full stop, unless that is ONNX's own.
     pub name: &'static str,
+    /// The roles of the leading inputs, if they are not all data.
+    roles: &'static [Role],
     /// How many leading inputs may depend on the picture. The CPU must know the rest.
-    pub data_inputs: usize,
+    data_inputs: usize,
     /// How many outputs are supported.
     pub outputs: usize,
-    pub parse: fn(&mut Attributes) -> Result<Lower>,
+    pub kind: Kind,
+    /// On integers, its results can be larger than its inputs.
+    pub grows: bool,
+    /// `None` for `If`, which is made of subgraphs.
+    pub parse: Option<Parse>,
+}
+
+/// What an operator does with one input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Data,
+    /// Shaders can read these indices, but known ones make a cheaper pass.
+    Index,
+    /// The CPU must know the values.
+    Known,
+    /// Only the shape or the type counts.
+    Unread,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    /// It has a convolution or a matrix product, so it never takes the picture to the CPU.
+    Product,
+    /// The size of its result depends on the data, so the CPU computes it.
+    Sizing,
 }
 
 const ANY: usize = usize::MAX;
 
-const fn operator(name: &'static str, data_inputs: usize, parse: fn(&mut Attributes) -> Result<Lower>) -> Operator {
-    Operator { name, data_inputs, outputs: 1, parse }
+const fn operator(name: &'static str, data_inputs: usize, parse: Parse) -> Operator {
+    Operator { name, roles: &[], data_inputs, outputs: 1, kind: Kind::Plain, grows: false, parse: Some(parse) }
 }
+
+impl Operator {
+    pub fn role(&self, slot: usize) -> Role {
+        self.roles.get(slot).copied().unwrap_or(if slot < self.data_inputs { Role::Data } else { Role::Known })
+    }
+
+    const fn roles(self, roles: &'static [Role]) -> Self {
+        Self { roles, ..self }
+    }
+
+    const fn outputs(self, outputs: usize) -> Self {
+        Self { outputs, ..self }
+    }
+
+    const fn product(self) -> Self {
+        Self { kind: Kind::Product, ..self }
+    }
+
+    const fn growing(self) -> Self {
+        Self { grows: true, ..self }
+    }
+}
+
+const IF: Operator =
+    Operator { name: "If", roles: &[], data_inputs: 0, outputs: ANY, kind: Kind::Plain, grows: false, parse: None };
 
 fn all() -> impl Iterator<Item = &'static Operator> {
     [
+        &[IF],
         arithmetic::OPERATORS,
+        attention::OPERATORS,
+        detection::OPERATORS,
+        einsum::OPERATORS,
+        functions::OPERATORS,
+        fused::OPERATORS,
+        indexing::OPERATORS,
         layers::OPERATORS,
         logic::OPERATORS,
         movement::OPERATORS,
+        normalisation::OPERATORS,
+        quantised::OPERATORS,
+        recurrent::OPERATORS,
         resize::OPERATORS,
         shapes::OPERATORS,
+        warping::OPERATORS,
     ]
     .into_iter()
     .flatten()
@@ -51,6 +128,21 @@ fn lower(lower: impl Fn(&mut Builder, &Inputs) -> Result<Value> + Send + Sync + 
     Ok(Box::new(move |builder, inputs| Ok(vec![lower(builder, inputs)?])))
 }
 
+/// For an operator of one input and no attributes.
+fn map(function: fn(&mut Builder, &Value) -> Result<Value>) -> Result<Lower> {
+    lower(move |builder, inputs| function(builder, inputs.get(0)?))
+}
+
+/// Applies another operator's one output to these inputs.
+fn apply(lower: &Lower, builder: &mut Builder, inputs: &[Option<&Value>]) -> Result<Value> {
+    Ok(lower(builder, &Inputs(inputs.iter().map(|input| input.cloned()).collect()))?.swap_remove(0))
+}
+
+/// `x` plus an input that may be left out.
+fn plus(builder: &mut Builder, x: Value, addend: Option<&Value>) -> Result<Value> {
+    addend.into_iter().try_fold(x, |x, addend| builder.binary(crate::data::op::Binary::Add, &x, addend))
+}
+
 /// A node's inputs by position. Optional ones can be left out.
 pub struct Inputs(pub Vec<Option<Value>>);
 
@@ -59,7 +151,7 @@ impl Inputs {
         self.0.get(slot)?.as_ref()
     }
 
-    fn get(&self, slot: usize) -> Result<&Value> {
+    pub fn get(&self, slot: usize) -> Result<&Value> {
         self.optional(slot).ok_or_else(|| error!(Invalid, "input {} is missing", slot + 1))
     }
 
@@ -92,6 +184,12 @@ fn axes_in(axes: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>> {
         resolved.push(axis);
     }
     Ok(resolved)
+}
+
+/// The shape of `x` with `axes` left out, or with `keep` at a length of one.
+fn reduced_shape(x: &Value, axes: &[usize], keep: bool) -> Vec<usize> {
+    let length = |(axis, &length): (usize, &usize)| if axes.contains(&axis) { keep.then_some(1) } else { Some(length) };
+    x.shape().iter().enumerate().filter_map(length).collect()
 }
 
 /// Reshapes `x` so that it broadcasts against a tensor of `rank` axes from `axis` on, not from the end.

@@ -1,8 +1,8 @@
 //! Operators that move values.
 
 use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator};
-use crate::data::error::{Result, bail, ensure};
-use crate::graph::{PadMode, Value};
+use crate::data::error::{Result, ensure};
+use crate::graph::{PadMode, Value, four_axes};
 use crate::onnx::attributes::{Attributes, required, sizes};
 
 pub const OPERATORS: &[Operator] = &[
@@ -10,6 +10,7 @@ pub const OPERATORS: &[Operator] = &[
         let axis = required(attributes.int("axis")?, "axis")?;
         lower(move |b, inputs| b.concat(&inputs.all()?, axis_in(axis, inputs.get(0)?.rank())?))
     }),
+    operator("Crop", 1, crop),
     operator("DepthToSpace", 1, |attributes| {
         let (factor, channel_first) = shuffle_of(attributes)?;
         lower(move |b, inputs| b.depth_to_space(inputs.get(0)?, [factor; 2], channel_first))
@@ -17,14 +18,13 @@ pub const OPERATORS: &[Operator] = &[
     operator("Expand", 1, |_| {
         lower(|b, inputs| b.expand(inputs.get(0)?, &sizes(&inputs.get(1)?.integers("the shape")?, "shape")?))
     }),
-    operator("Gather", 1, gather),
     operator("Pad", 1, pad),
     operator("Slice", 1, slice),
     operator("SpaceToDepth", 1, |attributes| {
         let (factor, channel_first) = shuffle_of(attributes)?;
         lower(move |b, inputs| b.space_to_depth(inputs.get(0)?, factor, channel_first))
     }),
-    Operator { outputs: ANY, ..operator("Split", 1, split) },
+    operator("Split", 1, split).outputs(ANY),
     operator("Tile", 1, tile),
     operator("Transpose", 1, |attributes| {
         let order = attributes.sizes("perm")?;
@@ -42,17 +42,19 @@ fn shuffle_of(attributes: &mut Attributes) -> Result<(usize, bool)> {
     ))
 }
 
-fn gather(attributes: &mut Attributes) -> Result<Lower> {
-    let axis = attributes.int("axis")?.unwrap_or(0);
+/// `border` is what goes at the left, top, right and bottom. A `scale` gives the height and width instead.
+fn crop(attributes: &mut Attributes) -> Result<Lower> {
+    let (border, sizes) = (attributes.sizes("border")?, attributes.sizes("scale")?);
+    ensure!(border.len() == 4 && [0, 2].contains(&sizes.len()), Invalid, "the border needs 4 numbers, and the scale 2");
     lower(move |b, inputs| {
-        let (x, indices) = (inputs.get(0)?, inputs.get(1)?);
-        let axis = axis_in(axis, x.rank())?;
-        let (picks, size) = (indices.integers("the indices")?, x.shape()[axis] as i64);
-        if let Some(index) = picks.iter().find(|index| !(-size..size).contains(index)) {
-            bail!(Invalid, "the index {index} is outside an axis of length {size}");
-        }
-        let gathered = b.select(x, axis, picks.len(), 0.0, |at| Some(picks[at].rem_euclid(size) as usize))?;
-        b.reshape(&gathered, &[&x.shape()[..axis], indices.shape(), &x.shape()[axis + 1..]].concat())
+        let lengths = four_axes(inputs.get(0)?)?;
+        (0..2).try_fold(inputs.get(0)?.clone(), |x, axis| {
+            let (start, length) = (border[1 - axis], lengths[2 + axis]);
+            let end =
+                sizes.get(axis).map_or(length.saturating_sub(border[3 - axis]), |size| start.saturating_add(*size));
+            ensure!(start <= end && end <= length, Invalid, "{start} to {end} is not part of {length} pixels");
+            b.slice(&x, 2 + axis, start..end)
+        })
     })
 }
 

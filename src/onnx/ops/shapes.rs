@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Lower, Operator, axes_in, axis_in, lower, operator};
+use super::{Lower, Operator, Role, axes_in, axis_in, lower, map, operator};
 use crate::data::error::{Result, bail, ensure};
-use crate::data::tensor::element_count;
+use crate::data::tensor::{ElementType, MAX_AXIS, element_count};
 use crate::graph::{Constant, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
 use crate::onnx::tensor::Stored;
@@ -18,7 +18,7 @@ pub const OPERATORS: &[Operator] = &[
             b.expand(&fill, &sizes(&inputs.get(0)?.integers("the shape")?, "shape")?)
         })
     }),
-    Operator { outputs: 2, ..operator("Dropout", 2, dropout) },
+    operator("Dropout", 2, dropout).outputs(2),
     operator("Flatten", 1, |attributes| {
         let axis = attributes.int("axis")?.unwrap_or(1);
         lower(move |b, inputs| {
@@ -38,20 +38,21 @@ pub const OPERATORS: &[Operator] = &[
             let bound =
                 |at: i64| (if at < 0 { at + shape.len() as i64 } else { at }).clamp(0, shape.len() as i64) as usize;
             let lengths = shape.get(bound(start)..bound(end)).unwrap_or_default();
-            Ok(Value::constant(
-                &[lengths.len()],
-                Constant::Integers(Arc::new(lengths.iter().map(|&length| length as f64).collect())),
-            ))
+            Ok(Value::from_indices(&[lengths.len()], lengths.iter().copied()))
         })
-    }),
+    })
+    .roles(&[Role::Unread]),
+    operator("Size", 1, |_| map(|_, x| Ok(Value::integer(x.count() as f64)))).roles(&[Role::Unread]),
     operator("Squeeze", 1, squeeze),
     operator("Unsqueeze", 1, unsqueeze),
 ];
 
 fn constant(attributes: &mut Attributes) -> Result<Lower> {
-    let floats = |shape, values| Stored { shape, values: Constant::Floats(Arc::new(values)) };
+    let floats =
+        |shape, values| Stored { shape, element: ElementType::F32, values: Constant::Floats(Arc::new(values)) };
     let integers = |shape, values: Vec<i64>| Stored {
         shape,
+        element: ElementType::I64,
         values: Constant::Integers(Arc::new(values.into_iter().map(|value| value as f64).collect())),
     };
     let stored = (attributes.tensor("value")?)
@@ -76,7 +77,7 @@ fn dropout(attributes: &mut Attributes) -> Result<Lower> {
         let mut outputs = vec![x.clone()];
         if has_mask {
             // Nothing is dropped. Any number to the power of zero is one, and unlike a constant costs nothing unread.
-            outputs.push(b.scalar(crate::data::op::Binary::Pow, x, 0.0)?.with_integer(true));
+            outputs.push(b.scalar(crate::data::op::Binary::Pow, x, 0.0)?.as_bool());
         }
         Ok(outputs)
     }))
@@ -85,14 +86,12 @@ fn dropout(attributes: &mut Attributes) -> Result<Lower> {
 fn range(attributes: &mut Attributes) -> Result<Lower> {
     attributes.ignore(&["stash_type"]); // The CPU counts in 64 bits.
     lower(|b, inputs| {
-        let number = |slot, what| match inputs.get(slot)?.floats(what)?[..] {
-            [number] => Ok(f64::from(number)),
-            _ => bail!(Invalid, "{what} must be one number"),
-        };
+        let number = |slot, what| inputs.get(slot)?.number(what);
         let (start, limit, step) = (number(0, "the start")?, number(1, "the limit")?, number(2, "the step")?);
         let count = ((limit - start) / step).ceil();
         ensure!(count.is_finite(), Invalid, "steps of {step} do not lead from {start} to {limit}");
-        Ok(b.range(start, step, count as usize)?.with_integer(inputs.get(0)?.is_integer()))
+        ensure!(count <= MAX_AXIS as f64, TooLarge, "{count} numbers are past the limit of {MAX_AXIS} along one axis");
+        Ok(b.range(start, step, count as usize)?.with_element(inputs.get(0)?.element()))
     })
 }
 

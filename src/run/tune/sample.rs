@@ -91,6 +91,7 @@ fn graph(conv: &Conv, dims: Dims) -> Graph {
         dims,
         origin: [0, 0],
         untiled: dims,
+        exact: false,
     };
     let edge = |node, dims| Edge { node, origin: [0, 0], dims };
     Graph {

@@ -9,9 +9,9 @@ use fragconv::{Compiled, Device, DeviceOptions, Engine, Model, Port, Tensor};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::json;
 
-use super::run::pair;
 use crate::jobs::engine::EngineArgs;
 use crate::jobs::pixels::PixelArgs;
+use crate::jobs::ports::pair;
 use crate::support::errors::told;
 
 /// The length that a free height or width is given for the figures.
@@ -109,8 +109,17 @@ pub fn nominal_shape(port: &Port) -> Option<Vec<usize>> {
     Some(port.shape()?.iter().enumerate().map(length).collect())
 }
 
+/// With `json`, the nodes that cannot run are a result too.
+fn load(path: &Path, json: bool) -> Result<Model> {
+    let loaded = Model::load(path);
+    if let Some(error) = loaded.as_ref().err().filter(|error| json && !error.refusals().is_empty()) {
+        writeln!(std::io::stdout(), "{}", json!({"refused": error.refusals()}))?;
+    }
+    Ok(loaded?)
+}
+
 fn describe_model(path: &Path, args: &Args) -> Result<Report> {
-    let model = Model::load(path)?;
+    let model = load(path, args.json)?;
     let mut rows: Vec<_> = model.inputs().iter().map(|port| ("input", port.to_string())).collect();
     rows.extend(model.outputs().iter().map(|port| ("output", port.to_string())));
     rows.push((
@@ -122,6 +131,8 @@ fn describe_model(path: &Path, args: &Args) -> Result<Report> {
     };
     let operators: std::collections::BTreeMap<_, _> = model.operators().collect();
     let mut json = json!({"inputs": ports(model.inputs()), "outputs": ports(model.outputs()), "operators": operators, "estimate": null});
+    rows.extend(model.cpu_nodes().map(|(name, operator)| ("on the CPU", format!("{name:?} ({operator})"))));
+    json["cpu_nodes"] = model.cpu_nodes().map(|(name, operator)| json!({"name": name, "operator": operator})).collect();
 
     let (backend, files) = (args.engine.open()?, pair(model.inputs(), &args.inputs, "input")?);
     let input = |(port, file): (&Port, &Option<PathBuf>)| match file {
@@ -159,8 +170,11 @@ fn describe_model(path: &Path, args: &Args) -> Result<Report> {
             json["estimate"]["input_shapes"] = shapes.into();
         }
         Err(error) if args.compile || !args.inputs.is_empty() => return Err(error.context(path.display().to_string())),
-        // Without free sizes or further inputs to blame, the model itself is at fault.
-        Err(error) if matches!(model.inputs(), [only] if only.shape().is_some_and(|shape| !shape.contains(&None))) => {
+        // Without free sizes, further inputs or made-up values to blame, the model itself is at fault.
+        Err(error)
+            if model.cpu_nodes().next().is_none()
+                && matches!(model.inputs(), [only] if only.shape().is_some_and(|shape| !shape.contains(&None))) =>
+        {
             return Err(error.context(path.display().to_string()));
         }
         Err(error) => log::warn!("there are no figures for passes and memory without real inputs: {error:#}"),

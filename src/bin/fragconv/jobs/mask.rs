@@ -21,7 +21,6 @@ pub struct MaskArgs {
     cutout: bool,
 }
 
-#[cfg_attr(not(test), expect(dead_code, reason = "`run` is to flatten these flags"))]
 impl MaskArgs {
     /// Refuses a call in which the flags could do nothing.
     pub fn check(&self, origin: Option<&Origin>, writes_picture: bool) -> Result<()> {

@@ -4,5 +4,6 @@ pub mod batch;
 pub mod engine;
 pub mod mask;
 pub mod pixels;
+pub mod ports;
 pub mod sample;
 pub mod summary;

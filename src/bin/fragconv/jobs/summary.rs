@@ -32,7 +32,8 @@ impl SummaryArgs {
         let mut labels = Vec::new();
         if let Some(path) = &self.labels {
             let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-            labels.extend(encoding_rs::UTF_8.decode(&bytes).0.trim_end().lines().map(|line| line.trim().to_owned()));
+            let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+            labels.extend(text.trim_end().lines().map(|line| line.trim().to_owned()));
             ensure!(!labels.is_empty(), "{} holds no labels", path.display());
         }
         Ok(Summary { top: self.top.map(NonZeroUsize::get).or(self.labels.is_some().then_some(DEFAULT_TOP)), labels })

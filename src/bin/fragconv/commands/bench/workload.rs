@@ -7,8 +7,8 @@ use fragconv::{Activation, Conv, Model, Port, Tensor};
 
 use super::layer::{Layer, Size};
 use crate::commands::info::nominal_shape;
-use crate::commands::run::pair;
 use crate::jobs::pixels::PixelArgs;
+use crate::jobs::ports::pair;
 use crate::support::errors::usage;
 
 /// A workload before any memory is spent on it.

@@ -8,8 +8,8 @@ use fragconv::{Model, Picture, Port, Session, Tensor};
 use serde_json::{Value, json};
 
 use super::Args;
-use crate::commands::run;
 use crate::jobs::pixels::PixelArgs;
+use crate::jobs::ports::pair;
 use crate::jobs::sample;
 use crate::pages::explain::{CODE_BYTES, LISTED_PASSES, Page, SHADER_BYTES, Work};
 use crate::pages::heat_map;
@@ -24,7 +24,7 @@ const MAX_VALUES: usize = 1_500_000;
 
 pub fn record(path: &Path, args: &Args) -> Result<String> {
     let model = Model::load(path)?;
-    let files = run::pair(model.inputs(), &args.inputs, "input")?;
+    let files = pair(model.inputs(), &args.inputs, "input")?;
     args.check_output(files.iter().flatten().chain(&args.model))?;
     let loaded = model.inputs().iter().zip(files).map(|(port, file)| input(port, file, &args.pixels));
     let (inputs, sources): (Vec<_>, Vec<_>) = loaded.collect::<Result<_>>()?;

@@ -1,0 +1,59 @@
+//! The arguments of `fragconv run`.
+
+use std::path::PathBuf;
+
+use crate::jobs::engine::EngineArgs;
+use crate::jobs::mask::MaskArgs;
+use crate::jobs::pixels::PixelArgs;
+use crate::jobs::summary::SummaryArgs;
+
+/// Run an ONNX model
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fragconv run model.onnx -i x.npy -o y.npy
+  fragconv run segment.onnx -i photo.jpg -o mask.png
+  fragconv run matte.onnx -i frames/ -o alpha='out/{}.png' --feedback state_out=state_in
+  fragconv run resnet18.onnx -i cat.png --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels labels.txt")]
+pub struct Args {
+    /// The ONNX file
+    pub model: PathBuf,
+
+    /// More files for the last -i, as a shell's wildcard gives them
+    #[arg(value_name = "FILE", requires = "inputs")]
+    pub more: Vec<PathBuf>,
+
+    /// A .npy file or a picture for each of the model's inputs, in order or as NAME=FILE. A folder, several files or
+    /// `-` run the model on each in turn
+    #[arg(short, long = "input", value_name = "FILE")]
+    pub inputs: Vec<PathBuf>,
+
+    /// A .npy file or a picture for each output that is wanted, in order or as NAME=FILE, where NAME may be any tensor.
+    /// For several inputs: a folder, a name with {} in it, or `-` [default: print a summary]
+    #[arg(short, long = "output", value_name = "FILE")]
+    pub outputs: Vec<PathBuf>,
+
+    /// Make each run read, as the input IN, what the run before it gave as OUT. The first reads IN's file, or zeros
+    #[arg(long, value_name = "OUT=IN", value_parser = feedback)]
+    pub feedback: Vec<(String, String)>,
+
+    /// Write each array in the type that the model declares, and not as float32
+    #[arg(long)]
+    pub keep_types: bool,
+
+    #[command(flatten)]
+    pub pixels: PixelArgs,
+
+    #[command(flatten)]
+    pub mask: MaskArgs,
+
+    #[command(flatten)]
+    pub summary: SummaryArgs,
+
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+fn feedback(text: &str) -> Result<(String, String), &'static str> {
+    let names = text.split_once('=').filter(|(output, input)| !output.is_empty() && !input.is_empty());
+    names.map(|(output, input)| (output.into(), input.into())).ok_or("give an output's name, `=`, and an input's name")
+}

@@ -1,0 +1,246 @@
+//! Recurrent layers, unrolled. The inputs of all steps are multiplied at once, and only the state step by step.
+
+use super::Role::{self, Data, Known};
+use super::fused::Activation;
+use super::{ANY, Inputs, Lower, Operator, operator, plus};
+use crate::data::error::{Result, bail, ensure};
+use crate::data::op::Binary::{Add, Mask, Mul, Sub};
+use crate::graph::{Builder, Value};
+use crate::onnx::attributes::Attributes;
+
+const MAX_STEPS: usize = 4096;
+const ROLES: &[Role] = &[Data, Known, Known, Known, Known];
+
+pub const OPERATORS: &[Operator] = &[
+    operator("GRU", ANY, |attributes| {
+        let cell = Cell::Gru { resets_product: attributes.flag("linear_before_reset", false)? };
+        recurrent(attributes, cell, &["Sigmoid", "Tanh"])
+    })
+    .roles(ROLES)
+    .outputs(2)
+    .product(),
+    operator("LSTM", ANY, |attributes| {
+        let cell = Cell::Lstm { coupled: attributes.flag("input_forget", false)? };
+        recurrent(attributes, cell, &["Sigmoid", "Tanh", "Tanh"])
+    })
+    .roles(ROLES)
+    .outputs(3)
+    .product(),
+    operator("RNN", ANY, |attributes| recurrent(attributes, Cell::Plain, &["Tanh"])).roles(ROLES).outputs(2).product(),
+];
+
+#[derive(Clone, Copy)]
+enum Cell {
+    Plain,
+    /// With `resets_product`, the reset gate applies after the state is multiplied.
+    Gru {
+        resets_product: bool,
+    },
+    /// With `coupled`, the cell forgets as much as it takes in.
+    Lstm {
+        coupled: bool,
+    },
+}
+
+impl Cell {
+    fn gates(self) -> usize {
+        match self {
+            Self::Plain => 1,
+            Self::Gru { .. } => 3,
+            Self::Lstm { .. } => 4,
+        }
+    }
+
+    fn states(self) -> usize {
+        if matches!(self, Self::Lstm { .. }) { 2 } else { 1 }
+    }
+}
+
+struct Layer {
+    cell: Cell,
+    /// For each direction, whether it goes backwards.
+    backwards: Vec<bool>,
+    /// Those of each direction in turn.
+    activations: Vec<Activation>,
+    clip: Option<f32>,
+    batch_first: bool,
+}
+
+fn recurrent(attributes: &mut Attributes, cell: Cell, defaults: &[&str]) -> Result<Lower> {
+    attributes.ignore(&["hidden_size", "output_sequence"]); // The weights give the size, and any output can be read.
+    let directions = [("forward", vec![false]), ("reverse", vec![true]), ("bidirectional", vec![false, true])];
+    let (backwards, mut names) = (attributes.choice("direction", &directions)?, attributes.texts("activations")?);
+    let count = defaults.len() * backwards.len();
+    if names.is_empty() {
+        names = defaults.iter().cycle().take(count).map(|&name| name.to_owned()).collect();
+    }
+    ensure!(names.len() >= count, Invalid, "{count} activations are needed, but {} are given", names.len());
+    let mut alphas = attributes.floats("activation_alpha")?.unwrap_or_default().into_iter();
+    let mut betas = attributes.floats("activation_beta")?.unwrap_or_default().into_iter();
+    let activations =
+        names[..count].iter().map(|name| Activation::named(name, &mut alphas, &mut betas)).collect::<Result<_>>()?;
+    let layer = Layer {
+        cell,
+        backwards,
+        activations,
+        clip: attributes.float("clip")?,
+        batch_first: attributes.flag("layout", false)?,
+    };
+    Ok(Box::new(move |b, inputs| layer.apply(b, inputs)))
+}
+
+/// One direction's parameters.
+struct Direction<'a> {
+    layer: &'a Layer,
+    activations: &'a [Activation],
+    /// The weights and the bias for the state, gate by gate.
+    weights: Vec<Value>,
+    biases: Vec<Value>,
+    peepholes: Vec<Value>,
+}
+
+impl Layer {
+    /// Swaps the first two axes of a layer that has the batch first.
+    fn turned(&self, b: &mut Builder, x: &Value) -> Result<Value> {
+        b.transpose(x, if self.batch_first { &[1, 0, 2] } else { &[0, 1, 2] })
+    }
+
+    fn apply(&self, b: &mut Builder, inputs: &Inputs) -> Result<Vec<Value>> {
+        let (x, ways, gates) = (self.turned(b, inputs.get(0)?)?, self.backwards.len(), self.cell.gates());
+        let (steps, batch, size) = (x.shape()[0], x.shape()[1], inputs.get(2)?.shape().last().copied().unwrap_or(0));
+        ensure!(steps <= MAX_STEPS, TooLarge, "a sequence of {steps} steps is past the limit of {MAX_STEPS}");
+        ensure!(x.count() > 0 && size > 0, Invalid, "the input {:?} or the state is empty", x.shape());
+        let state = if self.batch_first { vec![batch, ways, size] } else { vec![ways, batch, size] };
+        let shapes = [
+            vec![ways, gates * size, x.shape()[2]],
+            vec![ways, gates * size, size],
+            vec![ways, 2 * gates * size],
+            vec![batch],
+            state.clone(),
+            state,
+            vec![ways, 3 * size],
+        ];
+        for (slot, shape) in (1..).zip(shapes) {
+            if let Some(given) = inputs.optional(slot).filter(|given| given.shape() != shape) {
+                bail!(Invalid, "input {} must be {shape:?}, but is {:?}", slot + 1, given.shape());
+            }
+        }
+        let lengths = inputs.integers(4, &None, "the lengths")?.unwrap_or(vec![steps as i64; batch]);
+        let fit = lengths.iter().all(|length| (0..=steps as i64).contains(length));
+        ensure!(fit, Invalid, "the lengths {lengths:?} do not fit a sequence of {steps} steps");
+
+        let ways = (0..ways).map(|way| self.run(b, inputs, (&x, &lengths), way)).collect::<Result<Vec<_>>>()?;
+        let output = |index: usize| {
+            let (lead, axis) = if index == 0 { (&[steps, 1][..], 1) } else { (&[1][..], 0) };
+            let parts = ways.iter().map(|way| b.reshape(&way[index], &[lead, &[batch, size]].concat()));
+            let parts = parts.collect::<Result<Vec<_>>>()?;
+            let joined = b.concat(&parts, axis)?;
+            match index {
+                0 if self.batch_first => b.transpose(&joined, &[2, 0, 1, 3]),
+                0 => Ok(joined),
+                _ => self.turned(b, &joined),
+            }
+        };
+        (0..=self.cell.states()).map(output).collect()
+    }
+
+    /// The outputs of all steps in one direction, and then its last states.
+    fn run(&self, b: &mut Builder, inputs: &Inputs, (x, lengths): (&Value, &[i64]), way: usize) -> Result<Vec<Value>> {
+        let (steps, batch, size, gates) = (x.shape()[0], x.shape()[1], inputs.get(2)?.shape()[2], self.cell.gates());
+        let mut parts = |slot: usize, count: usize| -> Result<Vec<Value>> {
+            let Some(all) = inputs.optional(slot) else { return Ok(Vec::new()) };
+            let own = b.entry(all, 0, way)?;
+            (0..count).map(|part| b.slice(&own, 0, part * size..(part + 1) * size)).collect()
+        };
+        let (input_weights, weights, mut biases, peepholes) =
+            (parts(1, gates)?, parts(2, gates)?, parts(3, 2 * gates)?, parts(7, 3)?);
+        ensure!(input_weights.len() == gates, Invalid, "input 2 is missing");
+        let state_biases = biases.split_off(biases.len() / 2);
+        let activations =
+            self.activations.chunks(self.activations.len() / self.backwards.len()).nth(way).unwrap_or_default();
+        let direction = Direction { layer: self, activations, weights, biases: state_biases, peepholes };
+
+        let rows = b.reshape(x, &[steps * batch, x.shape()[2]])?;
+        let mut project = |gate: usize| {
+            let product = b.linear(&rows, &input_weights[gate])?;
+            plus(b, product, biases.get(gate))
+        };
+        let projected = (0..gates).map(&mut project).collect::<Result<Vec<_>>>()?;
+        let mut initial = |index: usize| match inputs.optional(5 + index) {
+            Some(state) => b.entry(state, usize::from(self.batch_first), way),
+            None => b.expand(&Value::scalar(0.0), &[batch, size]),
+        };
+        let mut states = (0..self.cell.states()).map(&mut initial).collect::<Result<Vec<_>>>()?;
+        let mut outputs = Vec::new();
+        for step in (0..steps).map(|step| if self.backwards[way] { steps - 1 - step } else { step }) {
+            let given = projected.iter().map(|gate| b.slice(gate, 0, step * batch..(step + 1) * batch));
+            let given = given.collect::<Result<Vec<_>>>()?;
+            let next = direction.step(b, &given, &states)?;
+            if lengths.iter().all(|&length| length > step as i64) {
+                outputs.push(next[0].clone());
+                states = next;
+            } else {
+                let going =
+                    Value::from_indices(&[batch, 1], lengths.iter().map(|&length| usize::from(length > step as i64)));
+                outputs.push(b.binary(Mask, &next[0], &going)?);
+                states =
+                    next.iter().zip(&states).map(|(next, last)| b.choose(&going, next, last)).collect::<Result<_>>()?;
+            }
+        }
+        if self.backwards[way] {
+            outputs.reverse();
+        }
+        Ok([b.concat(&outputs, 0)?].into_iter().chain(states).collect())
+    }
+}
+
+impl Direction<'_> {
+    /// A gate's share of `state`.
+    fn product(&self, b: &mut Builder, gate: usize, state: &Value) -> Result<Value> {
+        let product = b.linear(state, &self.weights[gate])?;
+        plus(b, product, self.biases.get(gate))
+    }
+
+    fn activated(&self, b: &mut Builder, which: usize, x: &Value) -> Result<Value> {
+        let x = self.layer.clip.into_iter().try_fold(x.clone(), |x, bound| b.clamp(&x, -bound, bound))?;
+        self.activations[which].apply(b, &x)
+    }
+
+    /// The next states. `given` is each gate's share of the step's input.
+    fn step(&self, b: &mut Builder, given: &[Value], states: &[Value]) -> Result<Vec<Value>> {
+        let hidden = &states[0];
+        // A peephole lets a gate see the cell.
+        let gate = |b: &mut Builder, gate: usize, activation: usize, cell: Option<&Value>| {
+            let seen =
+                cell.zip(self.peepholes.get(gate)).map(|(cell, weights)| b.binary(Mul, cell, weights)).transpose()?;
+            let product = self.product(b, gate, hidden)?;
+            let sum = b.binary(Add, &product, &given[gate])?;
+            let sum = plus(b, sum, seen.as_ref())?;
+            self.activated(b, activation, &sum)
+        };
+        match self.layer.cell {
+            Cell::Plain => Ok(vec![gate(b, 0, 0, None)?]),
+            Cell::Gru { resets_product } => {
+                let (update, reset) = (gate(b, 0, 0, None)?, gate(b, 1, 0, None)?);
+                let recalled = if resets_product {
+                    let product = self.product(b, 2, hidden)?;
+                    b.binary(Mul, &product, &reset)?
+                } else {
+                    let kept = b.binary(Mul, hidden, &reset)?;
+                    self.product(b, 2, &kept)?
+                };
+                let sum = b.binary(Add, &recalled, &given[2])?;
+                let candidate = self.activated(b, 1, &sum)?;
+                Ok(vec![b.chain(hidden, &[(Sub, &candidate), (Mul, &update), (Add, &candidate)])?])
+            }
+            Cell::Lstm { coupled } => {
+                let (input, candidate) = (gate(b, 0, 0, Some(&states[1]))?, gate(b, 3, 1, None)?);
+                let forget = if coupled { b.affine(&input, -1.0, 1.0)? } else { gate(b, 2, 0, Some(&states[1]))? };
+                let kept = b.binary(Mul, &forget, &states[1])?;
+                let cell = b.chain(&candidate, &[(Mul, &input), (Add, &kept)])?;
+                let (output, shown) = (gate(b, 1, 0, Some(&cell))?, self.activations[2].apply(b, &cell)?);
+                Ok(vec![b.binary(Mul, &output, &shown)?, cell])
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Works out, from the file alone, which values the CPU computes and which the shaders.
+
+use super::Declared;
+use super::ops::{Kind, Role};
+use super::step::{Body, Step};
+use crate::data::tensor::ElementType;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    /// It does not depend on the values of the picture.
+    Fixed,
+    /// It does, but only through values that the CPU has read back.
+    Cpu,
+    Shaders,
+}
+
+/// What a value leads to.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    /// Something that the CPU must know, or would like to.
+    cpu: bool,
+    /// Something that is computed on.
+    shaders: bool,
+    /// A convolution or a matrix product.
+    product: bool,
+}
+
+impl Uses {
+    fn add(&mut self, other: Self) {
+        *self = Self {
+            cpu: self.cpu | other.cpu,
+            shaders: self.shaders | other.shaders,
+            product: self.product | other.product,
+        };
+    }
+}
+
+/// An input is a parameter if the CPU needs its values to build the graph. One that is also computed on is a picture
+/// all the same, and is read back where it is needed.
+pub fn mark_parameters(body: &Body, inputs: &mut [Declared], values: usize) {
+    let (mut uses, mut steps) = (vec![Uses::default(); values], Vec::new());
+    body.outputs.iter().for_each(|&id| uses[id].shaders = true);
+    body.visit(&mut |step| steps.push(step));
+    for step in steps.into_iter().rev() {
+        for (&inner, &outer) in step.branches().iter().flat_map(|branch| branch.outputs.iter().zip(&step.outputs)) {
+            let outer = uses[outer];
+            uses[inner].add(outer);
+        }
+        let mut after = Uses::default();
+        step.outputs.iter().for_each(|&id| after.add(uses[id]));
+        for (role, id) in step.reads() {
+            uses[id].add(match (role, step.operator.kind) {
+                (Role::Unread, _) => Uses::default(),
+                (_, Kind::Sizing) => Uses { cpu: false, shaders: true, product: false },
+                (Role::Known, _) => Uses { cpu: true, ..Uses::default() },
+                (Role::Index, _) => Uses { cpu: true, shaders: true, ..after },
+                (Role::Data, Kind::Product) => Uses { product: true, ..after },
+                (Role::Data, Kind::Plain) => after,
+            });
+        }
+    }
+    for (input, uses) in inputs.iter_mut().zip(uses) {
+        let is_integer = input.element.is_some_and(ElementType::is_integer);
+        input.parameter = uses.cpu && !uses.product && (is_integer || !uses.shaders);
+    }
+}
+
+pub fn of_values(body: &Body, inputs: &[Declared], values: usize) -> Vec<Place> {
+    let mut places = vec![Place::Fixed; values];
+    inputs.iter().zip(&mut places).filter(|(input, _)| !input.parameter).for_each(|(_, place)| *place = Place::Shaders);
+    body.visit(&mut |step| {
+        let place = of_step(step, &places);
+        for (index, &id) in step.outputs.iter().enumerate() {
+            let branches = step.branches().iter().filter_map(|branch| Some(places[*branch.outputs.get(index)?]));
+            places[id] = branches.fold(place, Place::max);
+        }
+    });
+    places
+}
+
+fn of_step(step: &Step, places: &[Place]) -> Place {
+    let through = |(role, id): (Role, usize)| match (role, places[id]) {
+        (Role::Unread, _) | (_, Place::Fixed) => Place::Fixed,
+        _ if step.operator.kind == Kind::Product => Place::Shaders,
+        (Role::Known, _) => Place::Cpu,
+        (Role::Data | Role::Index, place) => place,
+    };
+    step.reads().map(through).max().unwrap_or(Place::Fixed)
+}
+
+/// Whether the CPU computes the step from the picture, or reads back some of its inputs.
+pub fn uses_cpu(step: &Step, places: &[Place]) -> bool {
+    let reads_back = step.reads().any(|(role, id)| role == Role::Known && places[id] == Place::Shaders);
+    step.operator.kind != Kind::Product && (reads_back || of_step(step, places) == Place::Cpu)
+}

@@ -1,0 +1,119 @@
+//! Nodes that were checked at loading, and how they are added to a graph.
+
+use super::label;
+use super::ops::{Inputs, Kind, Lower, Operator, Role, within_type};
+use super::place::Place;
+use crate::data::error::{Result, error};
+use crate::data::tensor::ElementType;
+use crate::graph::{Builder, Value};
+
+/// A value's number. Names are local to a subgraph or a function, but numbers are not.
+pub type Id = usize;
+
+pub struct Step {
+    pub name: String,
+    /// Its place among all steps, those of subgraphs included.
+    pub number: usize,
+    pub operator: &'static Operator,
+    pub inputs: Vec<Option<Id>>,
+    pub outputs: Vec<Id>,
+    pub action: Action,
+}
+
+pub enum Action {
+    Lower(Lower),
+    /// The first if the step's input is true, and else the second.
+    Branch(Box<[Body; 2]>),
+}
+
+/// A graph, in which each call of a function was replaced by that function's steps.
+#[derive(Default)]
+pub struct Body {
+    pub steps: Vec<Step>,
+    pub outputs: Vec<Id>,
+}
+
+pub struct Values<'a> {
+    pub all: Vec<Option<Value>>,
+    pub last_reads: &'a [usize],
+    pub places: &'a [Place],
+}
+
+impl Body {
+    /// Calls `visit` with each step, and with a branching one after the steps of its branches.
+    pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(&'a Step)) {
+        for step in &self.steps {
+            step.branches().iter().for_each(|branch| branch.visit(visit));
+            visit(step);
+        }
+    }
+
+    pub fn apply(&self, builder: &mut Builder, values: &mut Values) -> Result<Vec<Value>> {
+        for step in &self.steps {
+            let outputs =
+                step.apply(builder, values).map_err(|error| error.within(label(&step.name, step.operator.name)))?;
+            step.outputs.iter().zip(outputs).for_each(|(&id, output)| values.all[id] = Some(output));
+        }
+        let output = |(index, &id): (usize, &Id)| {
+            values.all[id].clone().ok_or_else(|| error!(Invalid, "nothing computes output {}", index + 1))
+        };
+        self.outputs.iter().enumerate().map(output).collect()
+    }
+}
+
+impl Step {
+    pub fn branches(&self) -> &[Body] {
+        match &self.action {
+            Action::Lower(_) => &[],
+            Action::Branch(branches) => &branches[..],
+        }
+    }
+
+    /// The inputs that are given, each with its role.
+    pub fn reads(&self) -> impl Iterator<Item = (Role, Id)> {
+        self.inputs.iter().enumerate().filter_map(|(slot, id)| Some((self.operator.role(slot), (*id)?)))
+    }
+
+    fn apply(&self, builder: &mut Builder, values: &mut Values) -> Result<Vec<Value>> {
+        builder.set_name(&self.name);
+        let inputs = self.gather_inputs(builder, values)?;
+        let mut outputs = match &self.action {
+            Action::Lower(lower) => lower(builder, &inputs)?,
+            Action::Branch(branches) => {
+                branches[usize::from(inputs.get(0)?.number("the condition")? == 0.0)].apply(builder, values)?
+            }
+        };
+        for output in outputs.iter_mut().filter(|output| output.is_integer()) {
+            if self.operator.grows {
+                *output = within_type(builder, output)?;
+            }
+            if output.element() != ElementType::Bool {
+                builder.keep_exact(output);
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// The step's inputs, each where it is needed.
+    fn gather_inputs(&self, builder: &mut Builder, values: &Values) -> Result<Inputs> {
+        let mut inputs: Vec<_> = self.inputs.iter().map(|id| values.all[(*id)?].clone()).collect();
+        let of_picture = inputs.iter_mut().zip(&self.inputs).enumerate().filter_map(|(slot, (value, id))| {
+            Some((self.operator.role(slot), value.as_mut()?))
+                .filter(|_| id.is_some_and(|id| values.places[id] != Place::Fixed))
+        });
+        if self.operator.kind == Kind::Product {
+            // Constants would be folded, and no product of the picture runs on the CPU.
+            for (_, value) in of_picture.filter(|(role, _)| *role == Role::Data) {
+                *value = builder.uploaded(value)?;
+            }
+        } else {
+            let wanted = of_picture.filter(|(role, value)| *role == Role::Known && !value.is_constant());
+            let mut wanted: Vec<_> = wanted.map(|(_, value)| value).collect();
+            if !wanted.is_empty() {
+                let later = values.all.iter().zip(values.last_reads).filter(|&(_, &last)| last >= self.number);
+                builder.read_back(&mut wanted, later.filter_map(|(value, _)| value.as_ref()))?;
+            }
+        }
+        Ok(Inputs(inputs))
+    }
+}
