@@ -1,10 +1,11 @@
 //! Values of any rank, and how they become four-axis nodes.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use super::checks::Check;
-use super::stages::Staging;
+use super::checks::{Check, Rule};
 use super::value::{Constant, Source, Value};
 use super::view::View;
 use super::{Edge, Graph, Node, Output, fuse};
@@ -21,15 +22,24 @@ const MAX_NODES: usize = 1 << 20;
 /// How many entries the index tables of one graph may have.
 const MAX_TABLE_ENTRIES: usize = 1 << 26;
 
+/// Runs the [legs](super::legs) of a graph on the session's engine.
+pub trait Legs {
+    /// The values of each of the graph's outputs.
+    fn run(&mut self, graph: &Graph) -> Result<Vec<Vec<f32>>>;
+
+    /// Makes `values` a further input of all later legs, and returns its index.
+    fn carry(&mut self, values: Vec<f32>) -> usize;
+}
+
 /// Builds a [`Graph`]. The operators are in this module's siblings, one family to a file.
 #[derive(Default)]
 pub struct Builder {
     pub(super) nodes: Vec<Node>,
     /// What the nodes made from now on are called.
     pub(super) name: Arc<str>,
-    pub(super) checks: Vec<(Value, Check)>,
+    checks: Vec<(Value, Check)>,
     /// Without this, nothing can be read back.
-    pub(super) staging: Option<Staging>,
+    pub(super) legs: Option<(Rc<RefCell<dyn Legs>>, fuse::Fusion)>,
     /// The nodes that hold another node's values under other dims.
     reshaped: HashMap<(usize, Dims), usize>,
     folded_values: usize,
@@ -76,6 +86,29 @@ impl Builder {
     /// Keeps `value` from being stored in 16 bits.
     pub fn keep_exact(&mut self, value: &Value) {
         value.node().into_iter().for_each(|node| self.nodes[node].exact = true);
+    }
+
+    /// Fails the run if any of `indices` is outside an axis of this length. Negative ones count from the end.
+    pub fn require_index(&mut self, indices: &Value, length: usize) -> Result<()> {
+        self.require(indices, Rule::Index(length))
+    }
+
+    /// Fails the run if a shader may have rounded the integers `x`.
+    pub fn require_exact(&mut self, x: &Value) -> Result<()> {
+        if x.is_constant() { Ok(()) } else { self.require(x, Rule::Exact(x.element.bounds()[0])) }
+    }
+
+    fn require(&mut self, x: &Value, rule: Rule) -> Result<()> {
+        if x.is_constant() {
+            return rule.apply(x.numbers("")?.iter().copied());
+        }
+        self.checks.push((x.clone(), Check { node: self.name.clone(), rule }));
+        Ok(())
+    }
+
+    /// The values that the graph must also give, and the check for each.
+    pub fn take_checks(&mut self) -> (Vec<Value>, Vec<Check>) {
+        std::mem::take(&mut self.checks).into_iter().unzip()
     }
 
     /// Ends the graph, keeping only what `outputs` need.

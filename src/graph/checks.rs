@@ -3,19 +3,17 @@
 
 use std::sync::Arc;
 
-use super::builder::Builder;
-use super::value::Value;
 use crate::data::error::{Result, bail};
 use crate::data::tensor::MAX_AXIS;
 
 #[derive(Debug, Clone)]
 pub struct Check {
-    node: Arc<str>,
-    rule: Rule,
+    pub(super) node: Arc<str>,
+    pub(super) rule: Rule,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Rule {
+pub(super) enum Rule {
     /// An index into an axis of this length, from either end.
     Index(usize),
     /// An integer that is no less than this, and was not rounded.
@@ -23,7 +21,7 @@ enum Rule {
 }
 
 impl Rule {
-    fn apply(self, mut values: impl Iterator<Item = f64>) -> Result<()> {
+    pub(super) fn apply(self, mut values: impl Iterator<Item = f64>) -> Result<()> {
         match self {
             Self::Index(length) => match values.find(|index| !(-(length as f64)..length as f64).contains(index)) {
                 Some(index) => bail!(Invalid, "the index {index} is outside an axis of length {length}"),
@@ -44,30 +42,5 @@ impl Check {
     pub fn apply(&self, values: &[f32]) -> Result<()> {
         let outcome = self.rule.apply(values.iter().map(|&value| value.into()));
         outcome.map_err(|error| error.within(format_args!("node {:?}", self.node)))
-    }
-}
-
-impl Builder {
-    /// Fails the run if any of `indices` is outside an axis of this length. Negative ones count from the end.
-    pub fn require_index(&mut self, indices: &Value, length: usize) -> Result<()> {
-        self.require(indices, Rule::Index(length))
-    }
-
-    /// Fails the run if a shader may have rounded the integers `x`.
-    pub fn require_exact(&mut self, x: &Value) -> Result<()> {
-        if x.is_constant() { Ok(()) } else { self.require(x, Rule::Exact(x.element.bounds()[0])) }
-    }
-
-    fn require(&mut self, x: &Value, rule: Rule) -> Result<()> {
-        if x.is_constant() {
-            return rule.apply(x.numbers("")?.iter().copied());
-        }
-        self.checks.push((x.clone(), Check { node: self.name.clone(), rule }));
-        Ok(())
-    }
-
-    /// The values that the graph must also give, and the check for each.
-    pub fn take_checks(&mut self) -> (Vec<Value>, Vec<Check>) {
-        std::mem::take(&mut self.checks).into_iter().unzip()
     }
 }

@@ -17,8 +17,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::parse::Parser;
-use self::place::Place;
-use self::step::{Body, Id, Values};
+use self::step::{Body, Id, Place, Values};
 use self::tensor::{Stored, element_type};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::tensor::ElementType;

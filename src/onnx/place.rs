@@ -2,17 +2,8 @@
 
 use super::Declared;
 use super::ops::{Kind, Role};
-use super::step::{Body, Step};
+use super::step::{Body, Place, Step};
 use crate::data::tensor::ElementType;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
-    /// It does not depend on the values of the picture.
-    Fixed,
-    /// It does, but only through values that the CPU has read back.
-    Cpu,
-    Shaders,
-}
 
 /// What a value leads to.
 #[derive(Clone, Copy, Default)]

@@ -2,7 +2,6 @@
 
 use super::label;
 use super::ops::{Inputs, Kind, Lower, Operator, Role, within_type};
-use super::place::Place;
 use crate::data::error::{Result, error};
 use crate::data::tensor::ElementType;
 use crate::graph::{Builder, Value};
@@ -31,6 +30,15 @@ pub enum Action {
 pub struct Body {
     pub steps: Vec<Step>,
     pub outputs: Vec<Id>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    /// It does not depend on the values of the picture.
+    Fixed,
+    /// It does, but only through values that the CPU has read back.
+    Cpu,
+    Shaders,
 }
 
 pub struct Values<'a> {

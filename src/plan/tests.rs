@@ -66,8 +66,8 @@ fn a_repeated_edge_joins_a_convolution_that_has_no_zero_padding() {
         b.conv(&padded, &halves(&[4, 4, 3, 3]), None, 1, &Sliding::padded(Padding::Explicit(vec![])))
     };
     let same: Build = |b, x| b.pad(x, 3, [2, 1], PadMode::Edge).and_then(|padded| conv(b, &padded, 4, 3));
-    assert_eq!(passes(&[1, 4, 16, 16], valid), ["conv"]);
-    assert_eq!(passes(&[1, 4, 16, 16], same), ["remap", "conv"]);
+    assert_eq!(passes(&[1, 4, 64, 64], valid), ["conv"]);
+    assert_eq!(passes(&[1, 4, 64, 64], same), ["remap", "conv"]);
 }
 
 #[test]
@@ -108,8 +108,11 @@ fn channels_last_costs_no_pass() {
 
 #[test]
 fn a_deep_network_reuses_its_textures() {
-    let deep: Build = |b, x| (0..20).try_fold(x.clone(), |x, _| conv(b, &x, 8, 3));
-    assert!(plan(&[1, 8, 16, 16], deep, Engine::Fragment).textures.len() <= 3);
+    let deep: Build = |b, x| (0..20).try_fold(x.clone(), |x, _| conv(b, &x, 4, 3));
+    assert!(plan(&[1, 4, 64, 64], deep, Engine::Fragment).textures.len() <= 3);
+    // Layers that take several passes add one for their partial sums, or two where those cannot blend.
+    let wide: Build = |b, x| (0..20).try_fold(x.clone(), |x, _| conv(b, &x, 32, 3));
+    assert!(plan(&[1, 32, 64, 64], wide, Engine::Fragment).textures.len() <= 5);
 }
 
 #[test]

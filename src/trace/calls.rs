@@ -24,13 +24,6 @@ pub fn of(plan: &Plan, action: &Action) -> Vec<String> {
 
 fn of_pass(plan: &Plan, pass: &Pass) -> Vec<String> {
     let mut calls = vec![format!("glUseProgram({});", pass.setup.shader.name)];
-    for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
-        let [activate, bind] = match *binding {
-            Binding::Texture(texture) => bind(plan, unit, texture),
-            _ => [activate(unit), "glBindTexture(GL_TEXTURE_2D_ARRAY, constants);".into()],
-        };
-        calls.extend([activate, format!("{bind}  // {name}")]);
-    }
     calls.extend(pass.setup.uniforms.iter().chain(&pass.uniforms).map(|(name, value)| uniform(name, value)));
     if let Some((_, floats)) = &pass.block {
         let (start, bytes) = (4 * floats.start, 4 * floats.len());
@@ -41,16 +34,31 @@ fn of_pass(plan: &Plan, pass: &Pass) -> Vec<String> {
         calls.push(format!("glBindImageTexture(0, texture{}, 0, GL_TRUE, 0, GL_WRITE_ONLY, ...);", pass.target));
         let source = |texture| format!("glBindImageTexture(1, texture{texture}, 0, GL_TRUE, 0, GL_READ_ONLY, ...);");
         calls.extend(pass.setup.image.map(source));
+        calls.extend(samplers(plan, pass));
         calls.push(format!("glDispatchCompute({}, {}, 1);", width.div_ceil(across), height.div_ceil(down)));
         return calls;
     }
-    calls.extend([framebuffer(pass.target), format!("glViewport({x}, {y}, {width}, {height});")]);
+    calls.push(framebuffer(pass.target));
+    calls.extend(samplers(plan, pass));
+    calls.push(format!("glViewport({x}, {y}, {width}, {height});"));
     let draw: &[&str] = match pass.mode {
         Mode::Quad => &["glDrawArrays(GL_TRIANGLE_STRIP, 0, 4);"],
         Mode::Blend => &["glEnable(GL_BLEND);", "glDrawArrays(GL_TRIANGLES, 4, 3);", "glDisable(GL_BLEND);"],
         _ => &["glDrawArrays(GL_TRIANGLES, 4, 3);"],
     };
     calls.extend(draw.iter().map(|&call| call.into()));
+    calls
+}
+
+fn samplers(plan: &Plan, pass: &Pass) -> Vec<String> {
+    let mut calls = Vec::new();
+    for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
+        let [activate, bind] = match *binding {
+            Binding::Texture(texture) => bind(plan, unit, texture),
+            _ => [activate(unit), "glBindTexture(GL_TEXTURE_2D_ARRAY, constants);".into()],
+        };
+        calls.extend([activate, format!("{bind}  // {name}")]);
+    }
     calls
 }
 

@@ -4,7 +4,7 @@ use fragconv::{Engine, Model, Options, Precision, Profile, Session, Tensor};
 
 use crate::net::Attribute::{Float, Int, Ints, Text};
 use crate::net::{Net, Random};
-use crate::rig::{Case, Rig, assert_close, on};
+use crate::rig::{ASSUME, Case, Rig, assert_close, on};
 
 /// Adds a node that reads `x`, which has `channels` channels, and perhaps `other`. Its sizes may not fit.
 fn random_node(net: &mut Net, random: &mut Random, [x, other]: [&str; 2], channels: usize) -> String {
@@ -99,9 +99,11 @@ fn random_graph(seed: u64) -> (Case, usize) {
         let ((last, channels), (other, _)) = (&values[values.len() - 1], &values[random.within(0, values.len() - 1)]);
         let mut longer = net.clone();
         let value = random_node(&mut longer, &mut random, [last, other], *channels);
-        let estimate = Session::on_cpu(&longer.model(&[&value])).estimate(std::slice::from_ref(&input));
-        if let Ok(estimate) = estimate
+        let (mut oracle, inputs) = (Session::on_cpu(&longer.model(&[&value])), std::slice::from_ref(&input));
+        if let Ok(estimate) = oracle.estimate(inputs)
             && (1..40_000).contains(&estimate.output_shapes[0].iter().product::<usize>())
+            // An index may be outside its axis.
+            && (!longer.text[net.text.len()..].contains("Gather") || oracle.run(inputs).is_ok())
         {
             values.push((value, estimate.output_shapes[0][1]));
             net = longer;
@@ -205,7 +207,11 @@ fn a_new_picture_size_compiles_no_new_shader() {
     let (rig, mut random) = (Rig::open(None), Random(4));
     let options = Options::new().optimize(fragconv::Optimize::Startup).tile(48);
     let mut session = rig.session(&Model::upscaler(), &options);
-    let counts = [[24, 32], [17, 45], [100, 61], [9, 9]].map(|[height, width]| {
+    // For a GPU, maps of under 1024 pixels have variants of their own.
+    let for_gpu = std::env::var(ASSUME).is_ok_and(|kind| kind == "gpu") || !rig.device.info().software;
+    let sizes =
+        if for_gpu { [[32, 48], [37, 45], [100, 61], [33, 33]] } else { [[24, 32], [17, 45], [100, 61], [9, 9]] };
+    let counts = sizes.map(|[height, width]| {
         let inputs = [random.tensor(&[1, 1, height, width])];
         let want = Session::on_cpu(&Model::upscaler()).run(&inputs).unwrap();
         assert_close(&session.run(&inputs).unwrap(), &want, 2e-5, "the upscaler");

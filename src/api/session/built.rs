@@ -38,7 +38,7 @@ pub struct Built {
     /// After the model's outputs, it has one for each check.
     pub graph: Graph,
     pub checks: Vec<Check>,
-    /// What earlier stages left. The graph reads these as inputs, after the model's own.
+    /// What earlier legs left. The graph reads these as inputs, after the model's own.
     pub carried: Vec<Vec<f32>>,
 }
 

@@ -2,7 +2,7 @@
 
 mod built;
 mod compile;
-mod stages;
+mod legs;
 mod textures;
 
 use smallvec::{SmallVec, smallvec};
@@ -172,15 +172,15 @@ impl Session {
         let (inputs, mut earlier) = (views(inputs), Vec::new());
         if self.model.cpu_nodes().next().is_some() {
             let built;
-            (built, earlier) = self.build_in_stages(self.describe(&inputs)?, &inputs, true)?;
+            (built, earlier) = self.build_in_legs(self.describe(&inputs)?, &inputs, true)?;
             self.keep(built);
         } else {
             self.build_for(&inputs)?;
         }
         let Some(built) = &self.built else { unreachable!("the graph was just built") };
-        let mut estimate = stages::estimate(self.runner.as_mut(), &built.graph)?;
+        let mut estimate = legs::estimate(self.runner.as_mut(), &built.graph)?;
         estimate.output_shapes.truncate(built.outputs().len());
-        Ok(earlier.iter().fold(estimate, stages::together))
+        Ok(earlier.iter().fold(estimate, legs::together))
     }
 
     fn build_for(&mut self, inputs: &[TensorView]) -> Result<&Built> {
@@ -188,7 +188,7 @@ impl Session {
         if self.model.cpu_nodes().next().is_none() {
             return self.build(given);
         }
-        let built = self.build_in_stages(given, inputs, false)?.0;
+        let built = self.build_in_legs(given, inputs, false)?.0;
         Ok(self.keep(built))
     }
 

@@ -1,6 +1,5 @@
 //! Element-wise operators.
 
-use super::functions::sign;
 use super::{ANY, Lower, Operator, Role, axis_in, from_axis, lower, operator};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
@@ -223,4 +222,12 @@ pub fn within_type(builder: &mut Builder, x: &Value) -> Result<Value> {
     let turns = builder.scalars(x, &[(Binary::Sub, least as f32), (Binary::Mul, 1.0 / count)])?;
     let turns = builder.unary(Unary::Floor, &turns)?;
     Ok(builder.chain(&turns, &[(Binary::Mul, &Value::scalar(-count)), (Binary::Add, x)])?.with_element(x.element()))
+}
+
+/// NaN stays NaN.
+pub fn sign(b: &mut Builder, x: &Value) -> Result<Value> {
+    let zero = Value::integer(0.0);
+    let (above, below, missing) =
+        (b.binary(Binary::Less, &zero, x)?, b.binary(Binary::Less, x, &zero)?, b.unary(Unary::IsNan, x)?);
+    b.chain(x, &[(Binary::Mask, &missing), (Binary::Add, &above), (Binary::Sub, &below)])
 }

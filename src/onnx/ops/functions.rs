@@ -1,9 +1,9 @@
 //! Element-wise functions that are seldom on a network's main path.
 
-use super::arithmetic::{selu, unary};
+use super::arithmetic::{selu, sign, unary};
 use super::{Operator, apply, from_axis, lower, map, operator};
 use crate::data::error::Result;
-use crate::data::op::Binary::{Add, Div, Less, Mask, Mul, Sub};
+use crate::data::op::Binary::{Add, Div, Mask, Mul};
 use crate::data::op::Unary;
 use crate::graph::{Builder, Value};
 
@@ -117,13 +117,6 @@ fn area(b: &mut Builder, x: &Value, offset: f32) -> Result<Value> {
 fn cosh(b: &mut Builder, x: &Value) -> Result<Value> {
     let (rising, falling) = (b.unary(Unary::Exp, x)?, each(b, x, &[Unary::Neg, Unary::Exp])?);
     b.chain(&rising, &[(Add, &falling), (Mul, &Value::scalar(0.5))])
-}
-
-/// NaN stays NaN.
-pub fn sign(b: &mut Builder, x: &Value) -> Result<Value> {
-    let zero = Value::integer(0.0);
-    let (above, below, missing) = (b.binary(Less, &zero, x)?, b.binary(Less, x, &zero)?, b.unary(Unary::IsNan, x)?);
-    b.chain(x, &[(Mask, &missing), (Add, &above), (Sub, &below)])
 }
 
 pub fn softsign(b: &mut Builder, x: &Value) -> Result<Value> {

@@ -35,7 +35,7 @@ pub struct Executor {
     /// The layers whose shaders the driver refused, spilled or did not draw, until someone takes them.
     pub misfits: Vec<usize>,
     /// Texels on their way up or down.
-    staging: Vec<f32>,
+    in_transit: Vec<f32>,
 }
 
 impl Executor {
@@ -48,7 +48,7 @@ impl Executor {
             receipts: Receipts::new(gl),
             geometry,
             misfits: Vec::new(),
-            staging: Vec::new(),
+            in_transit: Vec::new(),
         })
     }
 

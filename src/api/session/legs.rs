@@ -1,4 +1,4 @@
-//! Builds the graph of a model that has steps on the CPU, by running each stage that leads to one.
+//! Builds the graph of a model that has steps on the CPU, by running each leg that leads to one.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -9,20 +9,20 @@ use crate::data::error::Result;
 use crate::data::memory::{Sink, Source};
 use crate::data::options::Options;
 use crate::data::tensor::TensorView;
-use crate::graph::{Builder, Graph, Stages};
+use crate::graph::{Builder, Graph, Legs};
 use crate::run::runner::{Estimate, Runner};
 
 /// The session's engine, while the builder has it on loan.
 struct Loan {
     runner: Option<Runner>,
     options: Options,
-    /// The model's inputs, and then what stages carry over.
+    /// The model's inputs, and then what legs carry over.
     inputs: Vec<Vec<f32>>,
-    /// One for each stage, if they are wanted.
+    /// One for each leg, if they are wanted.
     estimates: Option<Vec<Estimate>>,
 }
 
-impl Stages for Loan {
+impl Legs for Loan {
     fn run(&mut self, graph: &Graph) -> Result<Vec<Vec<f32>>> {
         self.runner.iter_mut().for_each(|runner| runner.set_graph(graph, false));
         if let Some(estimates) = &mut self.estimates {
@@ -42,8 +42,8 @@ impl Stages for Loan {
 }
 
 impl Session {
-    /// The last stage, and with `estimating` what each earlier one took.
-    pub(super) fn build_in_stages(
+    /// The last leg, and with `estimating` what each earlier one took.
+    pub(super) fn build_in_legs(
         &mut self,
         given: List<Given>,
         inputs: &[TensorView],
@@ -56,7 +56,7 @@ impl Session {
             inputs: inputs.iter().map(|input| input.data.to_vec()).collect(),
             estimates: estimating.then(Vec::new),
         }));
-        let built = Built::new(&self.model, given, Builder::in_stages(loan.clone(), self.fusion()), self.fusion());
+        let built = Built::new(&self.model, given, Builder::in_legs(loan.clone(), self.fusion()), self.fusion());
         let mut loan = loan.borrow_mut();
         self.runner = loan.runner.take();
         let carried = loan.inputs.split_off(inputs.len());
@@ -68,7 +68,7 @@ pub fn estimate(runner: Option<&mut Runner>, graph: &Graph) -> Result<Estimate> 
     runner.map_or_else(|| Ok(Estimate::of(graph)), |runner| runner.estimate(graph))
 }
 
-/// What two stages take in all. A program that both use counts twice.
+/// What two legs take in all. A program that both use counts twice.
 pub fn together(last: Estimate, earlier: &Estimate) -> Estimate {
     Estimate {
         multiply_adds: last.multiply_adds.saturating_add(earlier.multiply_adds),
