@@ -19,6 +19,7 @@
 //! | enlarge or filter pictures in colour | [`imaging::Effect`], [`Picture`] |
 //! | work in your program's own context, on its textures | [`Device::from_glow`], [`Session::run_texture`] |
 //! | run a fragment shader of your own | [`Kernel`] |
+//! | write a network as a video player's shader | [`export::MpvShader`] |
 //! | choose an engine, a precision or a driver | [`Options`], [`DeviceOptions`] |
 //!
 //! With `default-features = false`, the crate pulls in no command-line or window crates. The `window` feature adds a
@@ -32,6 +33,7 @@ mod cpu;
 mod data;
 #[allow(unsafe_code)]
 mod driver;
+pub mod export;
 mod graph;
 pub mod imaging;
 mod onnx;

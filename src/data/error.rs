@@ -49,6 +49,8 @@ pub enum ErrorKind {
     Driver,
     /// A value did not fit its storage, or a result differs from the CPU's.
     Numeric,
+    /// The flag given to [`Options::interrupt`](crate::Options::interrupt) was set.
+    Interrupted,
 }
 
 /// A choice that may get round an [`Error`]. The library names no way to make it, since that is up to each program.

@@ -1,7 +1,11 @@
 //! The choices that a user makes, with their names on the command line.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+
+use super::error::{Result, ensure};
 
 /// Declares a public enum whose variants each have a name that they print as and parse from.
 macro_rules! named_choices {
@@ -140,6 +144,28 @@ pub struct Options {
     pub(crate) verify: bool,
     pub(crate) no_cache: bool,
     pub(crate) dump_shaders: Option<PathBuf>,
+    pub(crate) interrupt: Interrupt,
+}
+
+/// A flag by which another thread ends a run.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Interrupt(Option<Arc<AtomicBool>>);
+
+impl Interrupt {
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            self.0.as_ref().is_none_or(|flag| !flag.load(Ordering::Relaxed)),
+            Interrupted,
+            "the run was interrupted"
+        );
+        Ok(())
+    }
+}
+
+impl PartialEq for Interrupt {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
 }
 
 impl Options {
@@ -181,6 +207,12 @@ impl Options {
     /// Whether tuning choices and program binaries are kept in the user's cache folder. On by default.
     pub fn cache(self, cache: bool) -> Self {
         Self { no_cache: !cache, ..self }
+    }
+
+    /// While `flag` is set, a run ends at its next step with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+    /// Once it is cleared, the session can be used again.
+    pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Interrupt(Some(flag)), ..self }
     }
 
     /// Writes the GLSL of every shader that is used into `folder`.

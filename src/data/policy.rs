@@ -45,14 +45,13 @@ impl Budget {
 
 /// Each family's name, words in the names of its renderers, and its budget. `docs/benchmarks.md` has the compilers'
 /// figures behind them. The first that matches counts.
-const FAMILIES: [(&str, &[&str], Budget); 6] = [
+const FAMILIES: [(&str, &[&str], Budget); 4] = [
     ("Intel Sandy Bridge", &["SNB", "Sandybridge"], Budget::new(4, 2, 12, 150)),
     ("Intel Ivy Bridge and later", &["Mesa Intel", "Mesa DRI Intel"], Budget::new(4, 4, 20, 300)),
     // Only the kernel driver of the older Radeons has a version of 2.
     ("Radeon HD", &["(DRM 2."], Budget::new(8, 4, 20, 600)),
-    ("Raspberry Pi", &["V3D"], Budget::new(4, 2, 12, 150)),
-    ("Mali Midgard", &["Mali-T"], Budget::new(2, 2, 9, 80)),
-    ("Mali Bifrost", &["Mali-G"], Budget::new(4, 2, 12, 150)),
+    // With twice as much, the Pi's compiler takes minutes, and a Mali loads most weights from memory.
+    ("Raspberry Pi and Mali", &["V3D", "Mali-"], Budget::new(2, 2, 9, 80)),
 ];
 
 /// How a picture's cells are best laid out in a texture.

@@ -248,6 +248,8 @@ impl Builder {
             Source::View(view) => match view.stored.get() {
                 Some(&node) => node,
                 None => {
+                    // Only now are its middle axes merged into one table.
+                    self.reserve_table(dims[2])?;
                     let node = self.store(view, dims)?;
                     *view.stored.get_or_init(|| node)
                 }
@@ -259,7 +261,9 @@ impl Builder {
     fn store(&mut self, view: &View, dims: Dims) -> Result<usize> {
         let source = self.edge_to(view.node);
         let remap = view.to_remap(source.dims)?;
-        Ok(self.push(Op::Remap(remap), vec![source], Formula::default(), vec![], dims))
+        let node = self.push(Op::Remap(remap), vec![source], Formula::default(), vec![], dims);
+        self.nodes[node].name = view.name.clone().unwrap_or_else(|| self.name.clone());
+        Ok(node)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::{Edge, Graph, Node};
 use crate::data::op::{Binary, Blob, Conv, Formula, Op, Term};
+use crate::data::options::Engine;
 
 /// With an operator's own inputs and tables, this stays within the sixteen texture units that every driver has.
 const MAX_OPERANDS: usize = 6;
@@ -14,6 +15,12 @@ pub enum Fusion {
     /// Only zero padding, and formulas whose operands are one constant a channel: the classic engine has its texture
     /// units spoken for.
     Activations,
+}
+
+impl Fusion {
+    pub fn of(engine: Engine) -> Self {
+        if engine == Engine::Classic { Self::Activations } else { Self::Any }
+    }
 }
 
 /// Leaves merged nodes in place, with no readers.

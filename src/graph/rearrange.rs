@@ -33,7 +33,7 @@ impl Builder {
         if x.is_constant() && count > x.count() {
             self.check_constant(count)?;
         }
-        self.reserve_table(shape.iter().sum::<usize>() + dims_of(shape)[2])?;
+        self.reserve_table(shape.iter().sum())?;
         let tables = if shape.is_empty() { tables_in_order(shape) } else { tables() };
         let view = match &x.source {
             Source::Constant(_) => {
@@ -41,6 +41,7 @@ impl Builder {
                 if view.is_in_order(x.count()) {
                     return self.reshape(x, shape);
                 }
+                self.reserve_table(dims_of(shape)[2])?;
                 return self.emit(Op::Remap(view.to_remap(dims_of(&x.shape))?), &[x], shape);
             }
             Source::Node(node) => View::new(*node, tables, fill),
@@ -58,7 +59,11 @@ impl Builder {
             Some(index) if count == source_count && view.moves_channels_first(dims_of(shape)) => {
                 Ok(self.input(index, shape, true)?.with_element(x.element))
             }
-            _ => Ok(Value { shape: shape.to_vec(), element: x.element, source: Source::View(Rc::new(view)) }),
+            _ => Ok(Value {
+                shape: shape.to_vec(),
+                element: x.element,
+                source: Source::View(Rc::new(View { name: Some(self.name.clone()), ..view })),
+            }),
         }
     }
 

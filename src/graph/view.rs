@@ -1,6 +1,7 @@
 //! Rearrangements as one table of offsets per axis, and how two of them compose into one.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Dims, Remap, strides_of};
@@ -18,6 +19,8 @@ pub struct View {
     /// One for each axis, and at least one.
     pub tables: Vec<Table>,
     pub fill: f32,
+    /// Of the step that made it, which its node takes whoever reads it first.
+    pub name: Option<Arc<str>>,
     /// The node that holds this view, once something has read it.
     pub stored: OnceCell<usize>,
 }
@@ -46,7 +49,7 @@ fn even_step(table: &Table) -> Option<i64> {
 
 impl View {
     pub fn new(node: usize, tables: Vec<Table>, fill: f32) -> Self {
-        Self { node, tables, fill, stored: OnceCell::new() }
+        Self { node, tables, fill, name: None, stored: OnceCell::new() }
     }
 
     pub fn in_order(node: usize, shape: &[usize]) -> Self {

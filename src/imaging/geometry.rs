@@ -89,6 +89,27 @@ pub(super) struct Fit {
     pub kept: Range<usize>,
 }
 
+/// How a picture of any size goes through the network. Pairs are rows and columns.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Margins {
+    /// The pixels to add at each end, at least.
+    pub border: [usize; 2],
+    /// Where the picture starts in the output.
+    pub start: [usize; 2],
+    /// The network takes a side of `least`, and every `step` from there.
+    pub least: usize,
+    pub step: usize,
+}
+
+impl Margins {
+    pub const NONE: Self = Self { border: [0; 2], start: [0; 2], least: 1, step: 1 };
+
+    /// The first side from `needed` on that the network takes.
+    pub fn side_for(&self, needed: usize) -> usize {
+        self.least + needed.saturating_sub(self.least).next_multiple_of(self.step)
+    }
+}
+
 impl Geometry {
     pub fn probe(network: &Model) -> Result<Self> {
         let declared = declared_shape(network)?;
@@ -122,17 +143,31 @@ impl Geometry {
         (self.lost[axis].max(0) as usize).div_ceil(2 * self.scale)
     }
 
+    fn start(&self, axis: usize) -> usize {
+        (self.scale * self.border(axis)).saturating_add_signed(-self.lost[axis] / 2)
+    }
+
+    pub fn margins(&self) -> Option<Margins> {
+        let Sizes::Any { least, step } = self.sizes else { return None };
+        Some(Margins {
+            border: [0, 1].map(|axis| self.border(axis)),
+            start: [0, 1].map(|axis| self.start(axis)),
+            least,
+            step,
+        })
+    }
+
     pub fn fit(&self, axis: usize, length: usize) -> Result<Fit> {
         let border = self.border(axis);
         let needed = length + 2 * border;
         let side = match self.sizes {
-            Sizes::Any { least, step } => least + needed.saturating_sub(least).next_multiple_of(step),
+            Sizes::Any { least, step } => Margins { least, step, ..Margins::NONE }.side_for(needed),
             Sizes::Fixed(sides) if needed <= sides[axis] => sides[axis],
             Sizes::Fixed([rows, columns]) => {
                 bail!(Invalid, "the network takes {columns}x{rows} pixels at most, not a side of {needed}");
             }
         };
-        let start = (self.scale * border).saturating_add_signed(-self.lost[axis] / 2);
+        let start = self.start(axis);
         Ok(Fit { padding: [border, side - length - border], kept: start..start + self.scale * length })
     }
 }

@@ -30,6 +30,8 @@ use std::sync::Arc;
 
 pub use built_in::Denoise;
 pub use filters::Filter;
+pub(crate) use geometry::Margins;
+pub(crate) use network::Bare;
 pub use network::Levels;
 pub use planes::Edge;
 pub use yuv::{Chroma, Matrix, Yuv};
@@ -54,6 +56,8 @@ pub struct Effect {
     /// The result's colour channels, where they are not the picture's.
     colours: Option<usize>,
     windows: Option<Windows>,
+    /// If it is one network, which takes any size.
+    pub(crate) bare: Option<Arc<Bare>>,
 }
 
 impl std::fmt::Debug for Effect {
@@ -71,10 +75,11 @@ impl Effect {
     /// The same, with weights that also remove the traces of JPEG compression.
     pub fn upscaler_with(denoise: Denoise) -> Self {
         let network = denoise.network();
+        let bare = Some(Arc::new(Bare { model: network.clone(), channels: 1, scale: 2, margins: Margins::NONE }));
         let model = planes::recipe(move |graph, picture| {
             alpha::enlarge(graph, picture, 2, |graph, colour| built_in::enlarge(graph, colour, &network))
         });
-        Self { model, scale: 2, sizing: None, colours: None, windows: None }
+        Self { model, scale: 2, sizing: None, colours: None, windows: None, bare }
     }
 
     /// Wraps a picture-to-picture network. Its scale, channels, layouts, trimmed border and the sizes that it takes
@@ -95,13 +100,21 @@ impl Effect {
         let network = settings::bind(network, inputs)?;
         let geometry = Geometry::probe(&network)?;
         log::debug!("the network {geometry}");
+        let bare = Bare::new(&network, geometry, &levels).map(Arc::new);
         let model = planes::recipe(move |graph, picture| {
             alpha::enlarge(graph, picture, geometry.scale, |graph, colour| {
                 network::apply(graph, colour, &network, &geometry, &levels)
             })
         });
         let colours = Some(geometry.output.channels).filter(|&channels| channels != geometry.input.channels);
-        Ok(Self { model, scale: geometry.scale, sizing: None, colours, windows: geometry.window().map(Windows::Fixed) })
+        Ok(Self {
+            model,
+            scale: geometry.scale,
+            sizing: None,
+            colours,
+            windows: geometry.window().map(Windows::Fixed),
+            bare,
+        })
     }
 
     /// Convolves each colour channel with `filter`, in two passes where it is separable.
@@ -116,6 +129,7 @@ impl Effect {
             sizing: None,
             colours: None,
             windows,
+            bare: None,
         }
     }
 
@@ -130,6 +144,7 @@ impl Effect {
             sizing: resizes.then(|| Arc::new(move |size| both[1].size_of(both[0].size_of(size))) as Sizing),
             colours: next.colours.or(self.colours),
             windows: Windows::chain(self.windows, self.scale, next.windows).filter(|_| !resizes),
+            bare: None,
         }
     }
 
@@ -152,7 +167,7 @@ impl Effect {
             let result = planes::apply(graph, &first, picture)?;
             alpha::resize(graph, &result, [height, width])
         });
-        Some(Self { model, sizing, windows: None, ..*self })
+        Some(Self { model, sizing, windows: None, bare: None, ..*self })
     }
 
     /// The same effect for video frames, held in pictures as [`Yuv`] describes.
@@ -163,7 +178,7 @@ impl Effect {
         let windows = windows.filter(|windows| matches!(windows, Windows::Fixed(_)));
         let resamples = scale > 1 || sizing.is_some();
         let model = planes::recipe(move |graph, frame| format.around(graph, frame, &model, resamples));
-        Self { model, scale, sizing, colours: None, windows }
+        Self { model, scale, sizing, colours: None, windows, bare: None }
     }
 
     /// How many times as wide and as high a result is, unless it is [resized](Effect::resized).

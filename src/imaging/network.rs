@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::geometry::Geometry;
+use super::geometry::{Geometry, Margins};
 use super::planes;
 use super::planes::{Edge, LUMA};
 use crate::api::model::Model;
@@ -48,6 +48,28 @@ impl Levels {
     }
 }
 
+/// A network between the steps that give it its levels and layout, but with nothing that fits it to a size.
+#[derive(Clone)]
+pub(crate) struct Bare {
+    pub model: Model,
+    /// 1 if it can work on luma alone, and else 3.
+    pub channels: usize,
+    pub scale: usize,
+    pub margins: Margins,
+}
+
+impl Bare {
+    /// `None` for a network of fixed size.
+    pub(super) fn new(network: &Model, geometry: Geometry, levels: &Levels) -> Option<Self> {
+        let (network, levels) = (network.clone(), levels.clone());
+        let model = planes::recipe(move |graph, colour| {
+            with_levels(graph, colour, &geometry, &levels, |graph, input| in_layout(graph, input, &network, &geometry))
+        });
+        let channels = geometry.input.channels.max(geometry.output.channels);
+        Some(Self { model, channels, scale: geometry.scale, margins: geometry.margins()? })
+    }
+}
+
 /// Runs `network` on grey or RGB from 0 to 1, and gives the same channels back unless the network changes them.
 pub(super) fn apply(
     graph: &mut Builder,
@@ -56,10 +78,20 @@ pub(super) fn apply(
     geometry: &Geometry,
     levels: &Levels,
 ) -> Result<Value> {
+    with_levels(graph, colour, geometry, levels, |graph, input| at_any_size(graph, input, network, geometry))
+}
+
+fn with_levels(
+    graph: &mut Builder,
+    colour: &Value,
+    geometry: &Geometry,
+    levels: &Levels,
+    network: impl Fn(&mut Builder, &Value) -> Result<Value>,
+) -> Result<Value> {
     let run = |graph: &mut Builder, input: &Value| {
         let input = in_order(graph, input, levels)?;
         let input = planes::rescale(graph, &input, levels.input.end - levels.input.start, levels.input.start)?;
-        let output = at_any_size(graph, &input, network, geometry)?;
+        let output = network(graph, &input)?;
         let span = levels.output.end - levels.output.start;
         let output = planes::rescale(graph, &output, 1.0 / span, -levels.output.start / span)?;
         in_order(graph, &output, levels)
@@ -97,10 +129,8 @@ fn in_order(graph: &mut Builder, colour: &Value, levels: &Levels) -> Result<Valu
 /// Repeats the edge out to a size that the network takes, and cuts the picture's part from the result.
 fn at_any_size(graph: &mut Builder, input: &Value, network: &Model, geometry: &Geometry) -> Result<Value> {
     let (rows, columns) = (geometry.fit(0, input.shape()[2])?, geometry.fit(1, input.shape()[3])?);
-    let mut value = planes::pad(graph, input, [rows.padding, columns.padding], Edge::Clamp)?;
-    value = geometry.input.arrange(graph, &value)?;
-    value = planes::apply(graph, network, &value)?;
-    value = geometry.output.planar(graph, &value)?;
+    let padded = planes::pad(graph, input, [rows.padding, columns.padding], Edge::Clamp)?;
+    let mut value = in_layout(graph, &padded, network, geometry)?;
     for (axis, kept) in [(2, rows.kept), (3, columns.kept)] {
         ensure!(
             kept.end <= value.shape()[axis],
@@ -113,4 +143,10 @@ fn at_any_size(graph: &mut Builder, input: &Value, network: &Model, geometry: &G
         }
     }
     Ok(value)
+}
+
+fn in_layout(graph: &mut Builder, input: &Value, network: &Model, geometry: &Geometry) -> Result<Value> {
+    let input = geometry.input.arrange(graph, input)?;
+    let output = planes::apply(graph, network, &input)?;
+    geometry.output.planar(graph, &output)
 }

@@ -91,7 +91,7 @@ impl PerDraw {
     }
 }
 
-fn render(name: &str, context: Value) -> Result<String> {
+pub fn render(name: &str, context: Value) -> Result<String> {
     (TEMPLATES.get_template(name).and_then(|template| template.render(context)))
         .map_err(|cause| error!(Compile, "the shader template {name} failed: {cause}"))
 }

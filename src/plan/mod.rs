@@ -32,11 +32,14 @@ pub use self::tuned::{
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
 use crate::data::program::{Mode, Name, Shader, Uniform};
-use crate::data::texture::{Area, TextureSpec};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
 /// The most multiply-adds in one draw, and between two flushes: a quarter of a second on a GPU that manages a
 /// billion a second, where a watchdog would step in after two.
 pub const MAX_WORK: u64 = 1 << 28;
+
+/// The side of a layer of GLSL's `entry`.
+pub const LIST_SIDE: usize = 1024;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -164,6 +167,28 @@ impl Pass {
             _ => None,
         });
         sampled.chain(self.setup.image)
+    }
+}
+
+impl Binding {
+    /// What holds it, unless it is one of the plan's textures.
+    pub fn constant_texture(&self) -> Option<TextureSpec> {
+        match self {
+            Self::Texture(_) => None,
+            Self::Constant(_, layout) => {
+                Some(layout.texture(if layout.dims[1] == 1 { Format::R32F } else { Format::Rgba32F }))
+            }
+            Self::List(values) => {
+                let count = values.len() / 4;
+                Some(TextureSpec {
+                    kind: TextureKind::Array,
+                    format: Format::Rgba32F,
+                    width: count.next_power_of_two().min(LIST_SIDE),
+                    height: count.div_ceil(LIST_SIDE).min(LIST_SIDE),
+                    layers: count.div_ceil(LIST_SIDE * LIST_SIDE),
+                })
+            }
+        }
     }
 }
 

@@ -15,7 +15,7 @@ pub fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
     let mut builder = Builder::default();
     let input = builder.input(0, shape, false).unwrap();
     let output = build(&mut builder, &input).unwrap();
-    builder.finish(&[output], if engine == Engine::Classic { Fusion::Activations } else { Fusion::Any }).unwrap()
+    builder.finish(&[output], Fusion::of(engine)).unwrap()
 }
 
 fn plan_of(graph: &Graph, engine: Engine, precision: Precision, caps: &Caps) -> Plan {

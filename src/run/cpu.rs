@@ -5,15 +5,20 @@ use crate::cpu::Operand;
 use crate::data::error::Result;
 use crate::data::memory::{Region, Sink, Source, Texels};
 use crate::data::op::{Op, offset_of, positions, strides_of};
+use crate::data::options::Interrupt;
 use crate::data::tensor::{allocatable_count, zeroed};
 use crate::graph::{Edge, Graph};
 
-/// Calls `visit` with the index and the values of each node in turn.
-pub fn evaluate(graph: &Graph, inputs: &[Source], mut visit: impl FnMut(usize, &[f32]) -> Result<()>) -> Result<()> {
+/// Calls `visit` with the index and the values of each node in turn. Later nodes read what it leaves.
+pub fn evaluate(
+    graph: &Graph,
+    inputs: &[Source],
+    mut visit: impl FnMut(usize, &mut [f32]) -> Result<()>,
+) -> Result<()> {
     let mut values: Vec<Vec<f32>> = Vec::new();
     for ((index, node), released) in graph.nodes.iter().enumerate().zip(graph.releases()) {
         let count = allocatable_count(&node.dims)?;
-        let result = if let Op::Input { index, strides } = node.op {
+        let mut result = if let Op::Input { index, strides } = node.op {
             let (mut result, region) = (zeroed(count)?, Region { strides, origin: node.origin, dims: node.dims });
             for at @ [n, c, ..] in positions([node.dims[0], node.dims[1], 1, 1]) {
                 inputs[index].gather::<1>(&region, n, c..c + 1, &mut result[offset_of(at, node.dims)..]);
@@ -31,15 +36,16 @@ pub fn evaluate(graph: &Graph, inputs: &[Source], mut visit: impl FnMut(usize, &
             };
             cpu::evaluate(&node.op, &read(&node.inputs), &node.formula, &read(&node.operands), node.dims)
         };
-        visit(index, &result)?;
+        visit(index, &mut result)?;
         values.push(result);
         released.into_iter().for_each(|node| values[node] = Vec::new());
     }
     Ok(())
 }
 
-pub fn run(graph: &Graph, inputs: &[Source], sinks: &mut [Sink]) -> Result<()> {
+pub fn run(graph: &Graph, inputs: &[Source], sinks: &mut [Sink], interrupt: &Interrupt) -> Result<()> {
     evaluate(graph, inputs, |index, values| {
+        interrupt.check()?;
         let node = &graph.nodes[index];
         for (output, sink) in graph.outputs.iter().zip(&mut *sinks) {
             let Some(edge) = output.edge.filter(|edge| edge.node == index) else { continue };

@@ -24,7 +24,7 @@ impl Problem {
     pub fn new(graph: Graph) -> Result<Self> {
         let input = noise(graph.nodes[0].dims.iter().product());
         let mut expected = vec![0.0; graph.outputs[0].whole.iter().product()];
-        cpu::run(&graph, &[Source::F32(&input)], &mut [Sink::F32(&mut expected)])?;
+        cpu::run(&graph, &[Source::F32(&input)], &mut [Sink::F32(&mut expected)], &Default::default())?;
         Ok(Self { graph, input, expected })
     }
 

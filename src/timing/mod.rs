@@ -14,7 +14,7 @@ use self::clock::Clock;
 use self::load::{Load, Work};
 use self::tally::Tally;
 use crate::api::device::Device;
-use crate::api::session::Session;
+use crate::api::session::{Session, views};
 use crate::data::error::{Result, ensure};
 use crate::data::options::Engine;
 use crate::data::tensor::Tensor;
@@ -118,7 +118,7 @@ impl Stopwatch {
         ensure!(here, Invalid, "a stopwatch times only sessions that run shaders on its own device");
         let _entered = gl.enter()?;
         let mut tally = Tally::start(Clock::new(gl)?);
-        session.run_watched(inputs, &mut |_, plan, step| {
+        session.run_watched(&views(inputs), &mut |_, plan, step| {
             tally.watch(plan, step);
             Ok(())
         })?;

@@ -18,11 +18,13 @@
 
 mod accumulation;
 mod calls;
+mod web;
 
 use std::fmt;
 
 pub use self::accumulation::{Accumulation, Term};
-use crate::api::session::Session;
+pub use self::web::WebPlan;
+use crate::api::session::{Session, views};
 use crate::data::error::{Error, Result, ensure, error};
 use crate::data::program::Mode;
 use crate::data::tensor::Tensor;
@@ -43,7 +45,7 @@ impl Session {
     ) -> Result<Vec<Tensor>, E> {
         self.check_traceable(inputs)?;
         let (mut steps, mut stopped) = (0, None);
-        let outputs = self.run_watched(inputs, &mut |executor, plan, index| {
+        let outputs = self.run_watched(&views(inputs), &mut |executor, plan, index| {
             // A run starts again, in tiles, when the GPU's memory runs out.
             ensure!(index == steps, TooLarge, "the GPU has too little memory to watch this run; use a smaller input");
             steps += 1;

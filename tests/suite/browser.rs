@@ -11,7 +11,8 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
+const FLAGS: &str = "--headless --remote-debugging-pipe --use-angle=swiftshader --enable-unsafe-swiftshader \
+                     --disable-quic --no-first-run \
                      --disable-background-networking --disable-component-update --disable-sync";
 
 pub struct Browser {
@@ -57,13 +58,27 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.resize(1366, 768);
-        browser.events.clear();
-        browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        while !browser.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
-            let event = browser.receive();
-            browser.events.push(event);
-        }
+        browser.visit(page);
         browser
+    }
+
+    pub fn visit(&mut self, page: &Path) {
+        self.load("Page.navigate", json!({"url": format!("file://{}", page.display())}));
+    }
+
+    /// Loads the page again, and runs `script` before its own.
+    pub fn reload(&mut self, script: &str) {
+        self.call("Page.addScriptToEvaluateOnNewDocument", json!({"source": script}));
+        self.load("Page.reload", json!({}));
+    }
+
+    fn load(&mut self, method: &str, params: Value) {
+        self.events.clear();
+        self.call(method, params);
+        while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
+            let event = self.receive();
+            self.events.push(event);
+        }
     }
 
     fn receive(&mut self) -> Value {
@@ -102,12 +117,19 @@ impl Browser {
 
     pub fn press(&mut self, key: &str) {
         for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key}));
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({"type": kind, "key": key, "text": if key == "Enter" { "\r" } else { "" }}),
+            );
         }
     }
 
     /// Clicks at fractions of an element's width and height.
-    pub fn click(&mut self, selector: &str, [across, down]: [f64; 2]) {
+    pub fn click(&mut self, selector: &str, place: [f64; 2]) {
+        self.mouse(selector, place, &["mouseMoved", "mousePressed", "mouseReleased"]);
+    }
+
+    pub fn mouse(&mut self, selector: &str, [across, down]: [f64; 2], events: &[&str]) {
         let element = format!("document.querySelector({})", json!(selector));
         let place = self.evaluate(&format!(
             "{element}.scrollIntoView({{block: 'center'}}); {element}.getBoundingClientRect().toJSON()"
@@ -116,11 +138,16 @@ impl Browser {
             place[start].as_f64().unwrap() + place[extent].as_f64().unwrap() * part
         };
         let (x, y) = (along("x", "width", across), along("y", "height", down));
-        for kind in ["mouseMoved", "mousePressed", "mouseReleased"] {
+        for kind in events {
             let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1});
             self.call("Input.dispatchMouseEvent", event);
         }
         self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))");
+    }
+
+    /// Types over the selection.
+    pub fn type_text(&mut self, text: &str) {
+        self.call("Input.insertText", json!({"text": text}));
     }
 
     fn resize(&mut self, width: u32, height: u32) {
@@ -128,12 +155,17 @@ impl Browser {
         self.call("Emulation.setDeviceMetricsOverride", metrics);
     }
 
-    /// Checks that the page needs no sideways scrolling on a laptop or a phone, and leaves screenshots to look at.
+    /// Checks that neither the page nor its code needs sideways scrolling and that no text is tiny, on screens of
+    /// several sizes. Leaves screenshots to look at.
     pub fn assert_fits(&mut self, name: &str) {
-        for (device, width, height) in [("phone", 360, 780), ("laptop", 1366, 768)] {
+        for (device, width, height) in
+            [("phone", 390, 1600), ("tablet", 1024, 1400), ("desktop", 1920, 1080), ("laptop", 1366, 768)]
+        {
             self.resize(width, height);
-            let spill = self.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth");
+            let spill = self.evaluate("Math.max(...[...document.querySelectorAll('html, pre, .grid')].map((e) => e.scrollWidth - e.clientWidth))");
             assert_eq!(spill, 0, "the page is too wide for a {device}");
+            let smallest = self.evaluate("Math.min(...[...document.querySelectorAll('span, td, p')].map((e) => parseFloat(getComputedStyle(e).fontSize)))");
+            assert!(smallest.as_f64().unwrap() >= 12.0, "text of {smallest} px on a {device}");
             self.evaluate("scrollTo(0, 0)");
             let shot = self.call("Page.captureScreenshot", json!({}));
             let png = BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();

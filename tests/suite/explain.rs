@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::browser::Browser;
 use crate::media::{Folder, assert_says, cat, messages};
 
-const HOSTILE: &str = r#"</script><!--<img src=x onerror="document.title='owned'">{{script}}&amp;"#;
+pub const HOSTILE: &str = r#"</script><!--<img src=x onerror="document.title='owned'">{{script}}&amp;"#;
 
 /// Runs `explain` with more words, and returns the data in the page.
 fn record(folder: &Folder, words: &str) -> Value {
@@ -174,8 +174,21 @@ fn a_reader_steps_through_the_passes_and_points_at_pixels() {
     }
     browser.press("ArrowLeft");
     assert_says(&browser.texts("#position")[0], "channel 3, pass 2");
-    browser.click("#timeline button:nth-child(2)", [0.5; 2]);
+    browser.click("#timeline button:nth-of-type(2)", [0.5; 2]);
     assert_says(&browser.texts("#position")[0], "channel 0, pass 2");
+
+    // A click outlasts the pointer, a unit can be chosen by keyboard, and the address holds all of it.
+    browser.click("#framebuffer canvas", [10.5 / 120.0, 20.5 / 80.0]);
+    browser.mouse("#accumulator canvas", [0.9; 2], &["mouseMoved"]);
+    browser.evaluate("document.querySelectorAll('#units button')[3].focus()");
+    browser.press("Enter");
+    for _ in 0..2 {
+        assert_eq!(browser.texts("#sum h3"), ["The sum at x = 10, y = 20"]);
+        assert_eq!(browser.texts(".unit.chosen b"), ["unit 3"]);
+        assert_says(&browser.texts("#position")[0], "channel 0, pass 2");
+        browser.reload("");
+    }
+    assert_eq!(browser.texts("#timeline span"), ["output 0", "output 1", "output 2", "output 3"]);
 
     assert_eq!(browser.texts("#engines h3"), ["classic", "fragment", "compute"]);
     browser.click("#engines .card:last-child summary", [0.5; 2]);
@@ -185,7 +198,7 @@ fn a_reader_steps_through_the_passes_and_points_at_pixels() {
 }
 
 /// An ONNX file of one Relu node, as protocol buffers.
-fn model_with_a_node_named(name: &str) -> Vec<u8> {
+pub fn model_with_a_node_named(name: &str) -> Vec<u8> {
     let field = |number: u8, bytes: &[u8]| {
         [&[number << 3 | 2, bytes.len() as u8 | 0x80, (bytes.len() >> 7) as u8], bytes].concat()
     };
@@ -243,9 +256,19 @@ fn a_models_page_shows_every_layer_and_ends_with_runs_result() {
         assert_eq!(browser.texts("#layer canvas").len(), list(&layer["maps"]).len());
         browser.press("ArrowRight");
     }
-    browser.click("#layers button:nth-child(3)", [0.5; 2]);
+    browser.click("#layers button:nth-child(4)", [0.5; 2]);
     browser.click("#layer summary", [0.5; 2]);
-    assert_says(&browser.texts("#layer pre").concat(), "void main()");
+    browser.reload("");
+    assert_says(&browser.texts("#position")[0], "Layer 4 of");
+    let shader = browser.texts("#layer details[open] pre").remove(1);
+    assert!(shader.len() > 24_000 && shader.contains("void main()") && shader.trim_end().ends_with('}'), "{shader}");
+    browser.click("#search", [0.5; 2]);
+    browser.type_text("REARRANGE");
+    browser.press("Enter");
+    let (found, last) = (browser.texts("#layers button:not([hidden])"), list(&recording["story"]["layers"]).len());
+    assert!(found.len() == 1 && found[0].starts_with(&format!("{last}. ")), "{found:?}");
+    assert_says(&browser.texts("#position")[0], &format!("Layer {last} of"));
+    browser.reload("");
     browser.assert_fits("explain-network");
     browser.assert_quiet();
 }

@@ -13,8 +13,8 @@ const LIBRARY: &[&[&str]] = &[
     &["onnx", "plan"],
     &["run"],
     &["api"],
-    &["export", "imaging", "timing", "trace", "user_shader"],
-    &["selftest"],
+    &["imaging", "timing", "trace", "user_shader"],
+    &["export", "selftest"],
 ];
 const COMMAND: &[&[&str]] = &[&["support"], &["files"], &["jobs", "pages"], &["commands"]];
 

@@ -163,3 +163,10 @@ fn no_mutation_of_a_model_panics_or_hangs() {
     }
     assert!(ran > rounds / 20, "only {ran} mutants ran, so the operators were hardly reached");
 }
+
+#[test]
+fn a_shuffle_of_a_large_photograph_takes_only_small_tables() {
+    let input = Tensor::zeros([1, 1, 7000, 9000]).unwrap();
+    let shapes = Session::on_cpu(&Model::upscaler()).output_shapes(&[(&input).into()]).unwrap();
+    assert_eq!(shapes, [[1, 1, 14_000, 18_000]]);
+}

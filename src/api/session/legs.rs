@@ -9,7 +9,7 @@ use crate::data::error::Result;
 use crate::data::memory::{Sink, Source};
 use crate::data::options::Options;
 use crate::data::tensor::TensorView;
-use crate::graph::{Builder, Graph, Legs};
+use crate::graph::{Builder, Fusion, Graph, Legs};
 use crate::run::runner::{Estimate, Runner};
 
 /// The session's engine, while the builder has it on loan.
@@ -56,7 +56,12 @@ impl Session {
             inputs: inputs.iter().map(|input| input.data.to_vec()).collect(),
             estimates: estimating.then(Vec::new),
         }));
-        let built = Built::new(&self.model, given, Builder::in_legs(loan.clone(), self.fusion()), self.fusion());
+        let built = Built::new(
+            &self.model,
+            given,
+            Builder::in_legs(loan.clone(), Fusion::of(self.options.engine)),
+            Fusion::of(self.options.engine),
+        );
         let mut loan = loan.borrow_mut();
         self.runner = loan.runner.take();
         let carried = loan.inputs.split_off(inputs.len());

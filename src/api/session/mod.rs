@@ -71,7 +71,7 @@ impl Session {
         Self::on_cpu_with(model, &Options::new())
     }
 
-    /// As [`Session::on_cpu`]. Of the options, only the tile size counts.
+    /// As [`Session::on_cpu`]. Of the options, only the tile size and the interrupt count.
     pub fn on_cpu_with(model: &Model, options: &Options) -> Self {
         Self { model: model.clone(), options: options.clone().engine(Engine::Cpu), runner: None, built: None }
     }
@@ -87,15 +87,22 @@ impl Session {
     /// # Errors
     /// If the tensors do not fit the model, or the driver fails. There is never a partial result.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.run_views(&views(inputs))
+    }
+
+    /// As [`Session::run`], on borrowed inputs.
+    ///
+    /// # Errors
+    /// As [`Session::run`].
+    pub fn run_views(&mut self, inputs: &[TensorView]) -> Result<Vec<Tensor>> {
         self.run_watched(inputs, &mut |_, _, _| Ok(()))
     }
 
-    pub(crate) fn run_watched(&mut self, inputs: &[Tensor], watcher: &mut Watcher) -> Result<Vec<Tensor>> {
-        let inputs = views(inputs);
-        let built = self.build_for(&inputs)?;
+    pub(crate) fn run_watched(&mut self, inputs: &[TensorView], watcher: &mut Watcher) -> Result<Vec<Tensor>> {
+        let built = self.build_for(inputs)?;
         let mut outputs =
             built.outputs().iter().map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
-        self.execute_on(&inputs, outputs.iter_mut().map(Tensor::data_mut), watcher)?;
+        self.execute_on(inputs, outputs.iter_mut().map(Tensor::data_mut), watcher)?;
         Ok(outputs)
     }
 
@@ -212,14 +219,10 @@ impl Session {
         match self.built.take().filter(|built| built.given == given && self.model.cpu_nodes().next().is_none()) {
             Some(built) => Ok(self.built.insert(built)),
             None => {
-                let built = Built::new(&self.model, given, Builder::default(), self.fusion())?;
+                let built = Built::new(&self.model, given, Builder::default(), Fusion::of(self.options.engine))?;
                 Ok(self.keep(built))
             }
         }
-    }
-
-    fn fusion(&self) -> Fusion {
-        if self.options.engine == Engine::Classic { Fusion::Activations } else { Fusion::Any }
     }
 
     fn keep(&mut self, built: Built) -> &Built {
@@ -268,14 +271,14 @@ fn run_graph(
         return runner.run(graph, sources, sinks, watcher);
     }
     let tiling = Tiling::choose(graph, options.tile, TileLimits { side: usize::MAX, bytes: TILE_BYTES });
-    (0..tiling.count()).try_for_each(|tile| cpu::run(&tiling.tile(graph, tile), sources, sinks))
+    (0..tiling.count()).try_for_each(|tile| cpu::run(&tiling.tile(graph, tile), sources, sinks, &options.interrupt))
 }
 
 fn room_for(outputs: &[Output]) -> Result<Vec<Vec<f32>>> {
     outputs.iter().map(|output| Tensor::zeros(output.shape.clone()).map(Tensor::into_data)).collect()
 }
 
-fn views(tensors: &[Tensor]) -> List<TensorView<'_>> {
+pub(crate) fn views(tensors: &[Tensor]) -> List<TensorView<'_>> {
     tensors.iter().map(TensorView::from).collect()
 }
 

@@ -14,7 +14,7 @@ use log::{Level, LevelFilter};
 
 #[cfg(feature = "viewer")]
 use crate::commands::view;
-use crate::commands::{bench, completions, conv, explain, filter, info, run, selftest, shader, upscale};
+use crate::commands::{bench, completions, conv, explain, export, filter, info, run, selftest, shader, upscale};
 use crate::files::output;
 use crate::support::errors::{Usage, told};
 use crate::support::progress;
@@ -42,6 +42,7 @@ enum Command {
     Conv(conv::Args),
     Run(run::Args),
     Shader(shader::Args),
+    Export(export::Args),
     Bench(bench::Args),
     Explain(explain::Args),
     #[cfg(feature = "viewer")]
@@ -60,6 +61,7 @@ fn main() -> ExitCode {
         Command::Conv(args) => conv::run(args),
         Command::Run(args) => run::run(args),
         Command::Shader(args) => shader::run(args),
+        Command::Export(args) => export::run(&args),
         Command::Bench(args) => bench::run(args),
         Command::Explain(args) => explain::run(args),
         #[cfg(feature = "viewer")]

@@ -9,12 +9,9 @@ use super::transfer::write_packed;
 use crate::data::error::Result;
 use crate::data::memory::{Region, Source};
 use crate::data::op::{Blob, strides_of};
-use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
+use crate::data::texture::{Area, TextureSpec};
 use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture};
-use crate::plan::{Binding, HOST_TARGET, Pass};
-
-/// The side of a layer of GLSL's `entry`.
-const LIST_SIDE: usize = 1024;
+use crate::plan::{Binding, HOST_TARGET, LIST_SIDE, Pass};
 
 pub struct Store {
     gl: Rc<Gl>,
@@ -114,36 +111,21 @@ impl Store {
     }
 
     fn constant(&self, binding: &Binding) -> Result<Option<Texture>> {
-        Ok(match binding {
-            Binding::Texture(_) => None,
-            Binding::Constant(values, layout) => {
-                let texture = Texture::new(
-                    &self.gl,
-                    layout.texture(if layout.dims[1] == 1 { Format::R32F } else { Format::Rgba32F }),
-                )?;
+        let texture = binding.constant_texture().map(|spec| Texture::new(&self.gl, spec)).transpose()?;
+        match (binding, &texture) {
+            (Binding::Constant(values, layout), Some(texture)) => {
                 let region = Region { strides: strides_of(layout.dims, false), origin: [0, 0], dims: layout.dims };
-                write_packed(&texture, layout, Source::F32(values), &region, &mut Vec::new());
-                Some(texture)
+                write_packed(texture, layout, Source::F32(values), &region, &mut Vec::new());
             }
-            Binding::List(values) => {
-                let (count, page) = (values.len() / 4, LIST_SIDE * LIST_SIDE);
-                let (width, height) =
-                    (count.next_power_of_two().min(LIST_SIDE), count.div_ceil(LIST_SIDE).min(LIST_SIDE));
-                let spec = TextureSpec {
-                    kind: TextureKind::Array,
-                    format: Format::Rgba32F,
-                    width,
-                    height,
-                    layers: count.div_ceil(page),
-                };
-                let texture = Texture::new(&self.gl, spec)?;
+            (Binding::List(values), Some(texture)) => {
                 for (row, values) in values.chunks(4 * LIST_SIDE).enumerate() {
                     let area = Area { x: 0, y: row % LIST_SIDE, width: values.len() / 4, height: 1 };
                     texture.write(row / LIST_SIDE, area, Pixels::Floats(values));
                 }
-                Some(texture)
             }
-        })
+            _ => {}
+        }
+        Ok(texture)
     }
 
     pub fn trim(&mut self) {

@@ -1,4 +1,4 @@
-//! Uploads and readbacks, one group of channels at a time so that the in_transit buffer stays in the CPU's cache.
+//! Uploads and readbacks, one group of channels at a time so that the buffer between stays in the CPU's cache.
 
 use super::Executor;
 use super::backlog::Parcel;

@@ -177,7 +177,7 @@ impl Runner {
             let (start, tile) = (Instant::now(), &self.tiling.middle(graph));
             let subject =
                 Subject { graph, tile, settings: &self.settings, memo: &mut self.memo, executor: &mut self.executor };
-            let choices = self.tuner.choose(subject, budget)?;
+            let choices = self.tuner.choose(subject, budget, &self.options.interrupt)?;
             self.choose(choices, graph);
             // What was only looked up can still be tuned further, once the job has grown long.
             self.tuned = self.options.optimize == Optimize::Throughput || minutes > 1.0;
@@ -271,6 +271,7 @@ impl Runner {
         let verifier = || Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision);
         let verifier = self.options.verify.then(verifier).transpose()?;
         self.executor.run_tile(plan, sources, sinks, &mut self.backlog, &mut |executor, plan, step| {
+            self.options.interrupt.check()?;
             verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
             watcher(executor, plan, step)
         })

@@ -20,6 +20,7 @@ use super::exec::Executor;
 use crate::data::error::Result;
 use crate::data::hash_of;
 use crate::data::op::Conv;
+use crate::data::options::Interrupt;
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, Node};
 use crate::plan::{Choices, Memo, Plan, Settings, Variant, candidates, lower, weights_key};
@@ -70,9 +71,10 @@ impl Tuner {
     }
 
     /// The best choices that are known, or can be found within `budget`. The context must be entered.
-    pub fn choose(&mut self, mut subject: Subject, budget: Duration) -> Result<Choices> {
+    pub fn choose(&mut self, mut subject: Subject, budget: Duration, interrupt: &Interrupt) -> Result<Choices> {
         let (Subject { graph, settings, .. }, start) = (&subject, Instant::now());
-        let (graph, settings, left) = (*graph, *settings, || budget.saturating_sub(start.elapsed()));
+        let (graph, settings) = (*graph, *settings);
+        let left = || interrupt.check().map_or(Duration::ZERO, |()| budget.saturating_sub(start.elapsed()));
         let (families, mut choices) =
             (families(graph, settings), Choices::defaults(graph, settings.engine, &settings.caps));
         let (mut track, mut noted, mut finished) = (Track::new(&subject.executor.gl, settings)?, None::<Instant>, true);
@@ -101,6 +103,7 @@ impl Tuner {
                 finished &= self.adopt(family, &record, &mut choices, &mut subject, &left)?;
             }
         }
+        interrupt.check()?;
         for (node, conv) in families.iter().flat_map(|family| &family.layers) {
             log::debug!("layer {:?}: {}", node.name, choices.of(node, conv));
         }

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod completions;
 pub mod conv;
 pub mod explain;
+pub mod export;
 pub mod filter;
 pub mod info;
 pub mod run;

@@ -7,6 +7,9 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use fragconv::Model;
 
+/// What stands for the built-in upscaler, in place of a file.
+pub const BUILT_IN: &str = "built-in";
+
 const EXPORT: &str = "which holds weights but no graph. Load it into its network in PyTorch and call \
                       torch.onnx.export; chaiNNer can do that for most upscalers";
 

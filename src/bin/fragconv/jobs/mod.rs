@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod engine;
 pub mod mask;
+pub mod network;
 pub mod pixels;
 pub mod ports;
 pub mod sample;

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use fragconv::trace::{Accumulation, StepKind};
-use fragconv::{Activation, Conv, Device, Engine, Model, Picture, Session, Tensor};
+use fragconv::{Activation, Conv, Engine, Model, Picture, Session, Tensor};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Args;
+use super::{Args, live};
 use crate::jobs::sample;
 use crate::pages::explain::{Code, Page, Work};
 use crate::pages::heat_map;
@@ -17,6 +17,7 @@ const INPUTS: usize = 16;
 const OUTPUTS: usize = 4;
 const SIDE: usize = 3;
 const SIZE: [usize; 2] = [80, 120];
+const PICTURE_SIZE: [usize; 2] = [SIZE[0] + 2, SIZE[1] + 2];
 const PIXELS: usize = SIZE[0] * SIZE[1];
 
 #[derive(Serialize)]
@@ -35,13 +36,16 @@ pub fn record(picture: Option<&Path>, args: &Args) -> Result<String> {
     let photo = sample::photo(picture)?;
     let device = args.device.open()?;
     args.engine.into_iter().try_for_each(|engine| device.supports(engine))?;
-    let (model, input) = (layer()?, [features(&device, &photo.picture)?]);
+    let (model, (first_layer, features)) = (layer()?, features(&photo.picture)?);
+    let input = [features];
     let session = |engine| Session::with_options(&device, &model, &args.device.options(engine));
 
     let mut page = Page::default();
     let (passes, classic) = walk(&mut page, &mut session(Engine::Classic)?, &input)?;
     let mut engines = vec![Engine::Classic, Engine::Fragment, Engine::Compute];
     engines.extend(args.engine.filter(|asked| !engines.contains(asked)));
+    // A live page runs the engines itself.
+    engines.retain(|_| !args.live);
     let card = |engine: Engine| -> Result<Value> {
         if let Err(reason) = device.supports(engine) {
             return Ok(json!({"name": engine.name(), "about": about(engine), "unavailable": reason.to_string()}));
@@ -63,7 +67,13 @@ pub fn record(picture: Option<&Path>, args: &Args) -> Result<String> {
     let source = picture.map_or("a photograph".into(), sample::name);
     let limit = heat_map::limit(classic.data().iter().chain(input[0].data()));
     let story = json!({"source": source, "side": SIDE, "limit": limit, "passes": passes, "engines": engines});
-    Ok(page.into_html(&device, story, crate::pages::explain::LAYER_SCRIPT))
+    page.tell(&device, story, crate::pages::explain::LAYER_SCRIPT);
+    if !args.live {
+        return Ok(page.into_html());
+    }
+    let title = format!("A convolution layer, from {INPUTS} channels to {OUTPUTS}");
+    let live = live::of(&mut page, title, &model, &input[0], Some((first_layer, PICTURE_SIZE)))?;
+    Ok(page.into_live_html(live))
 }
 
 fn about(engine: Engine) -> &'static str {
@@ -125,7 +135,8 @@ fn layer() -> Result<Model> {
 }
 
 /// Sixteen channels like those of a trained network's first layer: four mixes of colour, each through four filters.
-fn features(device: &Device, picture: &Picture) -> Result<Tensor> {
+/// Returns that layer too.
+fn features(picture: &Picture) -> Result<(Model, Tensor)> {
     const MIXES: [[f32; 3]; 4] = [[1.0, 1.0, 1.0], [1.0, -1.0, 0.0], [0.0, 0.0, -1.0], [-1.0, -1.0, 2.0]];
     const FILTERS: [[f32; 9]; 4] = [
         [0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0],
@@ -134,15 +145,18 @@ fn features(device: &Device, picture: &Picture) -> Result<Tensor> {
         [-1.0, -1.0, -1.0, -1.0, 8.0, -1.0, -1.0, -1.0, -1.0],
     ];
     let weights = MIXES.map(|mix| FILTERS.map(|filter| mix.map(|share| filter.map(|weight| share * weight))));
-    let weights = Tensor::new([INPUTS, 3, 3, 3], weights.as_flattened().as_flattened().as_flattened().to_vec())?;
-    let colours = sample::tensor(picture, 3, SIZE.map(|length| length + 2))?;
-    let first_layer = Model::conv(Conv::new(weights).pads([0; 4]));
-    let mut features = Session::new(device, &first_layer)?.run(&[colours])?.remove(0);
+    let mut weights = Tensor::new([INPUTS, 3, 3, 3], weights.as_flattened().as_flattened().as_flattened().to_vec())?;
+    let (colours, mut bias) = ([sample::tensor(picture, 3, PICTURE_SIZE)?], Vec::new());
+    let raw = Session::on_cpu(&Model::conv(Conv::new(weights.clone()).pads([0; 4]))).run(&colours)?.remove(0);
     // One colour scale serves the whole page, so every channel gets the same spread.
-    for channel in features.data_mut().chunks_mut(PIXELS) {
+    for (channel, weights) in raw.data().chunks(PIXELS).zip(weights.data_mut().chunks_mut(27)) {
         let mean = channel.iter().sum::<f32>() / PIXELS as f32;
         let spread = (channel.iter().map(|value| (value - mean).powi(2)).sum::<f32>() / PIXELS as f32).sqrt();
-        channel.iter_mut().for_each(|value| *value = (*value - mean) / spread.max(1e-3) * 0.35);
+        let scale = 0.35 / spread.max(1e-3);
+        weights.iter_mut().for_each(|weight| *weight *= scale);
+        bias.push(-mean * scale);
     }
-    Ok(features)
+    let first_layer = Model::conv(Conv::new(weights).bias(Tensor::new([INPUTS], bias)?).pads([0; 4]));
+    let features = Session::on_cpu(&first_layer).run(&colours)?.remove(0);
+    Ok((first_layer, features))
 }

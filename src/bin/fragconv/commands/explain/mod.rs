@@ -1,46 +1,22 @@
 //! `fragconv explain`.
 
+mod args;
 mod layer;
+mod live;
 mod network;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fragconv::Engine;
 
-use crate::files::output;
-use crate::jobs::engine::{DeviceArgs, choice};
+pub use self::args::Args;
+use crate::files::{model_file, output};
 use crate::jobs::pixels::PixelArgs;
+use crate::jobs::sample;
+use crate::pages::explain::course;
 use crate::support::errors::usage;
-
-/// Record a run, pass by pass, as a web page to step through
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  fragconv explain -o passes.html
-  fragconv explain model.onnx -i photo.jpg -o layers.html")]
-pub struct Args {
-    /// An ONNX file [default: a built-in layer of 16 channels, on the classic engine]
-    model: Option<PathBuf>,
-
-    /// A picture or .npy file for each of the model's inputs, in order or as NAME=FILE [default: a photograph]
-    #[arg(short, long = "input", value_name = "FILE")]
-    inputs: Vec<PathBuf>,
-
-    /// The page, which works offline; `-` is stdout
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
-
-    /// The engine that runs the model [default: fragment]; with no model, one more to compare
-    #[arg(long, help_heading = "Device", value_parser = choice(Engine::ALL, Engine::name))]
-    engine: Option<Engine>,
-
-    #[command(flatten)]
-    pixels: PixelArgs,
-
-    #[command(flatten)]
-    device: DeviceArgs,
-}
 
 pub fn run(args: Args) -> Result<()> {
     if args.engine == Some(Engine::Cpu) {
@@ -51,6 +27,7 @@ pub fn run(args: Args) -> Result<()> {
         (None, _) if args.pixels != PixelArgs::default() => {
             return Err(usage("--range, --mean, --std and --bgr describe a model's input, but no model was given"));
         }
+        _ if args.course => return write_course(Args { live: true, ..args }),
         (None, [] | [_]) => layer::record(args.inputs.first().map(PathBuf::as_path), &args)?,
         (None, many) => return Err(usage(format!("the built-in layer takes one picture, not {}", many.len()))),
     };
@@ -62,16 +39,20 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-impl Args {
-    fn to_stdout(&self) -> bool {
-        self.output == Path::new("-")
+fn write_course(args: Args) -> Result<()> {
+    if args.to_stdout() {
+        return Err(usage("the course is many files, so give a folder for it"));
     }
-
-    fn check_output<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        if self.to_stdout() {
-            return Ok(());
-        }
-        output::check_distinct(inputs, [&self.output])?;
-        output::check_writable(&self.output)
+    let photo = sample::photo(None)?.picture;
+    let [colours, grey] = [3, 1].map(|channels| sample::tensor(&photo, channels, course::PICTURE_SIZE));
+    let mut files = course::files(&[colours?.data(), grey?.data()].concat());
+    files.push((course::LAYER_PAGE.into(), layer::record(None, &args)?.into()));
+    files.push((course::NETWORK_PAGE.into(), network::record(Path::new(model_file::BUILT_IN), &args)?.into()));
+    for (name, contents) in files {
+        let path = args.output.join(name);
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).with_context(|| output::cannot_write(&path))?;
+        output::write_whole(&path, |file| Ok(file.write_all(&contents)?))?;
     }
+    log::info!("open {} in a browser", args.output.join("index.html").display());
+    Ok(())
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use fragconv::trace::Layer;
-use fragconv::{Model, Picture, Port, Session, Tensor};
+use fragconv::{Conv, Model, Picture, Port, Session, Tensor};
 use serde_json::{Value, json};
 
-use super::Args;
+use super::{Args, live};
+use crate::files::model_file;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::ports::pair;
 use crate::jobs::sample;
@@ -17,25 +18,33 @@ use crate::support::errors::usage;
 
 /// The longest side of a picture, where the model leaves the size open.
 const PICTURE_SIDE: usize = 256;
+/// The same for a live page, which runs all of it after each edit.
+const LIVE_PICTURE_SIDE: usize = 96;
 const MAX_LAYERS: usize = 1000;
 const MAPS_A_LAYER: usize = 12;
 /// How many values the feature maps may hold in all: 8 MB in base64.
 const MAX_VALUES: usize = 1_500_000;
 
 pub fn record(path: &Path, args: &Args) -> Result<String> {
-    let model = Model::load(path)?;
+    let model = if path == model_file::BUILT_IN { Model::upscaler() } else { model_file::load(path)? };
     let files = pair(model.inputs(), &args.inputs, "input")?;
     args.check_output(files.iter().flatten().chain(&args.model))?;
-    let loaded = model.inputs().iter().zip(files).map(|(port, file)| input(port, file, &args.pixels));
+    let loaded = model.inputs().iter().zip(files).map(|(port, file)| input(port, file, args));
     let (inputs, sources): (Vec<_>, Vec<_>) = loaded.collect::<Result<_>>()?;
+
+    let (mut page, in_model) = (Page::default(), || path.display().to_string());
+    let live = inputs.first().filter(|_| args.live).map(|input| {
+        let prepare = colour_mix(&model.inputs()[0], input, &args.pixels);
+        live::of(&mut page, sample::name(path), &model, input, prepare).with_context(in_model)
+    });
+    let live = live.transpose()?;
 
     let (device, engine) = (args.device.open()?, args.engine.unwrap_or_default());
     let mut session = Session::with_options(&device, &model, &args.device.options(engine))?;
-    let in_model = || path.display().to_string();
     let expected = session.estimate(&inputs).with_context(in_model)?.layers + inputs.len();
     let values_a_layer = MAX_VALUES / expected.clamp(1, MAX_LAYERS);
 
-    let (mut page, mut work, mut layers, mut total) = (Page::default(), Work::default(), Vec::new(), 0);
+    let (mut work, mut layers, mut total) = (Work::default(), Vec::new(), 0);
     let traced = session.trace(&inputs, |step| {
         page.count(&mut work, step);
         if let Some(result) = step.layer_result()? {
@@ -60,13 +69,42 @@ pub fn record(path: &Path, args: &Args) -> Result<String> {
     );
     let (name, source) = (sample::name(path), if sources.is_empty() { "no input".into() } else { sources.join(", ") });
     let story = json!({"model": name, "source": source, "engine": engine.name(), "layers": layers, "cap": cap});
-    Ok(page.into_html(&device, story, crate::pages::explain::NETWORK_SCRIPT))
+    page.tell(&device, story, crate::pages::explain::NETWORK_SCRIPT);
+    Ok(match live {
+        Some(live) => page.into_live_html(live),
+        None => page.into_html(),
+    })
+}
+
+/// Networks that halve a picture several times need sides that allow it.
+fn size<const SIDE: usize>(picture: &Picture) -> [usize; 2] {
+    sample::size_within(picture, SIDE).map(|length| (length / 32).max(1) * 32)
+}
+
+/// The layer that does to RGB what `pixels` does, if `input` is a planar picture. Four plain colours show what that is.
+fn colour_mix(port: &Port, input: &Tensor, pixels: &PixelArgs) -> Option<(Model, [usize; 2])> {
+    let &[1, channels @ (1 | 3), height, width] = input.shape() else { return None };
+    let values_of = |colour: [u8; 3]| {
+        let mut file = std::io::Cursor::new(Vec::new());
+        image::RgbImage::from_pixel(width as u32, height as u32, image::Rgb(colour))
+            .write_to(&mut file, image::ImageFormat::Png)
+            .ok()?;
+        let (plain, _) =
+            pixels.decode(file.get_ref(), Path::new(sample::NAME), port, |it| [it.height(), it.width()]).ok()?;
+        (plain.shape() == input.shape())
+            .then(|| plain.data().iter().step_by(height * width).copied().collect::<Vec<_>>())
+    };
+    let (black, primaries) =
+        (values_of([0; 3])?, [values_of([255, 0, 0])?, values_of([0, 255, 0])?, values_of([0, 0, 255])?]);
+    let weights =
+        (0..channels).flat_map(|channel| primaries.each_ref().map(|primary| primary[channel] - black[channel]));
+    let weights = Tensor::new([channels, 3, 1, 1], weights.collect()).ok()?;
+    Some((Model::conv(Conv::new(weights).bias(Tensor::new([channels], black).ok()?)), [height, width]))
 }
 
 /// A port's tensor, and words for where it came from.
-fn input(port: &Port, file: Option<PathBuf>, pixels: &PixelArgs) -> Result<(Tensor, String)> {
-    // Networks that halve a picture several times need sides that allow it.
-    let size = |picture: &Picture| sample::size_within(picture, PICTURE_SIDE).map(|length| (length / 32).max(1) * 32);
+fn input(port: &Port, file: Option<PathBuf>, args: &Args) -> Result<(Tensor, String)> {
+    let (pixels, size) = (&args.pixels, if args.live { size::<LIVE_PICTURE_SIDE> } else { size::<PICTURE_SIDE> });
     let Some(file) = file else {
         let photograph = pixels.decode(sample::PHOTOGRAPH, Path::new(sample::NAME), port, size);
         return Ok((photograph.map_err(|error| usage(error.root_cause().to_string()))?.0, "a photograph".into()));

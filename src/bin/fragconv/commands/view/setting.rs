@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use fragconv::imaging::{Edge, Effect, Levels};
+use fragconv::imaging::{Edge, Effect};
 use fragconv::{Engine, Picture};
 
-use crate::commands::upscale::Network;
 use crate::files::picture;
 use crate::files::picture::{Format, Photo};
 use crate::jobs::engine::Backend;
+use crate::jobs::network::Network;
 use crate::jobs::sample;
 
 const FILTERS: [&str; 6] = ["unsharp", "gaussian:2", "box:4", "sobel-x", "laplacian", "emboss"];
@@ -79,7 +79,7 @@ impl Choices {
     }
 
     pub fn open_model(&mut self, path: &Path) -> Result<()> {
-        let network = Network::load(path, Levels::default())?;
+        let network = Network::load(path)?;
         self.effect = self.effects.len();
         self.effects.push((sample::name(path), Arc::new(Recipe::Network(network.into(), OnceLock::new()))));
         Ok(())

@@ -1,10 +1,11 @@
 //! Collects what a run shows, and puts it in one HTML file.
 
-use std::collections::HashMap;
+pub mod course;
+
+use std::collections::{BTreeMap, HashMap};
 
 use base64::prelude::*;
-use fragconv::Device;
-use fragconv::trace::{Step, StepKind};
+use fragconv::trace::{Step, StepKind, WebPlan};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use super::heat_map;
 /// How many of a layer's passes are listed with their calls and shader.
 pub const LISTED_PASSES: usize = 12;
 /// Where one shader is cut off. Weights that are written out can make it megabytes long.
-pub const SHADER_BYTES: usize = 24_000;
+pub const SHADER_BYTES: usize = 300_000;
 /// How much the calls and shaders of all passes may take.
 pub const CODE_BYTES: usize = 2_000_000;
 
@@ -22,6 +23,8 @@ pub struct Page {
     planes: Interned<Plane>,
     shaders: Interned<String>,
     code_bytes: usize,
+    /// The recording, if there is one: what it shows, the script that shows it, and the driver that it was made on.
+    story: Option<(Value, &'static str, String)>,
 }
 
 /// One channel, as little-endian floats in base64, so that the page holds exactly what the GPU did.
@@ -87,9 +90,10 @@ impl Page {
         let calls = step.calls();
         self.code_bytes += calls.iter().map(String::len).sum::<usize>();
         let shader = step.shader().map(|whole| {
-            let mut text = whole[..whole.floor_char_boundary(SHADER_BYTES)].to_owned();
-            if text.len() < whole.len() {
-                text += "\n// Cut off here. --dump-shaders writes all of it.";
+            let end = whole.get(..SHADER_BYTES).and_then(|most| most.rfind('\n')).unwrap_or(whole.len());
+            let (mut text, rest) = (whole[..end].to_owned(), whole[end..].trim_start().lines().count());
+            if rest > 0 {
+                text += &format!("\n// {rest} more lines are left out here. --dump-shaders writes all of it.");
             }
             self.code_bytes += if self.shaders.0.contains_key(&text) { 0 } else { text.len() };
             self.shaders.index(text)
@@ -110,24 +114,62 @@ impl Page {
         }
     }
 
-    /// The page, on which `script` shows `story`.
-    pub fn into_html(self, device: &Device, story: Value, script: &str) -> String {
-        let info = device.info();
+    /// Has `script` show `story`.
+    pub fn tell(&mut self, device: &fragconv::Device, story: Value, script: &'static str) {
+        self.story = Some((story, script, format!("{}, {}", device.info().renderer, device.info().level)));
+    }
+
+    /// The page that shows the recording.
+    pub fn into_html(self) -> String {
+        self.html(Value::Null, "showRecording();")
+    }
+
+    /// The page that runs a model, and shows the recording only where it cannot.
+    pub fn into_live_html(self, live: Live) -> String {
+        let start = "startLive({ ...recording.live, input: joined(recording.live.input), reference: joined(recording.live.reference) });";
+        self.html(json!(live), &[LIVE_SCRIPTS, start].concat())
+    }
+
+    fn html(self, live: Value, last_script: &str) -> String {
+        let (story, script, driver) = self.story.unwrap_or_default();
         let recording = json!({
             "version": env!("CARGO_PKG_VERSION"),
-            "driver": format!("{}, {}", info.renderer, info.level),
+            "driver": driver,
             "colours": heat_map::COLOURS,
             "story": story,
+            "live": live,
             "shaders": self.shaders.into_list(),
             "planes": self.planes.into_list(),
         });
+        let script =
+            format!("{}\nfunction showRecording() {{\n{script}}}\n\n{last_script}", include_str!("assets/common.js"));
         include_str!("assets/page.html")
-            .replace("{{style}}", include_str!("assets/page.css"))
-            .replace("{{script}}", &[include_str!("assets/common.js"), script].join("\n"))
+            .replace("{{style}}", STYLE)
+            .replace("{{script}}", &script)
             // Last, so that no name is searched for placeholders, and with no `<` that could end its element.
             .replace("{{recording}}", &recording.to_string().replace('<', "\\u003c"))
     }
 }
 
+/// What a live page runs. Tensors are lists of planes.
+#[derive(Serialize)]
+pub struct Live {
+    pub title: String,
+    pub lead: String,
+    /// By engine.
+    pub plans: BTreeMap<&'static str, WebPlan>,
+    pub input: Vec<usize>,
+    pub reference: Vec<usize>,
+    /// From RGB to the input, if that is made of a picture.
+    pub prepare: Option<WebPlan>,
+}
+
 pub const LAYER_SCRIPT: &str = include_str!("assets/layer.js");
 pub const NETWORK_SCRIPT: &str = include_str!("assets/network.js");
+const LIVE_SCRIPTS: &str = concat!(
+    include_str!("assets/player.js"),
+    include_str!("assets/mistakes.js"),
+    include_str!("assets/editor.js"),
+    include_str!("assets/live.js"),
+);
+const STYLE: &str = concat!(include_str!("assets/page.css"), include_str!("assets/live.css"));

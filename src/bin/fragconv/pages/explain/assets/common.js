@@ -1,5 +1,5 @@
 "use strict";
-// What both kinds of page share. Names come from users' files, so text only ever enters the page as a text node.
+// What all kinds of page share. Names come from users' files, so text only ever enters the page as a text node.
 
 const byId = (id) => document.getElementById(id);
 const recording = JSON.parse(byId("recording").textContent);
@@ -12,6 +12,18 @@ function el(selector, ...children) {
   element.append(...children);
   return element;
 }
+
+// The reader's place, kept in the address so that it can be reloaded and shared.
+const place = {
+  all: () => new URLSearchParams(location.hash.slice(1)),
+  get: (name) => place.all().get(name),
+  number: (name, otherwise, least = 1) => (/^\d+$/.test(place.get(name)) ? Math.max(least, Number(place.get(name))) : otherwise),
+  set(values) {
+    const entries = Object.entries({ ...Object.fromEntries(place.all()), ...values }).filter(([, value]) => value !== null);
+    history.replaceState(null, "", `#${new URLSearchParams(entries)}`);
+  },
+};
+addEventListener("hashchange", () => location.reload());
 
 const whole = (number) => number.toLocaleString("en");
 const count = (number, noun, plural = `${noun}s`) => `${whole(number)} ${number === 1 ? noun : plural}`;
@@ -45,9 +57,12 @@ function legend(name, limit) {
   return el("div.legend", name, el("div", bar, ...marks));
 }
 
-// A plane as a picture. `onPoint` hears which texel the mouse or a finger is on.
-function picture(index, limit, onPoint) {
-  const { width, height, values } = plane(index);
+const within = (value, size) => Math.max(0, Math.min(size - 1, value));
+// Which way Shift and an arrow key move a pixel.
+const nudge = (event) => event.shiftKey && { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+
+// A plane as a picture. `onPoint` hears which texel the mouse or a finger is on, and whether it was pressed there.
+function picture({ width, height, values }, limit, onPoint) {
   const canvas = Object.assign(el("canvas"), { width, height, role: "img", ariaLabel: `${width} by ${height} values` });
   const image = new ImageData(width, height);
   values.forEach((value, i) => image.data.set([...colour(value, limit), 255], i * 4));
@@ -55,22 +70,26 @@ function picture(index, limit, onPoint) {
   if (onPoint) {
     canvas.onpointermove = canvas.onpointerdown = (event) => {
       const box = canvas.getBoundingClientRect();
-      const along = (offset, extent, size) => Math.max(0, Math.min(size - 1, Math.floor(offset / extent * size)));
-      onPoint(along(event.clientX - box.left, box.width, width), along(event.clientY - box.top, box.height, height));
+      const along = (offset, extent, size) => within(Math.floor(offset / extent * size), size);
+      onPoint(along(event.clientX - box.left, box.width, width), along(event.clientY - box.top, box.height, height), event.type === "pointerdown");
     };
   }
   return el("div.plane", canvas);
 }
 
-function highlighted(text) {
+function coloured(text) {
   const words = /(\/\/.*|\bgl[A-Z]\w+|\b(?:uniform|void|for|if|return|out|layout|shared|texelFetch|image(?:Load|Store))\b)/;
   const piece = (part, i) => (i % 2 ? el(part.startsWith("//") ? "span.comment" : "span.word", part) : part);
-  return Object.assign(el("pre", ...text.split(words).map(piece)), { tabIndex: 0 });
+  return text.split(words).map(piece);
 }
 
 // A pass's GL calls beside its shader.
 function code(pass) {
-  const panel = (title, text) => el("div.card", el("h3", title), highlighted(text));
+  const panel = (title, text) => {
+    const lines = Object.assign(el("pre"), { tabIndex: 0 });
+    coloured(text).forEach((part) => lines.append(part));
+    return el("div.card", el("h3", title), lines);
+  };
   const shader = pass.shader === null ? [] : [panel("Shader", recording.shaders[pass.shader])];
   return el("div.code", panel("GL calls", pass.calls.join("\n")), ...shader);
 }
@@ -86,12 +105,13 @@ function passList({ passes, cost }) {
   return left ? [...lines, el("p.note", `${count(left, "pass", "passes")} not listed.`)] : lines;
 }
 
-// Ties the arrow buttons, the arrow keys and a button for each step to `show(index)`.
-function stepper(buttons, show) {
+// Ties the arrow buttons, the arrow keys and a button for each step to `show(index)`. The address has the step as `name`.
+function stepper(name, buttons, show) {
   let current;
   const go = (index) => {
     if (index === current || !buttons[index]) return;
     current = index;
+    place.set({ [name]: index + 1 });
     buttons.forEach((button, i) => {
       button.ariaCurrent = i === index ? "step" : null;
       button.classList.toggle("done", i < index);
@@ -105,12 +125,12 @@ function stepper(buttons, show) {
   byId("next").onclick = () => go(current + 1);
   addEventListener("keydown", (event) => {
     const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    const taken = event.shiftKey || event.altKey || event.ctrlKey || event.metaKey || event.target.matches?.("pre");
+    const taken = event.shiftKey || event.altKey || event.ctrlKey || event.metaKey || event.target.matches?.("pre, input");
     if (!by || taken) return;
     event.preventDefault();
     go(current + by);
   });
-  go(0);
+  go(within(place.number(name, 1) - 1, buttons.length));
 }
 
 function openPage(template) {

@@ -5,7 +5,8 @@ const { width, height } = plane(passes[0].framebuffer);
 const weightLimit = Math.max(...passes.flatMap((pass) => pass.inputs.flatMap((input) => input.kernel.map(Math.abs))));
 const outputs = [...new Set(passes.map((pass) => pass.output))];
 const passesOf = (output) => passes.filter((pass) => pass.output === output);
-const pointer = { x: Math.floor(width * 0.38), y: Math.floor(height * 0.38), slot: 0 };
+const coordinate = (name, size) => within(place.number(name, Math.floor(size * 0.38), 0), size);
+const pointer = { x: coordinate("x", width), y: coordinate("y", height), slot: place.number("unit", 0, 0), picked: place.get("x") !== null };
 let pass;
 
 // The texels under the kernel when it is centred on the pointer.
@@ -31,9 +32,17 @@ function grid(values, scale, digits) {
 }
 
 function pointable(index, slot) {
-  const element = picture(index, limit, (x, y) => point({ x, y, slot: slot ?? pointer.slot }));
+  const element = picture(plane(index), limit, (x, y, pressed) => {
+    if (pressed) pick({ x, y, slot: slot ?? pointer.slot });
+    else if (!pointer.picked) point({ x, y, slot: slot ?? pointer.slot });
+  });
   element.append(el("i.marker"));
   return element;
+}
+
+function pick(change) {
+  point({ ...change, picked: true });
+  place.set({ x: pointer.x, y: pointer.y, unit: pointer.slot });
 }
 
 function point(change) {
@@ -72,7 +81,8 @@ function showSum() {
 
 function unitCard(_, slot) {
   const input = pass.inputs[slot];
-  const caption = el("figcaption", el("b", `unit ${input?.unit ?? slot}`), el("span", input ? `input ${input.channel}` : "unused"));
+  const label = el("button", el("b", `unit ${input?.unit ?? slot}`), el("span", input ? `input ${input.channel}` : "unused"));
+  const caption = el("figcaption", Object.assign(label, { disabled: !input, onclick: () => pick({ slot }) }));
   if (!input) return el("figure.card.unit.idle", caption);
   return el("figure.card.unit", caption, pointable(input.plane, slot), grid(input.kernel, weightLimit, 2));
 }
@@ -108,7 +118,7 @@ function engineCard(engine) {
   }
   const agreement = engine === engines[0] ? "The result of the passes above"
     : engine.difference === 0 ? "Equal to classic" : `Within ${engine.difference.toExponential(1)} of classic`;
-  card.append(el("div.maps", ...engine.result.map((index) => picture(index, limit))), el("p.soft", agreement));
+  card.append(el("div.maps", ...engine.result.map((index) => picture(plane(index), limit))), el("p.soft", agreement));
   for (const [label, key, format] of [
     ["Passes", "passes", whole], ["Copies", "copies", whole], ["Fetches", "fetches", whole], ["Bytes", "bytes", bytes],
   ]) {
@@ -127,16 +137,20 @@ byId("summary").textContent = `Here ${sizes.reduce((a, b) => a + b)} channels ma
   `${outputs.length}, in passes of ${sizes.slice(0, -1).join(", ")} and ${sizes.at(-1)}.`;
 document.querySelector(".key").prepend(legend("Values", short(limit)), legend("Weights", short(weightLimit)));
 byId("engines").append(...engines.map(engineCard));
+if (engines.length === 0) byId("others").remove();
 
 const buttons = passes.map((each, index) =>
   Object.assign(el("button", each.inputs.length), { title: `Draw ${index + 1}, for output channel ${each.output}` }));
-byId("timeline").append(...outputs.map((output) => el("div", ...buttons.filter((_, i) => passes[i].output === output))));
-stepper(buttons, showPass);
+byId("timeline").append(...outputs.map((output) => el("div", el("span", `output ${output}`), ...buttons.filter((_, i) => passes[i].output === output))));
+stepper("pass", buttons, showPass);
 
 addEventListener("keydown", (event) => {
-  const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-  if (!move || !event.shiftKey) return;
+  if (event.key === "Escape") {
+    pointer.picked = false;
+    place.set({ x: null, y: null, unit: null });
+  }
+  const move = nudge(event);
+  if (!move) return;
   event.preventDefault();
-  const within = (value, size) => Math.max(0, Math.min(size - 1, value));
-  point({ x: within(pointer.x + move[0], width), y: within(pointer.y + move[1], height) });
+  pick({ x: within(pointer.x + move[0], width), y: within(pointer.y + move[1], height) });
 });
