@@ -1,5 +1,12 @@
 {# One pass of a tuned convolution. `plan/tuned/schedule.rs` lists every fetch, weight and product in order, and the
-   loops here write out one line for each. `fixtures/snapshots` shows what that becomes. -#}
+   loops here write out one line for each. `fixtures/snapshots` shows what that becomes.
+
+   `Parameters` in `plan/tuned/direct.rs` has the other values:
+     finishes      this is the sum's last pass, which applies the activation
+     adds_partial  earlier passes have left a part of the sum in a texture
+     sums_lanes    the layer has one output, so a sum's four lanes hold four of its inputs
+     writer.image  this is a compute shader
+   In the included files, `per_draw("T", "name")` becomes `uniform T name`, or on llvmpipe `flat in T name`. -#}
 {% include "include/prelude.glsl" %}
 
 {% include "include/layout.glsl" %}
@@ -33,6 +40,7 @@ void main() {
     int first = first_weight_of(output_group);
 
     // A pass's weights start with the bias, which is zero in all passes but the first.
+{# vec4 sum0 = WEIGHT(0); #}
 {% for sum in schedule.sums %}
     vec4 sum{{ sum.index }} = {{ sum.bias }};
 {% endfor %}
@@ -41,6 +49,7 @@ void main() {
     // Each turn adds one input group.
 {% for turn in schedule.turns %}
 {% if schedule.loops %}
+{# There is then one turn to write out, and `turn_weights` is how many weights it takes. #}
     for (int turn = 0; turn < turns; turn++, first += {{ schedule.turn_weights }}) {
         ivec3 group = group_address(source_layout, first_input + turn);
 {% elif depthwise %}
@@ -51,6 +60,10 @@ void main() {
         ivec3 group = group_address(source_layout, first_input + {{ loop.index0 }});
 {% endif %}
 {% block products %}
+{# A step fetches its new texels, names its weights and multiplies:
+     vec4 in_0_1 = fetch(batch_entry, corner + ivec2(1, 0), group);
+     vec4 w0 = WEIGHT(6);                  or a literal vec4; `Shelf` in `plan/tuned/weights.rs` gives the index
+     sum0.xyzw += w0.xyzw * in_0_1.x; #}
 {% for step in turn %}
 {% for y, x in step.fetches %}
         vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch(batch_entry, corner + ivec2({{ x }}, {{ y }}), group){% endblock %};

@@ -5,6 +5,7 @@ uniform int first_weight;     // of the part's first output group
 uniform int group_weights;    // from one output group's to the next one's
 #define WEIGHT(index) entry(weights, first + index)
 {% elif weights == "block" %}
+{# `capacity` is how many weights the pass has. #}
 layout(std140) uniform Weights { vec4 weights[{{ capacity }}]; };
 #define WEIGHT(index) weights[index]
 {% endif %}

@@ -23,10 +23,9 @@
 {% if not always %}
 //!WHEN OUTPUT.w HOOKED.w > OUTPUT.h HOOKED.h > +
 {% endif %}
-#define HERE(name) texelFetch(name, at, 0)
-#define AT(name, pixel) texelFetch(name, clamp(pixel, ivec2(0), source - 1), 0)
-#define INSIDE(pixel) float(clamp(pixel, ivec2(0), source - 1) == (pixel))
-#define PADDED(name, pixel) (AT(name, pixel) * INSIDE(pixel))
+#define FETCH(name, pixel) texelFetch(name, pixel, 0)
+#define AT(name, pixel) FETCH(name, clamp(pixel, ivec2(0), source - 1))
+#define INSIDE(pixel) all(lessThan(uvec2(pixel), uvec2(source)))
 {% with formula = pass %}{% include "include/functions.glsl" %}{% endwith %}
 vec4 hook() {
     ivec2 at = ivec2(gl_FragCoord.xy) + ivec2({{ pass.start[1] }}, {{ pass.start[0] }}), from = at, phase = ivec2(0);

@@ -9,6 +9,7 @@ vec4 finish(vec4 result, ivec4 at) {
 {% for broadcast in formula.broadcasts %}
     vec4 x{{ loop.index0 }} = fetch_texel(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }})){{ ".xxxx" if broadcast.channels else "" }};
 {% endfor %}
+{# result = relu(result); #}
 {% for line in formula.lines %}
     {{ line }}
 {% endfor %}

@@ -1,4 +1,4 @@
-{# The frame of every operator that computes one texel an invocation. -#}
+{# The frame of every operator but convolution. -#}
 {% include "include/prelude.glsl" %}
 
 {% include "include/layout.glsl" %}
@@ -31,6 +31,7 @@ void main() {
 {% endif %}
     ivec4 at = cell_at(TEXEL);
     at.zw = min(at.zw, target.dims.zw - 1);
+{% block results %}
 {% if by_lane %}
     vec4 result = vec4(0.0);
 {% for lane in range(lanes) %}
@@ -40,4 +41,5 @@ void main() {
     vec4 result = compute(at);
 {% endif %}
     STORE(0, finish(result, at));
+{% endblock %}
 }

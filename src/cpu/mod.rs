@@ -63,17 +63,16 @@ pub fn evaluate<T: Element>(
     for [n, c, y, _] in positions([dims[0], dims[1], dims[2], 1]) {
         if let Op::Conv(conv) = op {
             convolve_row(conv, &inputs[0], [n, c, y], &mut row);
+        } else if let Op::MatMul = op {
+            multiply_row(inputs[0].row(n, c, y), &inputs[1], n, &mut row);
         }
-        for (x, &convolved) in row.iter().enumerate() {
+        for (x, &summed) in row.iter().enumerate() {
             let at = [n, c, y, x];
             let result = match op {
-                Op::Conv(_) => convolved,
+                Op::Conv(_) | Op::MatMul => summed,
                 Op::Remap(remap) => remapped(remap, &inputs[0], at),
                 Op::Resample(resample) => resampled(resample, &inputs[0], at),
                 Op::Concat { axis } => concatenated(*axis, inputs, at),
-                Op::MatMul => {
-                    (0..inputs[0].dims[3]).map(|k| inputs[0].at([n, c, y, k]) * inputs[1].at([n, c, k, x])).sum()
-                }
                 Op::Fetch { axes } => fetched(*axes, inputs, at),
                 Op::Constant(values) => values[offset_of(at, dims)].into(),
                 Op::Map | Op::Input { .. } => 0.0,
@@ -110,6 +109,14 @@ fn convolve_row<T: Element>(conv: &Conv, input: &Operand<T>, [n, output, y]: [us
                 *sum += f64::from(weight) * value.into();
             }
         }
+    }
+}
+
+fn multiply_row<T: Element>(row: &[T], matrices: &Operand<T>, n: usize, sums: &mut [f64]) {
+    sums.fill(0.0);
+    for (k, &factor) in row.iter().enumerate() {
+        let values = matrices.row(n.min(matrices.dims[0] - 1), k, 0);
+        sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += factor.into() * value.into());
     }
 }
 

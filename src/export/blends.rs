@@ -116,7 +116,9 @@ impl Blends {
                 .map(|(phase, it)| format!("phase.{axis} == {phase} ? {} : ", weight(it)));
             let (choices, place) = (choices.collect::<String>(), place(offset));
             lines.push(format!("weight = {choices}{};", weight(&phases[0])));
-            lines.extend((outside != Outside::Clamped).then(|| format!("weight *= INSIDE({place}), total += weight;")));
+            lines.extend(
+                (outside != Outside::Clamped).then(|| format!("weight *= float(INSIDE({place})), total += weight;")),
+            );
             lines.push(match combine {
                 Combine::Sum => format!("result += weight * AT({texture}_raw, {place});"),
                 Combine::Max => format!("if (weight > 0.0) result = max(result, AT({texture}_raw, {place}));"),

@@ -162,11 +162,7 @@ impl Lowering<'_> {
             Op::Conv(conv) => {
                 let is_finite = conv.weights.iter().chain(&*conv.bias).all(|weight| weight.is_finite());
                 ensure!(is_finite, Unsupported, "some of its weights are not finite");
-                let pads =
-                    self.outline.versions(index).any(|node| conv.reaches_outside(node.inputs[0].dims, node.dims));
-                groups
-                    .map(|channels| terms::of_conv(conv, channels, sources[0].0, pads && !conv.repeats_edge))
-                    .collect()
+                groups.map(|channels| terms::of_conv(conv, channels, sources[0].0)).collect()
             }
             Op::Remap(remap) => {
                 let moves = self.moves(index, remap, 0).zip(self.moves(index, remap, 1));
@@ -188,7 +184,7 @@ impl Lowering<'_> {
                 let opening = Vec::from_iter(matches!(blends, Blends::Stretched { .. }).then_some(own_size));
                 let sum = |texture: &Texture| {
                     let lines = blends.glsl(texture, ["y", "x"][resample.axis - 2], resample.combine);
-                    Sum { opening: opening.clone(), terms: vec![(texture.clone(), lines)], closing: Vec::new() }
+                    Sum { opening: opening.clone(), terms: vec![(texture.clone(), lines)], ..Sum::default() }
                 };
                 sources[0].0.iter().map(sum).collect()
             }
@@ -231,22 +227,23 @@ impl Lowering<'_> {
             size: [0, 1].map(|axis| size[axis].1.polish(&format!("{}.{}", size[axis].0, SIDES[axis]))),
             binds: source.iter().chain(size.iter().map(|(texture, _)| texture)).cloned().collect(),
             source,
-            lines: sum.opening,
+            lines: sum.opening.clone(),
             ..Pass::default()
         };
         empty.binds.extend(node.operands.iter().filter_map(|edge| self.texture_of(edge, &channels)).cloned());
-        let mut pass = empty.clone();
-        for (texture, lines) in sum.terms {
+        let (mut pass, mut first) = (empty.clone(), 0);
+        for (index, (texture, lines)) in sum.terms.iter().enumerate() {
             // The very last pass also binds the video, for its alpha.
-            let is_full = pass.binds.len() + 1 == MAX_BINDS || pass.lines.len() + lines.len() > MAX_STATEMENTS;
-            if is_full && pass.lines.len() > empty.lines.len() + 1 {
+            let is_full = pass.binds.len() + 1 == MAX_BINDS || (index + 1 - first) * lines.len() > MAX_STATEMENTS;
+            if is_full && index > first {
+                pass.lines.extend(sum.statements(std::mem::replace(&mut first, index)..index));
                 let partial = self.push(std::mem::replace(&mut pass, empty.clone()));
-                pass.lines.push(format!("result = HERE({partial}_raw);"));
+                pass.lines.push(format!("result = FETCH({partial}_raw, at);"));
                 pass.binds.insert(partial);
             }
-            pass.binds.insert(texture);
-            pass.lines.extend(lines);
+            pass.binds.insert(texture.clone());
         }
+        pass.lines.extend(sum.statements(first..sum.terms.len()));
         pass.lines.extend(sum.closing);
         for (index, edge) in node.operands.iter().enumerate() {
             pass.lines.push(format!("vec4 x{index} = {};", self.operand(node, edge, &channels)?));
@@ -266,6 +263,6 @@ impl Lowering<'_> {
         }
         let texture = self.texture_of(edge, channels).filter(|_| edge.dims[2..] == node.dims[2..]);
         let texture = texture.ok_or_else(|| unsupported("it repeats a row or a column"))?;
-        Ok(format!("HERE({texture}_raw){}", if edge.dims[1] == 1 { ".xxxx" } else { "" }))
+        Ok(format!("FETCH({texture}_raw, at){}", if edge.dims[1] == 1 { ".xxxx" } else { "" }))
     }
 }

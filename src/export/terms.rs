@@ -18,8 +18,25 @@ pub struct Sum {
     pub opening: Vec<String>,
     /// Each has its texture, and statements that add to `result`.
     pub terms: Vec<(Texture, Vec<String>)>,
+    /// If there are any, each is the condition for one statement of every term.
+    pub guards: Vec<String>,
     /// Statements that follow the last term.
     pub closing: Vec<String>,
+}
+
+impl Sum {
+    /// The statements of some terms.
+    pub fn statements(&self, terms: Range<usize>) -> Vec<String> {
+        let terms = self.terms[terms].iter().map(|(_, lines)| lines);
+        if self.guards.is_empty() {
+            return terms.flatten().cloned().collect();
+        }
+        let guarded = |(index, guard): (usize, &String)| {
+            let lines = terms.clone().map(move |lines| format!("    {}", lines[index]));
+            [format!("if ({guard}) {{")].into_iter().chain(lines).chain(["}".into()])
+        };
+        self.guards.iter().enumerate().flat_map(guarded).collect()
+    }
 }
 
 pub fn vector(values: impl IntoIterator<Item = f32>) -> String {
@@ -27,15 +44,25 @@ pub fn vector(values: impl IntoIterator<Item = f32>) -> String {
     format!("vec4({})", values.join(", "))
 }
 
-pub fn of_conv(conv: &Conv, channels: Range<usize>, source: &[Texture], pads_with_zeros: bool) -> Sum {
+pub fn of_conv(conv: &Conv, channels: Range<usize>, source: &[Texture]) -> Sum {
     let read = conv.inputs_of(channels.start).start..conv.inputs_of(channels.end - 1).end;
+    let place = |tap: usize| {
+        format!(
+            "from + ivec2({}, {})",
+            conv.source(1, 0, tap % conv.kernel[1]),
+            conv.source(0, 0, tap / conv.kernel[1])
+        )
+    };
+    // A branch for each tap leaves out the padding. Even one that is always taken keeps old compilers from starting
+    // all fetches at once, for which they lack the registers.
+    let guard =
+        |tap| if conv.repeats_edge { format!("source.x + {tap} > 0") } else { format!("INSIDE({})", place(tap)) };
+    let fetch = if conv.repeats_edge { "AT" } else { "FETCH" };
     let term = |group: usize| {
         let inputs = read.start.max(4 * group)..read.end.min(4 * group + 4);
         let tap = |tap: usize| {
             let weight = |output, input| conv.kernel_between(output, input).map_or(0.0, |kernel| kernel[tap]);
-            let [y, x] = [conv.source(0, 0, tap / conv.kernel[1]), conv.source(1, 0, tap % conv.kernel[1])];
-            let fetch = if pads_with_zeros { "PADDED" } else { "AT" };
-            let texel = format!("{fetch}({}_raw, from + ivec2({x}, {y}))", source[group]);
+            let texel = format!("{fetch}({}_raw, {})", source[group], place(tap));
             let lanes = &LANES[inputs.start % 4..][..inputs.len()];
             let columns = inputs.clone().map(|input| vector(channels.clone().map(|output| weight(output, input))));
             let columns = columns.collect::<Vec<_>>().join(", ");
@@ -52,6 +79,7 @@ pub fn of_conv(conv: &Conv, channels: Range<usize>, source: &[Texture], pads_wit
     Sum {
         opening: vec![format!("from *= ivec2({}, {});", conv.stride[1], conv.stride[0])],
         terms: (read.start / 4..read.end.div_ceil(4)).map(term).collect(),
+        guards: (0..conv.taps()).map(guard).collect(),
         closing: vec![format!("result += {};", vector(conv.bias[channels.clone()].iter().copied()))],
     }
 }

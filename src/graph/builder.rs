@@ -203,10 +203,23 @@ impl Builder {
             return Ok(Value { element, ..Value::constant(shape, folded) });
         }
         ensure!(self.nodes.len() < MAX_NODES, TooLarge, "the model takes more than the limit of {MAX_NODES} steps");
+        // A reshape need not be carried out for steps that treat every value alike.
+        if let (Op::Map, Some(dims)) = (&op, operands.first().and_then(|first| self.stored_dims(first)))
+            && operands.iter().all(|value| value.shape == shape && self.stored_dims(value) == Some(dims))
+        {
+            let operands = operands.iter().filter_map(|value| value.node()).map(|node| self.edge_to(node)).collect();
+            let node = self.push(op, vec![], formula, operands, dims);
+            return Ok(Value { shape: shape.to_vec(), element, source: Source::Node(node) });
+        }
         let inputs = inputs.iter().map(|value| self.edge(value)).collect::<Result<_>>()?;
         let operands = operands.iter().map(|value| self.edge(value)).collect::<Result<_>>()?;
         let node = self.push(op, inputs, formula, operands, dims_of(shape));
         Ok(Value { shape: shape.to_vec(), element, source: Source::Node(node) })
+    }
+
+    /// The dims under which a node holds `value` in order, if one does.
+    pub(super) fn stored_dims(&self, value: &Value) -> Option<Dims> {
+        if let Source::Node(node) = value.source { Some(self.nodes[node].dims) } else { None }
     }
 
     fn push(&mut self, op: Op, inputs: Vec<Edge>, formula: Formula, operands: Vec<Edge>, dims: Dims) -> usize {

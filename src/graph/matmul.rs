@@ -5,7 +5,7 @@ use super::convolve::{Padding, Sliding};
 use super::rearrange::broadcast_shape;
 use super::value::Value;
 use crate::data::error::{Result, ensure};
-use crate::data::op::{Binary, Op};
+use crate::data::op::{Binary, Op, dims_of};
 
 /// The longest sum in one shader's loop.
 const MAX_TERMS: usize = 2048;
@@ -35,16 +35,23 @@ impl Builder {
         if left.count() == 0 || right.count() == 0 {
             return self.expand(&Value::scalar(0.0), &shape);
         }
-        if right.is_constant() && right_batch.is_empty() {
+        if right.is_constant() && right_batch.is_empty() && !has_rows_as_channels(a) {
             let weights = self.transpose_matrices(&right)?;
             let product = self.linear(a, &weights)?;
             return self.reshape(&product, &shape);
         }
-        let mut stack = |x: &Value, matrix: [usize; 2]| {
-            let repeated = self.expand(x, &[&batch[..], &matrix].concat())?;
-            self.reshape(&repeated, &[1, batch.iter().product(), matrix[0], matrix[1]])
+        let mut stack = |x: &Value, [rows, columns]: [usize; 2]| {
+            let repeated = self.expand(x, &[&batch[..], &[rows, columns]].concat())?;
+            self.reshape(&repeated, &[batch.iter().product(), rows, 1, columns])
         };
-        let (left, right) = (stack(&left, [rows, inner])?, stack(&right, [inner, columns])?);
+        let (left, right) = match right.count() == inner * columns {
+            // One matrix serves every row, wherever that lies.
+            true if has_rows_as_channels(a) => {
+                (self.reshape(a, &dims_of(&a.shape))?, self.reshape(&right, &[1, inner, 1, columns])?)
+            }
+            true => (stack(&left, [rows, inner])?, self.reshape(&right, &[1, inner, 1, columns])?),
+            false => (stack(&left, [rows, inner])?, stack(&right, [inner, columns])?),
+        };
         let product = self.stacked_products(&left, &right, 0..inner)?;
         self.reshape(&product, &shape)
     }
@@ -53,7 +60,7 @@ impl Builder {
     /// a row.
     pub fn linear(&mut self, x: &Value, weights: &Value) -> Result<Value> {
         let (columns, inner) = (weights.shape[0], weights.shape[1]);
-        if !weights.is_constant() || weights.count() == 0 || x.shape.last() != Some(&inner) {
+        if !weights.is_constant() || weights.count() == 0 || x.shape.last() != Some(&inner) || has_rows_as_channels(x) {
             let right = self.transpose_matrices(weights)?;
             return self.matmul(x, &right);
         }
@@ -78,7 +85,12 @@ impl Builder {
             let second = self.stacked_products(left, right, middle..terms.end)?;
             return self.binary(Binary::Add, &first, &second);
         }
-        let (left, right) = (self.slice(left, 3, terms.clone())?, self.slice(right, 2, terms)?);
-        self.emit(Op::MatMul, &[&left, &right], &[1, left.shape[1], left.shape[2], right.shape[3]])
+        let (left, right) = (self.slice(left, 3, terms.clone())?, self.slice(right, 1, terms)?);
+        self.emit(Op::MatMul, &[&left, &right], &[left.shape[0], left.shape[1], left.shape[2], right.shape[3]])
     }
+}
+
+/// As a transformer's tokens are stored. A product can take those as they lie, four to a texel.
+fn has_rows_as_channels(x: &Value) -> bool {
+    x.rank() >= 3 && x.shape[1] >= 4
 }

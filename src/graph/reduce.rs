@@ -200,6 +200,15 @@ impl Builder {
     }
 
     pub fn softmax(&mut self, x: &Value, axes: &[usize]) -> Result<Value> {
+        // Attention's scores stay as the product left them, which is how the next one takes them.
+        if let Some(dims) = self.stored_dims(x).filter(|dims| dims[..] != x.shape)
+            && axes == [x.rank().wrapping_sub(1)]
+            && dims[3] == x.shape[axes[0]]
+        {
+            let rows = self.reshape(x, &dims)?;
+            let shares = self.softmax(&rows, &[3])?;
+            return self.reshape(&shares, &x.shape);
+        }
         let largest = self.reduce(x, axes, Reduction::Max)?;
         let lowered = self.binary(Binary::Sub, x, &largest)?;
         let powers = self.unary(Unary::Exp, &lowered)?;

@@ -170,7 +170,7 @@ fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
         }
         Op::MatMul => {
             let inner = 0..node.inputs[0].dims[3];
-            (Op::MatMul, vec![Some([window[0].clone(), inner.clone()]), Some([inner, window[1].clone()])])
+            (Op::MatMul, vec![Some([window[0].clone(), inner]), Some([0..1, window[1].clone()])])
         }
         &Op::Fetch { axes } => {
             let source = whole(&node.inputs[0]);

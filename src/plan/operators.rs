@@ -1,4 +1,5 @@
-//! The operators other than convolution, which all GL engines share. An invocation computes one texel.
+//! The operators other than convolution, which all GL engines share. An invocation computes one texel, but
+//! in a matrix product several.
 
 use std::sync::Arc;
 
@@ -46,9 +47,17 @@ impl Planner<'_> {
         Ok((texture, self.layout(dims, [1, 1], true)?))
     }
 
+    /// As many as there are sums and targets for, since all share the fetches of their rows.
+    fn product_columns(&self, node: &Node) -> usize {
+        let caps = &self.settings.caps;
+        let most = caps.policy.budget.map_or(8, |budget| budget.sums.min(4)).min(1 << caps.draw_buffers.ilog2());
+        most.min(node.untiled[3].next_power_of_two())
+    }
+
     fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
+        let columns = if matches!(node.op, Op::MatMul) { self.product_columns(node) } else { 1 };
         let mut parameters = Parameters {
-            writer: self.writer(format, 1, true),
+            writer: self.writer(format, columns, true),
             formula: FormulaText::new(self.graph, node, format),
             sources: node.inputs.len(),
             by_lane: false,
@@ -90,13 +99,13 @@ impl Planner<'_> {
                 parameters.by_lane = axes[1] || parameters.computed.iter().any(|&(_, by_channel)| by_channel);
                 node.inputs.len()
             }
-            Op::MatMul => 2 * node.inputs[0].dims[3],
+            Op::MatMul => node.inputs[0].dims[3].div_ceil(4) * (4 + columns),
             Op::Map => 0,
             Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
         };
-        let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + node.operands.len();
+        let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + columns * node.operands.len();
 
-        let layout = self.layout(node.dims, [1, 1], true)?;
+        let layout = self.layout(node.dims, [1, columns], true)?;
         let shader = self.shaders.get(template, parameters.writer.image.is_some(), &parameters)?;
         let mut setup = Setup::writing(shader, &layout);
         setup.samplers.extend(lists);
@@ -105,9 +114,10 @@ impl Planner<'_> {
             self.bind(&mut setup, &format!("source{index}"), edge)?;
         }
         self.bind_operands(&mut setup, node)?;
+        let terms = if matches!(node.op, Op::MatMul) { node.inputs[0].dims[3] } else { 0 };
         let (setup, result) = (Arc::new(setup), self.packed_result(layout, format));
         for part in layout.stacked_parts() {
-            let cost = Cost { multiply_adds: 4 * node.formula.0.len(), fetches };
+            let cost = Cost { multiply_adds: 4 * columns * (terms + node.formula.0.len()), fetches };
             self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.writer.mode(), cost))?;
         }
         Ok(result)

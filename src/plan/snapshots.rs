@@ -69,11 +69,13 @@ fn typical_layers_keep_their_plans_and_shaders() {
             });
             let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
             let plan = lower(&graph, &settings, &choices, &mut Memo::new(caps)).unwrap();
+            let variants = plan.layers.iter().filter_map(|layer| Some(format!(": {}", layer.variant?.1)));
+            let heading = format!("{name} on {shape:?}, {engine} engine{}\n", variants.collect::<String>());
             insta::with_settings!({
                 snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/snapshots"),
                 prepend_module_to_snapshot => false,
                 omit_expression => true,
-            }, { insta::assert_snapshot!(format!("{name}.{driver}"), text_of(&plan).unwrap()) });
+            }, { insta::assert_snapshot!(format!("{name}.{driver}"), heading + &text_of(&plan).unwrap()) });
         }
     }
 }

@@ -34,7 +34,8 @@ pub enum Op {
     Concat {
         axis: usize,
     },
-    /// Multiplies the height-by-width matrices of two inputs, channel by channel.
+    /// Multiplies each row of the first input by its batch entry of the second, or by the only one. The second has a
+    /// height of one: its channels are the matrix's rows.
     MatMul,
     /// Reads the first input at computed positions. Each of these axes takes its coordinate from one further input,
     /// which is broadcast, and clamped to the axis. Along the others, a value keeps its place.
