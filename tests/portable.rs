@@ -87,21 +87,35 @@ fn interrupt(child: u32) {
     assert_eq!(unsafe { libc::kill(child as i32, libc::SIGINT) }, 0);
 }
 
-/// Ctrl-Break, since Ctrl-C cannot be aimed at one group of processes.
+/// Does what a console does at Ctrl-C, since the tests may have none: it starts `CtrlRoutine` in the process.
 #[cfg(windows)]
 fn interrupt(child: u32) {
     unsafe extern "system" {
-        fn GenerateConsoleCtrlEvent(event: u32, group: u32) -> i32;
+        fn OpenProcess(access: u32, inherit: i32, id: u32) -> usize;
+        fn GetModuleHandleA(name: *const std::ffi::c_char) -> usize;
+        fn GetProcAddress(module: usize, name: *const std::ffi::c_char) -> usize;
+        fn CreateRemoteThread(
+            process: usize,
+            _: usize,
+            _: usize,
+            start: usize,
+            event: usize,
+            _: u32,
+            _: usize,
+        ) -> usize;
     }
-    assert_ne!(unsafe { GenerateConsoleCtrlEvent(1, child) }, 0, "{}", std::io::Error::last_os_error());
+    const ALL_ACCESS: u32 = 0x1f_ffff;
+    let thread = unsafe {
+        let routine = GetProcAddress(GetModuleHandleA(c"kernelbase".as_ptr()), c"CtrlRoutine".as_ptr());
+        CreateRemoteThread(OpenProcess(ALL_ACCESS, 0, child), 0, 0, routine, 0, 0, 0)
+    };
+    assert_ne!(thread, 0, "{}", std::io::Error::last_os_error());
 }
 
 #[test]
 fn an_interrupt_leaves_no_half_file() {
     let folder = TempDir::new().unwrap();
     let mut command = fragconv(&folder, &["filter", "-", "-o", "out.y4m", "--kernel", "identity", "-q"]);
-    #[cfg(windows)]
-    std::os::windows::process::CommandExt::creation_flags(&mut command, 0x200); // CREATE_NEW_PROCESS_GROUP
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
     let mut frames = child.stdin.take().unwrap();
     frames.write_all(&[b"YUV4MPEG2 W8 H8 F1:1 Cmono\nFRAME\n", &[7; 64][..]].concat()).unwrap();
