@@ -37,6 +37,11 @@ vec4 hook() {
 {% for line in pass.lines %}
     {{ line }}
 {% endfor %}
+{% if rounds and pass.saves %}
+    // To the nearest 16-bit float. Some drivers would cut the digits off, and that adds up from pass to pass.
+    vec4 unit = exp2(floor(log2(max(abs(result), 6.2e-5))) - 10.0);
+    result = floor(result / unit + 0.5) * unit;
+{% endif %}
     return result;
 }
 {% endfor %}

@@ -72,7 +72,9 @@ impl MpvShader {
     pub fn text(&self) -> Result<String> {
         let Self { passes, hooks_luma, scale, always, multiply_adds, .. } = self;
         let release = env!("CARGO_PKG_VERSION");
-        render("export/mpv.glsl", context! { passes, hooks_luma, scale, always, multiply_adds, release })
+        // A model that needs 32-bit textures must be able to use them.
+        let rounds = self.drift <= 1.0;
+        render("export/mpv.glsl", context! { rounds, passes, hooks_luma, scale, always, multiply_adds, release })
     }
 
     /// Whether it works on a video's luma, and not on its RGB picture.

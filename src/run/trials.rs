@@ -63,8 +63,11 @@ impl Findings {
     }
 
     /// Takes what failed out of the capabilities, and notes that.
-    pub fn apply(self, gl: &mut Gl) {
+    pub fn apply(mut self, gl: &mut Gl) {
         let caps = &mut gl.caps;
+        // On an ES host, which its counts betray, virgl imitates rectangle textures. While one is bound it mistranslates
+        // new shaders, and the context is dead from then on, so this cannot be tried.
+        self.rectangle_textures &= !(caps.renderer.starts_with("virgl") && self.counts != Counts::Exact);
         let notes = [
             (caps.float_targets != self.float_targets, "32-bit float targets lose digits, so 16-bit ones are used"),
             (
