@@ -144,8 +144,11 @@ fn without_egl_a_hidden_glx_window_serves() {
 #[test]
 fn what_gpus_get_passes_the_same_tests() {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    let output =
-        command.args(["convolution::", "operators::", "tiling::", "precision::"]).env(ASSUME, "gpu").output().unwrap();
+    let output = command
+        .args(["convolution::", "operators::", "tiling::", "precision::", "--skip", "on_the_cpu"])
+        .env(ASSUME, "gpu")
+        .output()
+        .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && report.matches("... ok").count() > 10, "{report}");
 }

@@ -110,7 +110,10 @@ fn random_graph(seed: u64) -> (Case, usize) {
         }
     }
     let model = net.model(&[&values[count - 1].0, &values[random.within(1, count - 2)].0]);
-    (Case { name: format!("seed {seed} on {shape:?}{}", net.text), model, input }, random.within(2, 16))
+    // With these, each tile computes most of the picture again.
+    let sees_far = ["TopK", "GridSample", "Einsum", "CumSum"].iter().any(|operator| net.text.contains(operator));
+    let side = random.within(if sees_far { 8 } else { 2 }, 16);
+    (Case { name: format!("seed {seed} on {shape:?}{}", net.text), model, input }, side)
 }
 
 #[test]
