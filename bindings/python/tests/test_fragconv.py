@@ -127,10 +127,14 @@ def test_the_log_goes_to_logging(caplog):
 def test_a_run_frees_the_gil_and_ctrl_c_ends_it():
     session, small = fragconv.Session(UPSCALER, "classic", tile=32), {"luma": RANDOM.random((8, 8))}
     before = session.run(None, small)
+    # A background job starts with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The run would take hours, and the timer's thread needs the GIL.
+    signal.alarm(120)
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         session.run(None, {"luma": np.zeros((6000, 6000), "f4")})
+    signal.alarm(0)
     np.testing.assert_array_equal(session.run(None, small), before)
 
 
