@@ -125,9 +125,12 @@ fn each_mistake_does_what_its_switch_says() {
 fn a_dropped_picture_gives_what_the_command_makes_of_it() {
     let folder = Folder::new();
     folder.save("own.png", cat(96, 64));
-    let expected = floats(&mut open(&folder, "built-in -i own.png"), "live.reference");
-    let mut browser = open(&folder, "built-in");
-    browser.click("#engine-fragment", MIDDLE);
+    let on_fragment = |words: &str| {
+        folder.run(&format!("explain --live -o page.html {words}"));
+        Browser::open(&folder.path("page.html#engine=fragment"))
+    };
+    let expected = floats(&mut on_fragment("built-in -i own.png"), "live.reference");
+    let mut browser = on_fragment("built-in");
     assert!(furthest(&output(&mut browser), &expected) > 0.2);
     browser.evaluate(&format!(
         "{{ const dataTransfer = new DataTransfer(); dataTransfer.items.add(new File([new Uint8Array({:?})], 'own.png'));
