@@ -44,7 +44,15 @@ void main() {
 {% for sum in schedule.sums %}
     vec4 sum{{ sum.index }} = {{ sum.bias }};
 {% endfor %}
-{% block before %}{% endblock %}
+{% block before %}
+{% if schedule.spots %}
+
+    // Every turn reads the same pixels.
+{% endif %}
+{% for y, x in schedule.spots %}
+    Spot at_{{ y }}_{{ x }} = spot(batch_entry, corner + ivec2({{ x }}, {{ y }}));
+{% endfor %}
+{% endblock %}
 
     // Each turn adds one input group.
 {% for turn in schedule.turns %}
@@ -61,12 +69,12 @@ void main() {
 {% endif %}
 {% block products %}
 {# A step fetches its new texels, names its weights and multiplies:
-     vec4 in_0_1 = fetch(batch_entry, corner + ivec2(1, 0), group);
+     vec4 in_0_1 = fetch(spot(batch_entry, corner + ivec2(1, 0)), group);
      vec4 w0 = WEIGHT(6);                  or a literal vec4; `Shelf` in `plan/tuned/weights.rs` gives the index
      sum0.xyzw += w0.xyzw * in_0_1.x; #}
 {% for step in turn %}
 {% for y, x in step.fetches %}
-        vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch(batch_entry, corner + ivec2({{ x }}, {{ y }}), group){% endblock %};
+        vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch({% if schedule.spots %}at_{{ y }}_{{ x }}{% else %}spot(batch_entry, corner + ivec2({{ x }}, {{ y }})){% endif %}, group){% endblock %};
 {% endfor %}
         {
 {% for weight in step.weights %}
@@ -87,7 +95,7 @@ void main() {
     sum{{ sum.index }} = vec4(dot(sum{{ sum.index }}, vec4(1.0)));
 {% endif %}
 {% if adds_partial %}
-    sum{{ sum.index }} += fetch_texel(partial, ivec3(TEXEL.x, TEXEL.y - part.top, {{ sum.index }}));
+    sum{{ sum.index }} += fetch_texel(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
 {% endif %}
 {% if finishes %}
     sum{{ sum.index }} = finish(sum{{ sum.index }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }}));

@@ -34,7 +34,7 @@ void main() {
     sum = vec4(dot(sum, vec4(1.0)));
 {% endif %}
 {% if adds_partial %}
-    sum += texelFetch(partial, ivec3(TEXEL.x, TEXEL.y - part.top, 0), 0);
+    sum += texelFetch(partial, ivec3(TEXEL - part.corner, 0), 0);
 {% endif %}
     STORE(0, {{ "finish(sum, at)" if finishes else "sum" }});
 }

@@ -4,7 +4,8 @@
 
 // The third stage turns a cell's 6x6 products into its 4x4 pixels: along each row, then down each column.
 uniform sampler2DArray products;
-uniform vec4 bias;
+uniform List biases;
+{{ per_draw("int", "first_row") }};  // of the band
 
 void gather(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, vec4 v4, vec4 v5) {
     vec4 even_a = v1 + v2, odd_a = A * (v1 - v2);
@@ -17,13 +18,13 @@ void gather(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, vec4 v4,
 {% endblock %}
 
 {% block main %}
-    const int CELLS = {{ cells }}, GROUPS = {{ groups }};  // of one invocation of the second stage
+    const int CELL_BITS = {{ cell_bits }}, GROUP_BITS = {{ group_bits }};  // of one invocation of the second stage
     ivec4 at = cell_at(TEXEL);
-    int row = TEXEL.y - part.top, group = at.y;
-    int bundle = group / GROUPS - first_bundle;
-    ivec3 texel = ivec3(TEXEL.x, bundle * slab_rows + row / CELLS, group % GROUPS * CELLS + row % CELLS);
+    ivec2 place = place_at(TEXEL).xy - ivec2(0, first_row);
+    ivec3 texel = ivec3(place.x, place.y >> CELL_BITS, ((at.y & ((1 << GROUP_BITS) - 1)) << CELL_BITS) + (place.y & ((1 << CELL_BITS) - 1)));
+    vec4 bias = entry(biases, at.y);
 {% for y, x in points %}
-    vec4 v{{ y }}{{ x }} = fetch_texel(products, texel + ivec3(0, {{ loop.index0 }} * bundles * slab_rows, 0));
+    vec4 v{{ y }}{{ x }} = fetch_texel(products, texel + ivec3(corner_in(product_grid, {{ loop.index0 }} * bundles + (at.y >> GROUP_BITS)), 0));
 {% endfor %}
 {% for y in range(6) %}
     gather(v{{ y }}0, v{{ y }}1, v{{ y }}2, v{{ y }}3, v{{ y }}4, v{{ y }}5);

@@ -1,31 +1,31 @@
 {% extends "conv/staged.glsl" %}
 {% block declarations %}
-// The second stage is one matrix product for each point. An invocation sums {{ cells }} cell(s) of {{ groups }} output group(s).
+// The second stage is one matrix product for each point. An invocation sums {{ cells }} cell(s) of {{ writer.targets // cells }} output group(s).
 uniform sampler2DArray points;
 {% if schedule.loops %}
-uniform sampler2DArray weights;
+uniform List weights;
 uniform int turns;  // one for each input group
 #define WEIGHT(index) entry(weights, first + index)
 {% endif %}
 {% endblock %}
 
 {% block main %}
-    int slab = divide(TEXEL.y, slab_rows);
-    int point = divide(slab, bundles);
-    ivec3 texel = ivec3(TEXEL.x, (TEXEL.y - slab * slab_rows) * {{ cells }}, point);
+    int slab = index_in(product_grid, TEXEL);
+    int point = min(divide(slab, bundles), 35);
+    ivec3 cell = ivec3((TEXEL - corner_in(product_grid, slab)) * ivec2(1, {{ cells }}), point);
 {% for index in range(writer.targets) %}
     vec4 sum{{ index }} = vec4(0.0);
 {% endfor %}
 {% if schedule.loops %}
-    int bundle = first_bundle + slab - point * bundles;
+    int bundle = min(slab - point * bundles, bundles - 1);
     int first = (36 * bundle + point) * turns * {{ schedule.turn_weights }};
-    for (int turn = 0; turn < turns; turn++, first += {{ schedule.turn_weights }}, texel.y += band_rows) {
+    for (int turn = 0; turn < turns; turn++, first += {{ schedule.turn_weights }}) {
 {% else %}
     {
 {% endif %}
 {% for step in schedule.steps %}
 {% for turn, cell in step.fetches %}
-        vec4 in_{{ turn }}_{{ cell }} = fetch_texel(points, texel + ivec3(0, {{ turn }} * band_rows + {{ cell }}, 0));
+        vec4 in_{{ turn }}_{{ cell }} = fetch_texel(points, cell + ivec3(0, {{ cell }}, 0) + ivec3(corner_in(point_grid, {{ "turn" if schedule.loops else turn }}), 0));
 {% endfor %}
         {
 {% for weight in step.weights %}

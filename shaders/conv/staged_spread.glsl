@@ -17,12 +17,12 @@ void spread(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, inout ve
 {% endblock %}
 
 {% block main %}
-    int input_group = divide(TEXEL.y, band_rows);
-    ivec4 at = cell_at(TEXEL - ivec2(0, input_group * band_rows));
-    ivec3 group = group_address(source_layout, input_group);
+    int input_group = index_in(point_grid, TEXEL);
+    ivec4 at = cell_at(TEXEL - corner_in(point_grid, input_group));
+    ivec3 group = group_address(source_layout, min(input_group, (source_layout.dims.y - 1) >> 2));
 {% for x in range(6) %}
 {% for y in range(6) %}
-    vec4 v{{ y }}{{ x }} = fetch(at.x, origin + at.wz + ivec2({{ x }}, {{ y }}), group);
+    vec4 v{{ y }}{{ x }} = fetch(spot(at.x, origin + at.wz + ivec2({{ x }}, {{ y }})), group);
 {% endfor %}
     spread(v0{{ x }}, v1{{ x }}, v2{{ x }}, v3{{ x }}, v4{{ x }}, v5{{ x }});
 {% endfor %}

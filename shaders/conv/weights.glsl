@@ -1,6 +1,6 @@
 uniform int first_input, turns;  // the input groups that this pass sums
 {% if weights == "texture" %}
-uniform sampler2DArray weights;
+uniform List weights;
 uniform int first_weight;     // of the part's first output group
 uniform int group_weights;    // from one output group's to the next one's
 #define WEIGHT(index) entry(weights, first + index)

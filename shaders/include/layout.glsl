@@ -11,15 +11,16 @@ struct Layout {
     int lines;        // lines of cells in a picture
     int row_bits;     // cells in a texture row
     int plane_rows;   // texture rows that a group takes
-    int layer_bits;   // layers that are filled before groups stack downwards
+    int layer_bits;   // layers that are filled before groups go beside each other
+    int across_bits;  // groups that lie beside each other before further ones go below
     int page_bits;    // rows after which a group goes on in further layers
     int page_layers;  // how many layers further
 };
 
 // Where the texels of one pass start.
 struct Part {
-    int top;        // their first row in the texture
-    int first_row;  // the same row, counted from the top of its plane
+    ivec2 corner;   // in the texture
+    int first_row;  // the corner's row, counted from the top of its plane
     int group;      // the group there
 };
 
@@ -37,7 +38,9 @@ ivec3 pixel_address(Layout tensor, int n, ivec2 pixel) {
 
 ivec3 group_address(Layout tensor, int group) {
     int plane = group << (tensor.cell_bits.x + tensor.cell_bits.y);
-    return ivec3(0, (plane >> tensor.layer_bits) * tensor.plane_rows, plane & ((1 << tensor.layer_bits) - 1));
+    int stack = plane >> tensor.layer_bits, below = stack >> tensor.across_bits;
+    return ivec3((stack - (below << tensor.across_bits)) << tensor.row_bits, below * tensor.plane_rows,
+                 plane - (stack << tensor.layer_bits));
 }
 
 // The texel at batch, group, y, x. Coordinates are clamped, which also repeats an axis of length one: what an
@@ -48,16 +51,36 @@ ivec3 address(Layout tensor, ivec4 at) {
     return pixel_address(tensor, at.x, at.wz) + group_address(tensor, at.y);
 }
 
-vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
 {% if slow_texel_fetch %}
-    // The same as texelFetch, for which this driver looks up the mipmap level anew in every fragment.
-    return textureLod(tensor, vec3((vec2(texel.xy) + 0.5) * (1.0 / vec2(textureSize(tensor, 0).xy)), texel.z), 0.0);
-{% else %}
-    return texelFetch(tensor, texel, 0);
-{% endif %}
+vec3 texel_size(sampler2DArray tensor) {
+    return vec3(1.0 / vec2(textureSize(tensor, 0).xy), 1.0);
 }
 
+vec3 centre_of(sampler2DArray tensor, ivec3 texel) {
+    return (vec3(texel) + vec3(0.5, 0.5, 0.0)) * texel_size(tensor);
+}
+
+// The same as texelFetch, for which this driver looks up the mipmap level anew in every fragment.
+vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
+    return textureLod(tensor, centre_of(tensor, texel), 0.0);
+}
+{% else %}
+vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
+    return texelFetch(tensor, texel, 0);
+}
+{% endif %}
+
+{% if buffer_lists %}
+#define List samplerBuffer
+
+vec4 entry(List list, int index) {
+    return texelFetch(list, index);
+}
+{% else %}
+#define List sampler2DArray
+
 // Entry `index` of a list that is stored in rows of 1024.
-vec4 entry(sampler2DArray list, int index) {
+vec4 entry(List list, int index) {
     return fetch_texel(list, ivec3(index & 1023, (index >> 10) & 1023, index >> 20));
 }
+{% endif %}

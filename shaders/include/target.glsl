@@ -34,23 +34,29 @@ int divide(int a, int b) {
     return quotient + int(rest >= b) - int(rest < 0);
 }
 
+// The column and the row of `texel` within its plane, and its group.
+ivec3 place_at(ivec2 texel) {
+    ivec3 place = ivec3(texel - part.corner, part.group);
+{% if writer.stacked %}
+    ivec2 stack = ivec2(place.x >> target.row_bits, divide(place.y, target.plane_rows));
+    place.xy -= ivec2(stack.x << target.row_bits, stack.y * target.plane_rows);
+    place.z += ((stack.y << target.across_bits) + stack.x) << (target.layer_bits - target.cell_bits.x - target.cell_bits.y);
+    // Spare stacks at the end compute the last again.
+    place.z = min(place.z, ((target.dims.y + 3) >> 2) - {{ writer.groups }});
+{% endif %}
+    return place + ivec3(0, part.first_row, 0);
+}
+
 // The batch, group, y and x of the first pixel in the cell at `texel`.
 ivec4 cell_at(ivec2 texel) {
-    int row = texel.y - part.top;
-{% if writer.stacked %}
-    int stack = divide(row, target.plane_rows);
-    row -= stack * target.plane_rows;
-    int group = part.group + (stack << (target.layer_bits - target.cell_bits.x - target.cell_bits.y));
-{% else %}
-    int group = part.group;
-{% endif %}
+    ivec3 place = place_at(texel);
 {% if writer.natural %}
-    return ivec4(0, group, ivec2(part.first_row + row, texel.x) << target.cell_bits.yx);
+    return ivec4(0, place.z, place.yx << target.cell_bits.yx);
 {% else %}
-    int index = ((part.first_row + row) << target.row_bits) + texel.x;
+    int index = (place.y << target.row_bits) + place.x;
     int line = divide(index, target.pitch);
     int n = divide(line, target.lines);
     ivec2 pixel = ivec2(index - line * target.pitch, line - n * target.lines) << target.cell_bits;
-    return ivec4(min(n, target.dims.x - 1), group, pixel.yx);
+    return ivec4(min(n, target.dims.x - 1), place.z, pixel.yx);
 {% endif %}
 }

@@ -1,26 +1,46 @@
 {% extends "ops/operator.glsl" %}
 {% block operator %}
-// A texel of the first source is one term of four rows. A texel of the second is four terms of one column.
+// A texel of the first source is one term of four rows.
 vec4 term(ivec4 at, ivec3 rows, int k) {
     int last = source0_layout.dims.w - 1;
     vec4 texel = fetch_texel(source0, pixel_address(source0_layout, at.x, ivec2(min(k, last), at.z)) + rows);
-    return k <= last ? texel : vec4(0.0);
+    return {{ "texel" if listed else "k <= last ? texel : vec4(0.0)" }};
 }
+{% if listed %}
+
+// The second matrix is a constant, listed row by row: an entry is one term of four columns.
+uniform List matrix;
+{{ per_draw("ivec2", "listing") }};  // the entry at which the part that is read starts, and the entries of a row
+{% endif %}
 {% endblock %}
 
 {% block results %}
     // An invocation sums four rows of {{ writer.targets }} column(s), four terms at a time.
     ivec3 rows = group_address(source0_layout, at.y);
 {% for x in range(writer.targets) %}
-    ivec3 column{{ x }} = address(source1_layout, ivec4(at.x, 0, 0, at.w + {{ x }}));
     vec4 sum{{ x }} = vec4(0.0);
+{% if not listed %}
+    ivec3 column{{ x }} = address(source1_layout, ivec4(at.x, 0, 0, at.w + {{ x }}));
+{% elif x % 4 == 0 %}
+    int columns{{ x }} = min(listing.x + ((at.w + {{ x }}) >> 2), listing.y - 1);
+{% endif %}
 {% endfor %}
     for (int k = 0; k < source0_layout.dims.w; k += 4) {
         mat4 terms = mat4(term(at, rows, k), term(at, rows, k + 1), term(at, rows, k + 2), term(at, rows, k + 3));
+{% if listed %}
+{% for x in range(0, writer.targets, 4) %}
+        mat4 factors{{ x }} = transpose(mat4({% for j in range(4) %}{{ ", " if j else "" }}entry(matrix, (k + {{ j }}) * listing.y + columns{{ x }}){% endfor %}));
+{% for lane in range(4) %}
+        sum{{ x + lane }} += terms * factors{{ x }}[{{ lane }}];
+{% endfor %}
+{% endfor %}
+{% else %}
+        // A texel of the second source is four terms of one column.
         ivec3 group = group_address(source1_layout, k >> 2);
 {% for x in range(writer.targets) %}
         sum{{ x }} += terms * fetch_texel(source1, column{{ x }} + group);
 {% endfor %}
+{% endif %}
     }
 {% for x in range(writer.targets) %}
     STORE({{ x }}, finish(sum{{ x }}, at + ivec4(0, 0, 0, {{ x }})));

@@ -1,7 +1,7 @@
 {% extends "ops/operator.glsl" %}
 {% block operator %}
 // Each output coordinate has an entry with its share of the source position. A negative entry means padding.
-uniform sampler2DArray shares;
+uniform List shares;
 {{ per_draw("ivec4", "starts") }};  // where the entries of each axis begin; the very first holds the padding value
 
 {{ "float" if by_lane else "vec4" }} compute(ivec4 at) {

@@ -2,7 +2,7 @@
 {% block operator %}
 {% set kind = "float" if by_lane else "vec4" %}
 // Each output coordinate along the axis has `width` entries: a source coordinate and its weight.
-uniform sampler2DArray taps;
+uniform List taps;
 uniform int width;
 
 {{ kind }} compute(ivec4 at) {

@@ -79,6 +79,8 @@ pub struct Caps {
     pub block_bytes: usize,
     pub block_alignment: usize,
     pub rectangle_textures: bool,
+    /// Buffer textures can be long enough for any list.
+    pub buffer_lists: bool,
     /// 32-bit floats can be drawn to. Where they cannot, 16-bit floats can.
     pub float_targets: bool,
     pub float_blending: bool,
@@ -108,6 +110,7 @@ impl Caps {
             block_bytes: if profile == Profile::Gl30 { 0 } else { 16384 },
             block_alignment: 256,
             rectangle_textures: !level.es && profile != Profile::Gl30,
+            buffer_lists: false,
             float_targets: true,
             float_blending: !level.es,
             counts: if level.es { Counts::Any } else { Counts::Exact },

@@ -6,6 +6,8 @@ pub struct Policy {
     pub planes: PlaneShape,
     /// What one pass may ask of a GPU. A CPU spills whatever is done, and gains from the most sums that can be stored.
     pub budget: Option<Budget>,
+    /// The most multiply-adds in one draw, and between two flushes.
+    pub most_work: u64,
     /// The most cells in one band of a staged layer.
     pub band_cells: usize,
     /// The side of the largest sample that the tuner times.
@@ -59,9 +61,10 @@ const FAMILIES: [(&str, &[&str], Budget); 4] = [
 pub enum PlaneShape {
     /// As in the picture, or else in a square: a GPU's texture cache likes neighbours to be near both ways.
     Natural,
-    /// A software renderer shades four rows at once, and shares out 64x64 squares among its threads, of which a wide,
-    /// low shape makes more.
-    Wide,
+    /// For a software renderer. A small tensor is one narrow column, which lies in memory in the order in which it is
+    /// drawn, and crosses many of the 64x64 squares that threads share out. A large one has a column for each group,
+    /// so that all output groups read some pixels while these are in the CPU's cache.
+    Streamed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -79,6 +82,8 @@ impl Policy {
         name: "a GPU",
         planes: PlaneShape::Natural,
         budget: Some(Budget::new(4, 2, 18, 300)),
+        // A quarter of a second on a GPU that manages a billion a second, where a watchdog would step in after two.
+        most_work: 1 << 28,
         band_cells: usize::MAX,
         sample_side: 512,
         long_job: 20_000_000_000_000,
@@ -89,8 +94,10 @@ impl Policy {
 
     pub const SOFTWARE: Self = Self {
         name: "a software renderer",
-        planes: PlaneShape::Wide,
+        planes: PlaneShape::Streamed,
         budget: None,
+        // There is no watchdog, and threads wait for each other at the end of every draw.
+        most_work: 1 << 32,
         // With more, a band no longer stays in a CPU's cache from one stage to the next.
         band_cells: 1024,
         sample_side: 128,

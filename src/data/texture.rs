@@ -48,6 +48,8 @@ pub enum TextureKind {
     Array,
     Rectangle,
     Plain,
+    /// One row, in a buffer. It cannot be drawn to.
+    Buffer,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@ use crate::data::error::{Result, ensure};
 
 pub struct Buffer {
     gl: Rc<Gl>,
-    raw: glow::Buffer,
+    pub(super) raw: glow::Buffer,
     target: u32,
 }
 
@@ -29,6 +29,13 @@ impl Buffer {
     /// For uniform blocks.
     pub fn constants(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
         Self::new(gl, glow::UNIFORM_BUFFER, bytemuck::cast_slice(values), glow::STATIC_DRAW)
+    }
+
+    /// For a buffer texture. Its length is never a power of two, for which some drivers would compile anew.
+    pub(super) fn list(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
+        let spare = values.len().is_power_of_two().then(|| [values, &[0.0; 20]].concat());
+        // Any target will do to fill it, and a host's binding of this one is saved anyway.
+        Self::new(gl, glow::ARRAY_BUFFER, bytemuck::cast_slice(spare.as_deref().unwrap_or(values)), glow::STATIC_DRAW)
     }
 
     /// One integer that compute shaders count up from zero.

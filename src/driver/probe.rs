@@ -51,6 +51,7 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
         block_bytes: if blocks { limit(glow::MAX_UNIFORM_BLOCK_SIZE) } else { 0 },
         block_alignment: if blocks { limit(glow::UNIFORM_BUFFER_OFFSET_ALIGNMENT).max(16) } else { 16 },
         rectangle_textures,
+        buffer_lists: !level.es && level.version >= (3, 1) && limit(glow::MAX_TEXTURE_BUFFER_SIZE) >= 1 << 27,
         float_targets,
         float_blending: float_targets && (!level.es || offers("GL_EXT_float_blend")),
         counts: if level.es { Counts::Any } else { Counts::Exact },

@@ -327,11 +327,12 @@ impl Saved {
             (glow::TEXTURE_2D, glow::TEXTURE_BINDING_2D),
             (glow::TEXTURE_2D_ARRAY, glow::TEXTURE_BINDING_2D_ARRAY),
             (glow::TEXTURE_RECTANGLE, glow::TEXTURE_BINDING_RECTANGLE),
+            (glow::TEXTURE_BUFFER, glow::TEXTURE_BINDING_BUFFER),
         ];
-        let rectangles = !self.extras.level.es && self.extras.level.version >= (3, 1);
+        let has_all = !self.extras.level.es && self.extras.level.version >= (3, 1);
         for unit in self.units..=last {
             unsafe { gl.active_texture(glow::TEXTURE0 + unit) };
-            for &(target, binding) in &targets[..2 + usize::from(rectangles)] {
+            for &(target, binding) in &targets[..if has_all { 4 } else { 2 }] {
                 let theirs = unsafe { gl.get_parameter_texture(binding) };
                 self.later(move |gl| unsafe { gl.bind_texture(target, theirs) });
             }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use glow::{HasContext, PixelPackData, PixelUnpackData};
 
-use super::Gl;
+use super::{Buffer, Gl};
 use crate::data::caps::Caps;
 use crate::data::error::{Result, ensure};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
@@ -14,6 +14,7 @@ pub struct Texture {
     gl: Rc<Gl>,
     pub(super) raw: glow::Texture,
     pub spec: TextureSpec,
+    _buffer: Option<Buffer>,
 }
 
 /// Texels to upload, with as many lanes as the texture has.
@@ -28,6 +29,7 @@ pub(super) fn target(kind: TextureKind) -> u32 {
         TextureKind::Array => glow::TEXTURE_2D_ARRAY,
         TextureKind::Rectangle => glow::TEXTURE_RECTANGLE,
         TextureKind::Plain => glow::TEXTURE_2D,
+        TextureKind::Buffer => glow::TEXTURE_BUFFER,
     }
 }
 
@@ -50,20 +52,26 @@ fn corners(area: Area) -> [i32; 4] {
     [area.x, area.y, area.width, area.height].map(|value| value as i32)
 }
 
-/// Where it saves compiling, widths are always powers of two, and with a spare row heights never are.
-fn stored_height(spec: TextureSpec, caps: &Caps) -> usize {
-    let spare = caps.policy.recompiles_for_sizes && spec.kind == TextureKind::Array && spec.height.is_power_of_two();
-    if spare { (spec.height + 1).clamp(3, caps.texture_size) } else { spec.height }
+/// Where it saves compiling, no side is ever a power of two. A row is then an odd number of cache lines, so that the
+/// rows of a column do not evict each other.
+fn stored_size(spec: TextureSpec, caps: &Caps) -> [usize; 2] {
+    if !caps.policy.recompiles_for_sizes || spec.kind != TextureKind::Array {
+        return [spec.width, spec.height];
+    }
+    let width = if spec.width < 4 { 3 } else { 4 * (spec.width.div_ceil(4) | 1).max(3) };
+    let height = if spec.height.is_power_of_two() { (spec.height + 1).max(3) } else { spec.height };
+    [width, height].map(|length| length.min(caps.texture_size))
 }
 
 impl Texture {
     pub fn new(gl: &Rc<Gl>, spec: TextureSpec) -> Result<Self> {
         let (gl, raw) = gl.adopt(unsafe { gl.raw.create_texture() })?;
-        let texture = Self { gl, raw, spec };
+        let texture = Self { gl, raw, spec, _buffer: None };
         texture.bind(0);
         let caps = &texture.gl.caps;
         let (gl, target, internal) = (&texture.gl.raw, target(spec.kind), internal_format(spec.format));
-        let [width, height, layers] = [spec.width, stored_height(spec, caps), spec.layers].map(|length| length as i32);
+        let [width, height] = stored_size(spec, caps).map(|length| length as i32);
+        let layers = spec.layers as i32;
         let (lanes, scalar) =
             (lane_format(spec.format.lanes()), if spec.format.is_bytes() { glow::UNSIGNED_BYTE } else { glow::FLOAT });
         let nothing = PixelUnpackData::Slice(None);
@@ -88,6 +96,18 @@ impl Texture {
             .gl
             .check(format_args!("allocating a texture of {width}x{height}x{layers} ({} MB)", spec.bytes() >> 20))?;
         Ok(texture)
+    }
+
+    /// A buffer texture of `vec4`s.
+    pub fn list(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
+        let buffer = Buffer::list(gl, values)?;
+        let (kind, format) = (TextureKind::Buffer, Format::Rgba32F);
+        let spec = TextureSpec { kind, format, width: values.len() / 4, height: 1, layers: 1 };
+        let ((gl, raw), storage) = (gl.adopt(unsafe { gl.raw.create_texture() })?, buffer.raw);
+        let texture = Self { gl, raw, spec, _buffer: Some(buffer) };
+        texture.bind(0);
+        unsafe { texture.gl.raw.tex_buffer(glow::TEXTURE_BUFFER, internal_format(format), Some(storage)) };
+        texture.gl.check("making a buffer texture").map(|()| texture)
     }
 
     /// Tells live textures apart.

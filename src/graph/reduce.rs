@@ -9,7 +9,7 @@ use crate::data::op::{Binary, Combine, Op, Resample, Tap, Unary};
 use crate::data::tensor::element_count;
 
 /// How many values one step of a reduction combines. Longer axes take several steps.
-const REDUCTION_WIDTH: usize = 128;
+const REDUCTION_WIDTH: usize = 256;
 /// The widest window, well below the point where a driver may cut a loop short.
 const MAX_WINDOW: usize = 4096;
 

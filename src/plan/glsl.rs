@@ -41,6 +41,7 @@ impl Shaders {
             es => caps.level.es,
             output_locations => caps.level.has((3, 3), (3, 0)),
             slow_texel_fetch => caps.policy.slow_texel_fetch,
+            buffer_lists => caps.buffer_lists,
             rectangles => caps.rectangle_textures,
         };
         Self { dialect, slow_uniforms: caps.policy.slow_uniforms, rendered: HashMap::new() }

@@ -2,14 +2,14 @@
 //!
 //! Four channels share a texel, as a *group*. A rectangle of neighbouring pixels is a *cell*. Each group has one *plane*
 //! for each pixel of a cell, so that an invocation can write a whole cell to successive layers. A plane lists its
-//! cells line by line, wrapped into rows. Planes fill the layers and then *stack* downwards; a plane too large for
-//! one layer goes on in further layers, as *pages*.
+//! cells line by line, wrapped into rows. Planes fill the layers, which makes one *stack*. Further stacks lie beside
+//! it, and then below. A plane too large for one layer goes on in further layers, as *pages*.
 
 use std::ops::{Range, RangeInclusive};
 
 use crate::data::caps::Caps;
 use crate::data::error::{Result, bail};
-use crate::data::op::Dims;
+use crate::data::op::{Dims, chunks};
 use crate::data::policy::{PlaneShape, Policy};
 use crate::data::program::{Name, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
@@ -18,6 +18,14 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 const NARROWEST: usize = 8;
 /// Keeps one row of the costliest pass within the bound on a draw's work.
 const WIDEST: usize = 2048;
+/// A software renderer shades squares of this side at once.
+const BLOCK: usize = 4;
+/// It shares out squares of 64x64 texels among its threads, so a draw should have several times as many rows.
+const COLUMN_ROWS: usize = 256;
+/// Narrow planes that lie side by side fill this much of a row.
+pub const ROW_TEXELS: usize = 16;
+/// A tensor with no more texels stays in a CPU's cache while one output group after another reads it.
+const CACHED_TEXELS: usize = 1 << 15;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Layout {
@@ -35,6 +43,8 @@ pub struct Layout {
     page_rows: usize,
     /// How many layers fill before planes stack: a power of two.
     layers: usize,
+    /// How many stacks lie side by side: a power of two.
+    across: usize,
 }
 
 /// The texels that one pass writes.
@@ -50,9 +60,16 @@ pub struct Part {
 impl Part {
     /// GLSL's `part`.
     pub fn uniforms(&self) -> Vec<(Name, Uniform)> {
-        let fields = [("part.top", self.area.y), ("part.first_row", self.first_row), ("part.group", self.group)];
-        fields.map(|(name, value)| (name.into(), Uniform::int(value))).into()
+        vec![
+            ("part.corner".into(), self.area.corner()),
+            ("part.first_row".into(), Uniform::int(self.first_row)),
+            ("part.group".into(), Uniform::int(self.group)),
+        ]
     }
+}
+
+pub fn texture_side(caps: &Caps) -> usize {
+    1 << caps.texture_size.min(16384).ilog2()
 }
 
 fn cell_count(dims: Dims, cell: [usize; 2]) -> usize {
@@ -68,41 +85,75 @@ fn thrifty_width(count: usize, step: usize, widths: RangeInclusive<usize>) -> us
 impl Layout {
     /// `stacked` prefers few layers, so that one draw covers many groups.
     pub fn new(dims: Dims, cell: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
-        let (count, one_plane_a_draw) = (cell_count(dims, cell), !stacked || dims[1] <= 4);
-        let width = match count {
-            _ if caps.policy.planes == PlaneShape::Natural => count.isqrt().next_power_of_two().min(WIDEST),
-            257.. if one_plane_a_draw => thrifty_width(count, 4, 128..=512),
-            _ => thrifty_width(count, 1, 4..=(count / 8).next_power_of_two().clamp(4, 512)),
+        Self::bundled(dims, cell, 1, stacked, caps)
+    }
+
+    /// The same for invocations that each write a `bundle` of groups.
+    pub fn bundled(dims: Dims, cell: [usize; 2], bundle: usize, stacked: bool, caps: &Caps) -> Result<Self> {
+        let (count, bundles) = (cell_count(dims, cell), dims[1].div_ceil(4 * bundle));
+        let texels = count * cell[0] * cell[1] * dims[1].div_ceil(4);
+        let filling = |least: usize, width: usize| if stacked { (least / width).max(1) } else { 1 };
+        let (width, across) = match caps.policy.planes {
+            PlaneShape::Natural => {
+                let width = count.isqrt().next_power_of_two().max(count.min(4).next_power_of_two()).min(WIDEST);
+                (width, filling(NARROWEST, width))
+            }
+            PlaneShape::Streamed if bundles > 1 && texels > CACHED_TEXELS && count >= 64 => {
+                // A draw that writes only one column is faster if that is wide.
+                (thrifty_width(count, BLOCK, BLOCK..=if stacked { 16 } else { 64 }), bundles.next_power_of_two())
+            }
+            PlaneShape::Streamed => {
+                let drawn = count * if stacked { bundles } else { 1 };
+                let widest = (drawn / COLUMN_ROWS).next_power_of_two().clamp(BLOCK, 512);
+                let width = thrifty_width(count, 1, BLOCK..=widest).min(count.next_power_of_two());
+                (width, filling(BLOCK, width))
+            }
         };
-        Self::wrapped_to(width, dims, cell, stacked, caps)
+        Self::arranged(
+            dims,
+            cell,
+            [width, across],
+            (stacked || across > 1).then_some(bundle),
+            caps,
+            caps.policy.planes == PlaneShape::Natural,
+        )
     }
 
-    /// A stacked layout for passes that work on `step` rows at a time.
-    pub fn in_steps(dims: Dims, cell: [usize; 2], step: usize, caps: &Caps) -> Result<Self> {
-        Self::wrapped_to(thrifty_width(cell_count(dims, cell), step, 4..=512 / step), dims, cell, true, caps)
+    /// A stacked layout of narrow planes side by side, for passes that work on a band of rows at a time.
+    pub fn in_columns(dims: Dims, cell: [usize; 2], caps: &Caps) -> Result<Self> {
+        let widest = if caps.policy.planes == PlaneShape::Natural { 32 } else { BLOCK };
+        let width = thrifty_width(cell_count(dims, cell), BLOCK, 1..=widest);
+        Self::arranged(dims, cell, [width, (ROW_TEXELS / width).max(1)], Some(1), caps, false)
     }
 
-    /// The `preferred` width of wrapped planes gives way if they would get too high.
-    fn wrapped_to(preferred: usize, dims: Dims, cell: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
-        let side = 1 << caps.texture_size.min(16384).ilog2();
+    /// The `width` of wrapped planes gives way if they would get too high, and the number `across` if that would get
+    /// too wide. A stack has as few layers as it can if a `bundle` is given, and else as many.
+    fn arranged(
+        dims: Dims,
+        cell: [usize; 2],
+        [width, across]: [usize; 2],
+        bundle: Option<usize>,
+        caps: &Caps,
+        natural: bool,
+    ) -> Result<Self> {
+        let side = texture_side(caps);
         let most_layers: usize = 1 << caps.array_layers.ilog2();
         let cells = [dims[2].div_ceil(cell[0]), dims[3].div_ceil(cell[1])];
         let (lines, phases) = (dims[0] * cells[0], cell[0] * cell[1]);
         let (count, planes) = (cell_count(dims, cell), dims[1].div_ceil(4) * phases);
-        let arranged = |width: usize, wrapped: bool| {
+        let with = |width: usize, wrapped: bool| {
             let rows = if wrapped { count.div_ceil(width) } else { lines };
-            let fewest = planes.div_ceil((side / rows).max(1)).next_power_of_two().max(phases);
-            let layers = if stacked { fewest } else { planes.next_power_of_two().min(most_layers).max(fewest) };
-            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers };
+            let across = if wrapped && rows <= side { across.min(side.min(WIDEST) / width).max(1) } else { 1 };
+            let fewest = planes.div_ceil((side / rows).max(1) * across).next_power_of_two();
+            let layers =
+                fewest.max(bundle.map_or(planes.next_power_of_two().min(most_layers), |groups| groups * phases));
+            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
-        let natural = caps.policy.planes == PlaneShape::Natural
-            && (NARROWEST..=side.min(WIDEST)).contains(&cells[1])
-            && lines <= side;
-        let preferred = preferred.max(count.min(4).next_power_of_two()).max(count.div_ceil(side).next_power_of_two());
-        let layout = (natural.then(|| arranged(cells[1], false)).flatten())
-            .or_else(|| arranged(preferred.min(side), true))
-            .or_else(|| arranged(side.min(count.next_power_of_two()), true))
+        let natural = natural && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
+        let layout = (natural.then(|| with(cells[1], false)).flatten())
+            .or_else(|| with(width.max(count.div_ceil(side).next_power_of_two()).min(side), true))
+            .or_else(|| with(side.min(count.next_power_of_two()), true))
             .filter(|_| count < 1 << 30);
         let Some(layout) = layout else {
             let message = format!("a tensor of {dims:?} does not fit {most_layers} layers of {side}x{side} texels");
@@ -134,38 +185,56 @@ impl Layout {
         self.groups() * self.phases()
     }
 
+    /// The width and the height of so many stacks, in planes.
+    fn spread(&self, stacks: usize) -> [usize; 2] {
+        [stacks.min(self.across), stacks.div_ceil(self.across)]
+    }
+
     pub fn texture(&self, format: Format) -> TextureSpec {
-        let height = self.rows.min(self.page_rows) * self.planes().div_ceil(self.layers);
+        let [columns, rows] = self.spread(self.planes().div_ceil(self.layers));
+        let (width, height) = (self.width * columns, self.rows.min(self.page_rows) * rows);
         let layers = self.planes().min(self.layers) * self.rows.div_ceil(self.page_rows);
-        TextureSpec { kind: TextureKind::Array, format, width: self.width, height, layers }
+        TextureSpec { kind: TextureKind::Array, format, width, height, layers }
     }
 
     /// The texels of some neighbouring groups, one part a page.
     pub fn parts_of(&self, groups: Range<usize>) -> impl Iterator<Item = Part> + use<> {
         let (layout, plane) = (*self, groups.start * self.phases());
+        let stack = plane / layout.layers;
         (0..layout.rows).step_by(layout.page_rows).enumerate().map(move |(page, first_row)| {
             let layer = page * layout.planes() + plane % layout.layers;
             let height = layout.page_rows.min(layout.rows - first_row);
-            let area = Area { x: 0, y: plane / layout.layers * layout.rows, width: layout.width, height };
+            let [x, y] = [stack % layout.across * layout.width, stack / layout.across * layout.rows];
+            let area = Area { x, y, width: layout.width, height };
             Part { layers: layer..layer + groups.len() * layout.phases(), area, first_row, group: groups.start }
         })
     }
 
-    /// The texels of one group in some rows of its plane, which must lie on one page.
-    pub fn rows_of(&self, group: usize, rows: Range<usize>) -> Part {
-        let page = self.parts_of(group..group + 1).nth(rows.start / self.page_rows).expect("the rows are in the plane");
-        let area = Area { y: page.area.y + rows.start - page.first_row, height: rows.len(), ..page.area };
-        Part { area, first_row: rows.start, ..page }
+    /// Some rows of every plane, which must lie on one page.
+    pub fn band(&self, rows: Range<usize>) -> Vec<Part> {
+        if rows.len() == self.rows {
+            return self.stacked_parts(1).collect();
+        }
+        let in_a_stack = self.layers / self.phases();
+        let side_by_side = |group: usize| {
+            let page = self.parts_of(group..group + 1).nth(rows.start / self.page_rows)?;
+            let [columns, _] = self.spread((self.groups() - group).div_ceil(in_a_stack));
+            let y = page.area.y + rows.start - page.first_row;
+            let area = Area { x: 0, y, width: self.width * columns, height: rows.len() };
+            (page.area.x == 0).then_some(Part { area, first_row: rows.start, ..page })
+        };
+        (0..self.groups()).filter_map(side_by_side).collect()
     }
 
-    /// All texels, in parts that each reach down through a stack of groups.
-    pub fn stacked_parts(&self) -> impl Iterator<Item = Part> + use<> {
-        let (layout, side_by_side) = (*self, self.layers / self.phases());
-        (0..layout.groups().min(side_by_side)).flat_map(move |group| {
-            let stacks = (layout.groups() - group).div_ceil(side_by_side);
-            layout
-                .parts_of(group..group + 1)
-                .map(move |part| Part { area: Area { height: part.area.height * stacks, ..part.area }, ..part })
+    /// All texels, in parts that each have one `bundle` of groups from every stack.
+    pub fn stacked_parts(&self, bundle: usize) -> impl Iterator<Item = Part> + use<> {
+        let (layout, in_a_stack) = (*self, self.layers / self.phases());
+        chunks(0..layout.groups().min(in_a_stack), bundle).flat_map(move |groups| {
+            let [columns, rows] = layout.spread((layout.groups() - groups.start).div_ceil(in_a_stack));
+            layout.parts_of(groups).map(move |part| {
+                let area = Area { width: part.area.width * columns, height: part.area.height * rows, ..part.area };
+                Part { area, ..part }
+            })
         })
     }
 
@@ -185,7 +254,7 @@ impl Layout {
     }
 
     /// GLSL's `Layout` under this name, for reading `dims` from the pixel `origin` on.
-    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 10] {
+    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 11] {
         let log2 = |value: usize| value.next_power_of_two().ilog2() as usize;
         let pitch = if self.wrapped { self.cells[1] } else { self.width.next_power_of_two() };
         [
@@ -197,6 +266,7 @@ impl Layout {
             ("row_bits", Uniform::int(log2(self.width))),
             ("plane_rows", Uniform::int(self.rows)),
             ("layer_bits", Uniform::int(log2(self.layers))),
+            ("across_bits", Uniform::int(log2(self.across))),
             ("page_bits", Uniform::int(log2(self.page_rows))),
             ("page_layers", Uniform::int(self.planes())),
         ]

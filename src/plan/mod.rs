@@ -34,10 +34,6 @@ use crate::data::op::{Blob, Dims};
 use crate::data::program::{Mode, Name, Shader, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
-/// The most multiply-adds in one draw, and between two flushes: a quarter of a second on a GPU that manages a
-/// billion a second, where a watchdog would step in after two.
-pub const MAX_WORK: u64 = 1 << 28;
-
 /// The side of a layer of GLSL's `entry`.
 pub const LIST_SIDE: usize = 1024;
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::formula::FormulaText;
 use super::layout::Layout;
 use super::planner::{Planner, Writer};
+use super::tuned::registers;
 use super::{Binding, Cost, Pass, Piece, Setup};
 use crate::data::error::Result;
 use crate::data::op::{Blob, Combine, Op, Remap};
@@ -28,6 +29,8 @@ struct Parameters {
     /// Some places get a constant.
     fills: bool,
     largest: bool,
+    /// A product's second matrix is read as a list.
+    listed: bool,
     /// The axes along which a fetch is given coordinates, and whether those differ from channel to channel.
     computed: Vec<(usize, bool)>,
 }
@@ -50,7 +53,7 @@ impl Planner<'_> {
     /// As many as there are sums and targets for, since all share the fetches of their rows.
     fn product_columns(&self, node: &Node) -> usize {
         let caps = &self.settings.caps;
-        let most = caps.policy.budget.map_or(8, |budget| budget.sums.min(4)).min(1 << caps.draw_buffers.ilog2());
+        let most = caps.policy.budget.map_or(8, |budget| budget.sums.min(4)).min(registers(self.settings.engine, caps));
         most.min(node.untiled[3].next_power_of_two())
     }
 
@@ -66,6 +69,7 @@ impl Planner<'_> {
             carries: false,
             fills,
             largest: false,
+            listed: false,
             computed: Vec::new(),
         };
         let (mut lists, mut uniforms) = (Vec::new(), Vec::new());
@@ -99,7 +103,18 @@ impl Planner<'_> {
                 parameters.by_lane = axes[1] || parameters.computed.iter().any(|&(_, by_channel)| by_channel);
                 node.inputs.len()
             }
-            Op::MatMul => node.inputs[0].dims[3].div_ceil(4) * (4 + columns),
+            Op::MatMul => {
+                let (Edge { origin, dims, .. }, matrix) = (node.inputs[1], &self.graph.nodes[node.inputs[1].node]);
+                // A constant needs no rearranging if it falls into whole texels as it is.
+                if let (Op::Constant(values), 1) = (&matrix.op, dims[0])
+                    && [columns, origin[1], dims[1], matrix.dims[3]].iter().all(|length| length.is_multiple_of(4))
+                {
+                    (parameters.listed, parameters.sources) = (true, 1);
+                    lists.push(("matrix".into(), Binding::List(values.clone())));
+                    uniforms.push(("listing".into(), Uniform::xy([matrix.dims[3] / 4, origin[1] / 4])));
+                }
+                dims[1].div_ceil(4) * (4 + columns)
+            }
             Op::Map => 0,
             Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
         };
@@ -110,13 +125,13 @@ impl Planner<'_> {
         let mut setup = Setup::writing(shader, &layout);
         setup.samplers.extend(lists);
         setup.uniforms.extend(uniforms);
-        for (index, edge) in node.inputs.iter().enumerate() {
+        for (index, edge) in node.inputs[..parameters.sources].iter().enumerate() {
             self.bind(&mut setup, &format!("source{index}"), edge)?;
         }
         self.bind_operands(&mut setup, node)?;
         let terms = if matches!(node.op, Op::MatMul) { node.inputs[0].dims[3] } else { 0 };
         let (setup, result) = (Arc::new(setup), self.packed_result(layout, format));
-        for part in layout.stacked_parts() {
+        for part in layout.stacked_parts(1) {
             let cost = Cost { multiply_adds: 4 * columns * (terms + node.formula.0.len()), fetches };
             self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.writer.mode(), cost))?;
         }

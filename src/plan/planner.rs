@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::glsl::Shaders;
 use super::layout::{Layout, Part};
-use super::{Action, Binding, Cost, MAX_WORK, Pass, Piece, Plan, Setup, Step};
+use super::{Action, Binding, Cost, Pass, Piece, Plan, Setup, Step};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::memory::Region;
@@ -53,6 +53,8 @@ pub(super) struct Writer {
     pub image: Option<String>,
     pub local_size: [usize; 2],
     pub targets: usize,
+    /// The output groups of an invocation.
+    pub groups: usize,
     pub stacked: bool,
     /// The target is known to be [natural](Layout::is_natural).
     pub natural: bool,
@@ -116,7 +118,7 @@ impl<'a> Planner<'a> {
     /// Adds a pass in bands of bounded work, and a check on what it stored in 16 bits.
     pub(super) fn push_pass(&mut self, pass: Pass) -> Result<()> {
         let Area { y, width, height, .. } = pass.area;
-        let band = ((MAX_WORK / (pass.cost.work() * width as u64)) as usize).max(1);
+        let band = ((self.settings.caps.policy.most_work / (pass.cost.work() * width as u64)) as usize).max(1);
         // A pass that discards is cheap, and a band of it with nothing to write would look like a dropped draw.
         let band = if pass.mode == Mode::Partial {
             height
@@ -159,7 +161,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn writer(&self, format: Format, targets: usize, stacked: bool) -> Writer {
         let image = self.settings.engine.is_compute().then(|| format.qualifier());
-        Writer { image, local_size: WORK_GROUP, targets, stacked, natural: false }
+        Writer { image, local_size: WORK_GROUP, targets, groups: 1, stacked, natural: false }
     }
 
     /// A node's result as one packed tensor.

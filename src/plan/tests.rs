@@ -1,6 +1,6 @@
 //! What plans must be like, checked with no driver and against the weakest limits of every level.
 
-use super::{Action, Choices, MAX_WORK, Memo, Plan, Settings, Variant, candidates, lower};
+use super::{Action, Choices, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Op, Unary};
@@ -149,7 +149,7 @@ fn assert_within_limits(plan: &Plan, caps: &Caps) {
         assert!(pass.layers.end <= target.layers && pass.setup.samplers.len() <= 16);
         assert!(matches!(pass.mode, Mode::Dispatch(_)) || pass.layers.len() <= caps.draw_buffers);
         assert!(caps.float_blending || pass.mode != Mode::Blend);
-        assert!(pass.work() <= MAX_WORK, "{} does {} in one pass", pass.setup.shader.name, pass.work());
+        assert!(pass.work() <= caps.policy.most_work, "{} does {} in one pass", pass.setup.shader.name, pass.work());
         // Every turn of a loop fetches, and llvmpipe ends loops after 65,535 turns in all.
         assert!(pass.cost.fetches <= 1 << 15, "{} fetches {} times", pass.setup.shader.name, pass.cost.fetches);
         if let Some((_, floats)) = &pass.block {

@@ -81,6 +81,7 @@ fn target(plan: &Plan, texture: usize) -> &'static str {
         TextureKind::Array => "GL_TEXTURE_2D_ARRAY",
         TextureKind::Rectangle => "GL_TEXTURE_RECTANGLE",
         TextureKind::Plain => "GL_TEXTURE_2D",
+        TextureKind::Buffer => "GL_TEXTURE_BUFFER",
     }
 }
 

@@ -13,7 +13,7 @@ use crate::graph::Edge;
 use crate::plan::glsl::NoParameters;
 use crate::plan::layout::Layout;
 use crate::plan::planner::{Planner, Writer};
-use crate::plan::{Binding, Cost, MAX_WORK, Pass, Piece, Setup};
+use crate::plan::{Binding, Cost, Pass, Piece, Setup};
 
 /// GLSL's array `inputs`. Spare samplers repeat the first texture, so that none is left on the target by chance.
 pub fn input_samplers(textures: &[usize], count: usize) -> Vec<(Name, Binding)> {
@@ -96,7 +96,7 @@ impl Planner<'_> {
             self.shaders.get("classic/pack", false, &Parameters { writer: self.writer(Format::Rgba32F, 1, false) })?;
         // Bands of the window bound a draw's work. Bands of the texture could be empty, and would look dropped.
         let cost = Cost { multiply_adds: 0, fetches: 4 };
-        let rows = (MAX_WORK / 2 / (cost.work() * layout.dims[3] as u64)).max(1) as usize;
+        let rows = (self.settings.caps.policy.most_work / 2 / (cost.work() * layout.dims[3] as u64)).max(1) as usize;
         let bands = chunks(window.y..window.y + window.height, rows).map(|rows| Area {
             y: rows.start,
             height: rows.len(),

@@ -18,7 +18,7 @@ pub const SMALL_MAP: usize = 32;
 const BLOCK_MAP: usize = 1024;
 /// Literals need a draw for every few channels, which only layers with this many pixels repay.
 const LITERAL_MAP: usize = 256;
-/// Layers with fewer pixels leave the stages of F(4x4, 3x3) mostly empty.
+/// Layers with fewer pixels leave a GPU idle in the stages of F(4x4, 3x3).
 const STAGED_MAP: usize = 512;
 /// With literals, the second stage is a draw for each point as well.
 const STAGED_LITERAL_MAP: usize = 8192;
@@ -75,10 +75,12 @@ pub fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget:
         None if small => direct(Portion { cell: [1, 1], groups: 1, taps: 49, weights: Weights::Texture }, Order::ByTap),
         None => {
             let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
-            direct(
-                Portion { cell: cell(conv, registers.min(8)), groups: 1, taps, weights: Weights::Texture },
-                Order::ByChannel,
-            )
+            // A weight costs less to fetch than an input. So where taps share few inputs, two groups share them.
+            let shares_few = !wide && (conv.taps() == 1 || conv.stride != [1, 1]);
+            let pairs = conv.groups == 1 && conv.outputs.div_ceil(4).is_multiple_of(2) && registers >= 4;
+            let groups = if shares_few && pairs { 2 } else { 1 };
+            let cell = cell(conv, registers.min(8) / groups);
+            direct(Portion { cell, groups, taps, weights: Weights::Texture }, Order::ByChannel)
         }
     }
 }
@@ -150,20 +152,16 @@ fn software_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, def
     let direct = if wide { Variant::Wide } else { Variant::Direct };
     let (registers, pixels) = (registers(engine, caps), dims[0] * dims[2] * dims[3]);
     let with = |groups: usize, pixels: usize| Portion { groups, cell: cell(conv, pixels), ..usual };
-    let mut all = Vec::new();
-    if caps.block_bytes > 0 {
-        all.push(direct(Portion { weights: Weights::Block { turns: 4 }, ..usual }, Order::ByTap));
-    }
     if dims[2] * dims[3] < SMALL_MAP {
-        return all;
+        return Vec::new();
     }
     let groups = most_groups(conv).min(2).min(registers);
     let broad = with(groups, (registers / groups).min(8));
-    all.push(direct(broad, Order::ByTap));
+    let mut all = vec![direct(broad, Order::ByTap)];
     all.extend((engine.is_compute() && can_share(conv, broad)).then_some(Variant::Shared(broad)));
 
     let winograd = suits_winograd(conv, dims, engine, caps);
-    let (staged, sums) = (winograd && pixels >= STAGED_MAP && suits_stages(conv), registers.min(8));
+    let (staged, sums) = (winograd && suits_stages(conv), registers.min(8));
     // With channels enough for stages, the direct sum's literals are slow to try, and Winograd's are faster.
     if pixels >= LITERAL_MAP && is_finite(conv) && !staged && (conv.groups == 1 || conv.outputs <= 4) {
         // In a widened input, a second pixel shares each literal at the price of hardly any fetch.
@@ -183,7 +181,7 @@ fn software_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, def
             weights: Weights::Literal { turns: (literal_taps(conv, groups) / 16).max(1) },
         });
     }
-    all.extend(staged.then_some(Variant::Staged(Staged { cells: sums, groups: registers / sums, literals: false })));
+    all.extend(staged.then_some(Variant::Staged(Staged { cells: sums / 2, groups: 2, literals: false })));
     if staged && pixels >= STAGED_LITERAL_MAP && 4 * sums * conv.inputs <= LITERALS_A_PASS {
         all.push(Variant::Staged(Staged { cells: 1, groups: sums, literals: true }));
     }
@@ -205,10 +203,10 @@ fn suits_winograd(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> bool 
     plain && exact && large && conv.inputs >= 8 && !sums_lanes(conv) && registers(engine, caps) >= 4
 }
 
-/// With fewer channels, spreading and gathering cost more than they save. With more, a band's points would be
-/// higher than the smallest textures.
+/// With fewer channels, spreading and gathering cost more than they save. With more, a band would not fit the smallest
+/// textures.
 pub fn suits_stages(conv: &Conv) -> bool {
-    (32..=512).contains(&conv.inputs) && conv.outputs >= 32
+    (32..=512).contains(&conv.inputs) && (32..=1024).contains(&conv.outputs)
 }
 
 /// How many taps' weights fit in one shader's text, if it sums `groups` output groups.

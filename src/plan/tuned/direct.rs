@@ -75,16 +75,18 @@ impl Planner<'_> {
         let unwrapped = shared.then(|| Layout::unwrapped(node.dims, portion.cell, &self.settings.caps)).flatten();
         // A work group can only share what its cells read if they lie side by side.
         let variant = if shared && unwrapped.is_none() { Variant::Direct(portion, Order::ByTap) } else { variant };
-        let stacked = (portion.weights == Weights::Texture && portion.groups == 1 && unwrapped.is_none())
+        let whole_bundles = conv.outputs.div_ceil(4).is_multiple_of(portion.groups);
+        let stacked = (portion.weights == Weights::Texture && whole_bundles && unwrapped.is_none())
             && (conv.groups == 1 || conv.is_depthwise());
-        let layout = unwrapped.map_or_else(|| self.layout(node.dims, portion.cell, stacked), Ok)?;
+        let bundled = || Layout::bundled(node.dims, portion.cell, portion.groups, stacked, &self.settings.caps);
+        let layout = unwrapped.map_or_else(bundled, Ok)?;
         let widened =
             matches!(variant, Variant::Wide(..)).then(|| self.widen(&node.inputs[0], conv.repeats_edge)).transpose()?;
         let job = Job { node, conv, variant, portion, weights, layout, stacked, widened };
 
         let result = self.packed_result(layout, format);
         let parts: Vec<Part> = match stacked {
-            true => layout.stacked_parts().collect(),
+            true => layout.stacked_parts(portion.groups).collect(),
             false => weights.bundles.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect(),
         };
         parts.iter().try_for_each(|part| self.sum_part(&job, part, result.texture()))?;
@@ -95,7 +97,7 @@ impl Planner<'_> {
     /// All passes for the texels of one part.
     fn sum_part(&mut self, job: &Job, part: &Part, result: usize) -> Result<()> {
         let slices = &job.weights.bundles[part.group / job.portion.groups].1;
-        let scratch_part = Part { layers: 0..part.layers.len(), area: Area { y: 0, ..part.area }, ..*part };
+        let scratch_part = Part { layers: 0..part.layers.len(), area: Area { x: 0, y: 0, ..part.area }, ..*part };
         let scratch_spec = TextureSpec {
             kind: TextureKind::Array,
             format: self.settings.exact_format(job.conv.outputs),
@@ -136,7 +138,8 @@ impl Planner<'_> {
         });
         let (format, groups) = (self.plan.textures[target].format, slice.shelf.groups);
         let (patch, turns) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
-        let writer = Writer { natural: layout.is_natural(), ..self.writer(format, part.layers.len(), job.stacked) };
+        let writer =
+            Writer { natural: layout.is_natural(), groups, ..self.writer(format, part.layers.len(), job.stacked) };
         let source_layout =
             if let Some((_, layout)) = job.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
         let unrolled = portion.weights != Weights::Texture || conv.is_depthwise() || conv.inputs <= 4;
@@ -203,7 +206,7 @@ impl Planner<'_> {
             setup.samplers.push(("weights".into(), Binding::List(weights.values.clone())));
             setup.uniforms.extend([
                 ("first_weight".into(), Uniform::int(slice.vectors.start)),
-                ("group_weights".into(), Uniform::int(weights.values.len() / 4 / weights.bundles.len())),
+                ("group_weights".into(), Uniform::int(weights.values.len() / 4 / layout.groups())),
             ]);
             fetches += slice.vectors.len();
         }

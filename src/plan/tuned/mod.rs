@@ -11,8 +11,7 @@ mod variant;
 mod weights;
 
 pub use self::choices::{Choices, SMALL_MAP, candidates, default_for, kind_of, suits_stages};
-pub use self::variant::Variant;
-pub use self::variant::{Portion, Weights};
+pub use self::variant::{Portion, Variant, Weights, registers};
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};
 use super::Piece;

@@ -178,11 +178,15 @@ impl Serialize for Schedule {
         let places = (0..self.weights.shelf.groups).flat_map(|group| self.pixels().map(move |pixel| (group, pixel)));
         let sum =
             |(index, (group, [y, x])): (_, (_, [usize; 2]))| Sum { index, group, y, x, bias: self.weights.glsl(group) };
+        let (loops, turns) = (self.weights.unrolled.is_none(), self.weights.turns().map(steps).collect::<Vec<_>>());
+        // A CPU finds addresses once, before the loop. A GPU has no registers to keep them in.
+        let spots = if loops && self.order == Order::ByChannel { &turns[0][0].fetches[..] } else { &[] };
         minijinja::context! {
-            loops => self.weights.unrolled.is_none(),
+            loops,
+            spots,
             turn_weights => self.weights.shelf.turn_weights(),
             sums => places.enumerate().map(sum).collect::<Vec<_>>(),
-            turns => self.weights.turns().map(steps).collect::<Vec<_>>(),
+            turns,
         }
         .serialize(serializer)
     }

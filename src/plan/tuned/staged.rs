@@ -1,9 +1,9 @@
 //! Winograd's F(4x4, 3x3): a cell of 4x4 outputs from 36 products a channel, where the direct sum takes 144.
 //!
 //! That is more sums than an invocation can keep, so it runs in three stages, on one *band* of the result's rows of
-//! cells at a time. A cell keeps its texture column throughout.
+//! cells at a time.
 //!
-//! | Writer | Writes | Layers | Rows |
+//! | Stage | Writes | Layers | Rectangles in a layer |
 //! |---|---|---|---|
 //! | spread | The 36 *points* of each cell | One a point | The band, for each input group |
 //! | multiply | Their products | One for each sum of an invocation | A *slab*, for each point and bundle of groups |
@@ -18,19 +18,17 @@ use super::schedule::{PassWeights, PointSchedule};
 use super::variant::{POINTS, Staged, registers};
 use super::weights::{PackedWeights, point_order};
 use crate::data::error::Result;
-use crate::data::op::{Conv, chunks};
+use crate::data::op::{Blob, Conv, chunks};
 use crate::data::program::Uniform;
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
-use crate::plan::layout::{Layout, Part};
+use crate::plan::layout::{Layout, Part, ROW_TEXELS, texture_side};
 use crate::plan::planner::{Planner, Writer};
 use crate::plan::{Binding, Cost, Pass, Piece, Setup};
 
-/// The most memory for the points of one band.
-const BAND_BYTES: usize = 32 << 20;
-/// The output groups whose products are held at once.
-const GROUPS_AT_ONCE: usize = 16;
+/// The most memory for the points and the products of one band.
+const BAND_BYTES: usize = 64 << 20;
 
 /// The parameters of `staged.glsl` and the templates that extend it.
 #[derive(Serialize, Hash)]
@@ -42,9 +40,36 @@ struct Parameters {
     points: Vec<[usize; 2]>,
     pads_with_zeros: bool,
     source_cell: Option<[usize; 2]>,
+    /// What an invocation of the second stage sums.
     cells: usize,
-    groups: usize,
+    cell_bits: u32,
+    group_bits: u32,
     schedule: Option<PointSchedule>,
+}
+
+/// A scratch texture of `count` rectangles, of which `across` lie side by side.
+#[derive(Clone, Copy)]
+struct Grid {
+    texture: usize,
+    count: usize,
+    across: usize,
+    width: usize,
+    rows: usize,
+}
+
+impl Grid {
+    fn area(&self) -> Area {
+        Area::of([self.count.div_ceil(self.across) * self.rows, self.count.min(self.across) * self.width])
+    }
+
+    fn rectangle(&self, index: usize) -> Area {
+        let (x, y) = (index % self.across * self.width, index / self.across * self.rows);
+        Area { x, y, width: self.width, height: self.rows }
+    }
+
+    fn uniform(&self) -> Uniform {
+        Uniform::xy([self.rows, self.across.ilog2() as usize])
+    }
 }
 
 /// What all passes of a band have in common.
@@ -55,36 +80,15 @@ struct Band<'a> {
     weights: &'a PackedWeights,
     layout: Layout,
     rows: Range<usize>,
-    /// The bundles of output groups that are being worked on.
-    bundles: Range<usize>,
-    points: usize,
-    products: usize,
+    points: Grid,
+    products: Grid,
 }
 
 impl Band<'_> {
-    /// Its rows, and as many spare ones as make whole steps.
-    fn height(&self) -> usize {
-        self.rows.len().next_multiple_of(row_step(self.variant))
-    }
-
-    fn slab_rows(&self) -> usize {
-        self.height() / self.variant.cells
-    }
-
-    fn turns(&self) -> usize {
-        self.conv.inputs.div_ceil(4)
-    }
-
     /// Some texels of a scratch texture.
-    fn part(&self, layers: Range<usize>, rows: Range<usize>) -> Part {
-        let area = Area { x: 0, y: rows.start, width: self.layout.width, height: rows.len() };
+    fn part(&self, layers: Range<usize>, area: Area) -> Part {
         Part { layers, area, first_row: self.rows.start, group: 0 }
     }
-}
-
-/// An invocation of the second stage takes cells from successive rows, and drivers shade four rows at once.
-fn row_step(variant: Staged) -> usize {
-    variant.cells.max(4)
 }
 
 impl Planner<'_> {
@@ -97,37 +101,35 @@ impl Planner<'_> {
         format: Format,
     ) -> Result<Piece> {
         let caps = &self.settings.caps;
-        let layout = Layout::in_steps(node.dims, [4, 4], row_step(variant), caps)?;
-        let (turns, bundles_at_once) =
-            (conv.inputs.div_ceil(4), weights.bundles.len().min(GROUPS_AT_ONCE / variant.groups));
-        let slabs = POINTS * bundles_at_once;
-        let cells = BAND_BYTES / (turns * POINTS * Format::Rgba32F.texel_bytes());
-        let cells = cells.min(caps.policy.band_cells);
-        let side = caps.texture_size.min(16384);
-        let rows = (cells / layout.width).min(side / turns).min(side / slabs * variant.cells);
+        let layout = Layout::in_columns(node.dims, [4, 4], caps)?;
+        let (turns, slabs, side) = (conv.inputs.div_ceil(4), POINTS * weights.bundles.len(), texture_side(caps));
+        let cells = (BAND_BYTES / (POINTS * (turns + layout.groups()) * Format::Rgba32F.texel_bytes()))
+            .min(side * side / 2 / turns.max(slabs / variant.cells))
+            .min(caps.policy.band_cells);
         // A power of two, so that no band straddles a page of the result.
-        let band_rows = 1 << rows.max(row_step(variant)).ilog2();
+        let band_rows = 1 << (cells / layout.width).clamp(variant.cells, side).ilog2();
+        let whole_cells = |rows: usize| rows.next_multiple_of(variant.cells);
 
-        let height = layout.rows.next_multiple_of(row_step(variant)).min(band_rows);
-        let mut scratch = |height, layers| {
-            let (kind, format) = (TextureKind::Array, Format::Rgba32F);
-            self.texture(TextureSpec { kind, format, width: layout.width, height, layers })
+        let mut grid = |count: usize, rows: usize, layers| {
+            let across = count.div_ceil(side / rows).max(ROW_TEXELS / layout.width).next_power_of_two();
+            let grid = Grid { texture: 0, count, across, width: layout.width, rows };
+            let (Area { width, height, .. }, kind, format) = (grid.area(), TextureKind::Array, Format::Rgba32F);
+            Grid { texture: self.texture(TextureSpec { kind, format, width, height, layers }), ..grid }
         };
-        let points = scratch(height * turns, POINTS);
-        let products = scratch(height / variant.cells * slabs, variant.cells * variant.groups);
+        let height = whole_cells(layout.rows.min(band_rows));
+        let points = grid(turns, height, POINTS);
+        let products = grid(slabs, height / variant.cells, variant.cells * variant.groups);
         let result = self.packed_result(layout, format);
-        for top in (0..layout.rows).step_by(band_rows) {
-            let rows = top..layout.rows.min(top + band_rows);
-            let mut band = Band { node, conv, variant, weights, layout, rows, bundles: 0..0, points, products };
+        for rows in chunks(0..layout.rows, band_rows) {
+            let points = Grid { rows: whole_cells(rows.len()), ..points };
+            let products = Grid { rows: points.rows / variant.cells, ..products };
+            let band = Band { node, conv, variant, weights, layout, rows, points, products };
             self.spread(&band)?;
-            for bundles in chunks(0..weights.bundles.len(), bundles_at_once) {
-                band.bundles = bundles;
-                self.multiply(&band)?;
-                self.gather(&band, result.texture())?;
-            }
+            self.multiply(&band)?;
+            self.gather(&band, result.texture())?;
         }
-        self.release(points);
-        self.release(products);
+        self.release(points.texture);
+        self.release(products.texture);
         Ok(result)
     }
 
@@ -141,58 +143,59 @@ impl Planner<'_> {
             let mut setup = self.staged_setup("conv/staged_spread", band, &parameters)?;
             self.bind(&mut setup, "source", &band.node.inputs[0])?;
             setup.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| band.conv.origin[axis] as i32))));
-            let part = band.part(points, 0..band.height() * band.turns());
+            let part = band.part(points, band.points.area());
             let cost = Cost { multiply_adds: 0, fetches: POINTS };
-            self.push_pass(Pass::over(&Arc::new(setup), band.points, &part, parameters.writer.mode(), cost))?;
+            self.push_pass(Pass::over(&Arc::new(setup), band.points.texture, &part, parameters.writer.mode(), cost))?;
         }
         Ok(())
     }
 
     fn multiply(&mut self, band: &Band) -> Result<()> {
-        let (Staged { cells, groups, .. }, values) = (band.variant, &band.weights.values);
-        let (slabs, literal) = (POINTS * band.bundles.len(), band.variant.literals);
+        let (Staged { cells, groups, literals }, values) = (band.variant, &band.weights.values);
+        let bundles = &band.weights.bundles;
         // With weights in a texture each invocation finds its own, so one draw covers all slabs.
-        for slabs in chunks(0..slabs, if literal { 1 } else { slabs }) {
-            let (point, bundle) =
-                (slabs.start / band.bundles.len(), band.bundles.start + slabs.start % band.bundles.len());
-            let slice = &band.weights.bundles[bundle].1[point];
-            let (vectors, weights) = (&slice.vectors, PassWeights::new(slice, literal.then_some(values), false));
+        for slab in 0..if literals { band.products.count } else { 1 } {
+            let slice = &bundles[slab % bundles.len()].1[slab / bundles.len()];
+            let (vectors, weights) = (&slice.vectors, PassWeights::new(slice, literals.then_some(values), false));
             let parameters = Parameters {
                 schedule: Some(PointSchedule { weights, cells }),
                 ..self.staged_parameters(band, Format::Rgba32F, cells * groups)
             };
             let mut setup = self.staged_setup("conv/staged_multiply", band, &parameters)?;
-            setup.samplers.push(("points".into(), Binding::Texture(band.points)));
-            let mut cost = Cost { multiply_adds: 4 * vectors.len() * cells, fetches: band.turns() * cells };
-            if !literal {
+            setup.samplers.push(("points".into(), Binding::Texture(band.points.texture)));
+            let mut cost = Cost { multiply_adds: 4 * vectors.len() * cells, fetches: band.points.count * cells };
+            if !literals {
                 setup.samplers.push(("weights".into(), Binding::List(values.clone())));
-                setup.uniforms.push(("turns".into(), Uniform::Int(band.turns() as i32)));
+                setup.uniforms.push(("turns".into(), Uniform::int(band.points.count)));
                 cost.fetches += vectors.len();
             }
-            let part = band.part(0..cells * groups, slabs.start * band.slab_rows()..slabs.end * band.slab_rows());
-            self.push_pass(Pass::over(&Arc::new(setup), band.products, &part, parameters.writer.mode(), cost))?;
+            let area = if literals { band.products.rectangle(slab) } else { band.products.area() };
+            let (part, mode) = (band.part(0..cells * groups, area), parameters.writer.mode());
+            self.push_pass(Pass::over(&Arc::new(setup), band.products.texture, &part, mode, cost))?;
         }
         Ok(())
     }
 
     fn gather(&mut self, band: &Band, result: usize) -> Result<()> {
-        let (format, groups) = (self.plan.textures[result].format, band.variant.groups);
+        let (format, mut biases) = (self.plan.textures[result].format, band.conv.bias.to_vec());
+        biases.resize(4 * band.layout.groups(), 0.0);
+        let biases = Binding::List(Blob::new(biases));
         for pixels in chunks(0..band.layout.phases(), registers(self.settings.engine, &self.settings.caps)) {
-            let formula = FormulaText::new(self.graph, band.node, format);
-            let stored = pixels.clone().map(|pixel| [pixel / 4, pixel % 4]).collect();
-            let parameters = Parameters { formula, stored, ..self.staged_parameters(band, format, pixels.len()) };
+            let parameters = Parameters {
+                writer: self.writer(format, pixels.len(), true),
+                formula: FormulaText::new(self.graph, band.node, format),
+                stored: pixels.clone().map(|pixel| [pixel / 4, pixel % 4]).collect(),
+                ..self.staged_parameters(band, format, pixels.len())
+            };
             let mut setup = self.staged_setup("conv/staged_gather", band, &parameters)?;
-            setup.samplers.push(("products".into(), Binding::Texture(band.products)));
+            setup.samplers.push(("products".into(), Binding::Texture(band.products.texture)));
+            setup.samplers.push(("biases".into(), biases.clone()));
+            setup.uniforms.push(("first_row".into(), Uniform::int(band.rows.start)));
             self.bind_operands(&mut setup, band.node)?;
-            let setup = Arc::new(setup);
-            for group in band.bundles.start * groups..band.layout.groups().min(band.bundles.end * groups) {
-                let part = band.layout.rows_of(group, band.rows.clone());
+            let (setup, cost) = (Arc::new(setup), Cost { multiply_adds: 0, fetches: POINTS });
+            for part in band.layout.band(band.rows.clone()) {
                 let part = Part { layers: part.layers.start + pixels.start..part.layers.start + pixels.end, ..part };
-                let cost = Cost { multiply_adds: 0, fetches: POINTS };
-                let mut pass = Pass::over(&setup, result, &part, parameters.writer.mode(), cost);
-                let bias = (4 * group..4 * group + 4).map(|output| band.conv.bias.get(output).copied().unwrap_or(0.0));
-                pass.uniforms.push(("bias".into(), Uniform::Vec4s(bias.collect())));
-                self.push_pass(pass)?;
+                self.push_pass(Pass::over(&setup, result, &part, parameters.writer.mode(), cost))?;
             }
         }
         Ok(())
@@ -207,7 +210,8 @@ impl Planner<'_> {
             pads_with_zeros: !band.conv.repeats_edge,
             source_cell: None,
             cells: band.variant.cells,
-            groups: band.variant.groups,
+            cell_bits: band.variant.cells.ilog2(),
+            group_bits: band.variant.groups.ilog2(),
             schedule: None,
         }
     }
@@ -215,13 +219,11 @@ impl Planner<'_> {
     fn staged_setup(&mut self, template: &'static str, band: &Band, parameters: &Parameters) -> Result<Setup> {
         let shader = self.shaders.get(template, parameters.writer.image.is_some(), parameters)?;
         let mut setup = Setup::writing(shader, &band.layout);
-        let sizes = [
-            ("band_rows", band.height()),
-            ("slab_rows", band.slab_rows()),
-            ("first_bundle", band.bundles.start),
-            ("bundles", band.bundles.len()),
-        ];
-        setup.uniforms.extend(sizes.map(|(name, size)| (name.into(), Uniform::int(size))));
+        setup.uniforms.extend([
+            ("point_grid".into(), band.points.uniform()),
+            ("product_grid".into(), band.products.uniform()),
+            ("bundles".into(), Uniform::int(band.weights.bundles.len())),
+        ]);
         Ok(setup)
     }
 }

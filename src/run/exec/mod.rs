@@ -20,7 +20,7 @@ use crate::data::error::{ErrorKind, Result};
 use crate::data::memory::{Sink, Source};
 use crate::data::program::{Mode, Uniform};
 use crate::driver::{Framebuffer, Geometry, Gl, tells_of_spills};
-use crate::plan::{Action, MAX_WORK, Pass, Plan};
+use crate::plan::{Action, Pass, Plan};
 
 /// Called after each step with that step's index. It can read textures back through the executor.
 pub type Watcher<'a> = dyn FnMut(&mut Executor, &Plan, usize) -> Result<()> + 'a;
@@ -91,7 +91,7 @@ impl Executor {
                 Action::Upload { input, region, to } => self.upload(inputs[*input], region, to),
                 Action::Pass(pass) => {
                     // Drivers batch draws, and a watchdog times the batch.
-                    if unflushed + pass.work() > MAX_WORK {
+                    if unflushed + pass.work() > self.gl.caps.policy.most_work {
                         self.gl.flush();
                         unflushed = 0;
                     }

@@ -111,6 +111,9 @@ impl Store {
     }
 
     fn constant(&self, binding: &Binding) -> Result<Option<Texture>> {
+        if let (Binding::List(values), true) = (binding, self.gl.caps.buffer_lists) {
+            return Texture::list(&self.gl, values).map(Some);
+        }
         let texture = binding.constant_texture().map(|spec| Texture::new(&self.gl, spec)).transpose()?;
         match (binding, &texture) {
             (Binding::Constant(values, layout), Some(texture)) => {
