@@ -48,7 +48,7 @@ pub use api::device::{Device, DeviceInfo, DeviceOptions};
 pub use api::host_texture::HostTexture;
 pub use api::layer::{Activation, Conv};
 pub use api::model::{Model, Port};
-pub use api::session::Session;
+pub use api::session::{Pending, Session};
 pub use data::error::{Error, ErrorKind, Refusal, Remedy, Result};
 pub use data::options::{Assume, Engine, Optimize, Options, Precision, Profile};
 pub use data::picture::{Picture, Samples};

@@ -32,7 +32,13 @@ void main() {
     ivec4 at = cell_at(TEXEL);
     at.zw = min(at.zw, target.dims.zw - 1);
 {% block results %}
-{% if by_lane %}
+{% if carries %}
+    // Four of these side by side would not fit a small GPU's registers, and a compiler cannot unroll this loop.
+    vec4 result = vec4(0.0);
+    for (int lane = 0; lane < min(4, target.dims.y - 4 * at.y); lane++) {
+        result = mix(result, vec4(compute(ivec4(at.x, 4 * at.y + lane, at.zw))), equal(ivec4(0, 1, 2, 3), ivec4(lane)));
+    }
+{% elif by_lane %}
     vec4 result = vec4(0.0);
 {% for lane in range(lanes) %}
     result[{{ lane }}] = compute(ivec4(at.x, min(4 * at.y + {{ lane }}, target.dims.y - 1), at.zw));

@@ -14,6 +14,8 @@ pub struct Policy {
     pub sample_side: usize,
     /// The multiply-adds that take about a minute untuned, past which tuning saves more time than it takes.
     pub long_job: u64,
+    /// Transfers through pixel buffers let the CPU go on. On a software renderer they would only be one more copy.
+    pub pixel_buffers: bool,
     /// The driver compiles a program anew for each mix of textures whose sides are powers of two or not.
     pub recompiles_for_sizes: bool,
     /// The driver loads a uniform anew for each fragment, but a flat input once.
@@ -47,11 +49,13 @@ impl Budget {
 
 /// Each family's name, words in the names of its renderers, and its budget. `docs/benchmarks.md` has the compilers'
 /// figures behind them. The first that matches counts.
-const FAMILIES: [(&str, &[&str], Budget); 4] = [
+const FAMILIES: [(&str, &[&str], Budget); 5] = [
     ("Intel Sandy Bridge", &["SNB", "Sandybridge"], Budget::new(4, 2, 12, 150)),
     ("Intel Ivy Bridge and later", &["Mesa Intel", "Mesa DRI Intel"], Budget::new(4, 4, 20, 300)),
     // Only the kernel driver of the older Radeons has a version of 2.
     ("Radeon HD", &["(DRM 2."], Budget::new(8, 4, 20, 600)),
+    // It has sixteen registers.
+    ("Mali Midgard", &["Mali-T"], Budget::new(2, 1, 9, 80)),
     // With twice as much, the Pi's compiler takes minutes, and a Mali loads most weights from memory.
     ("Raspberry Pi and Mali", &["V3D", "Mali-"], Budget::new(2, 2, 9, 80)),
 ];
@@ -87,6 +91,7 @@ impl Policy {
         band_cells: usize::MAX,
         sample_side: 512,
         long_job: 20_000_000_000_000,
+        pixel_buffers: true,
         recompiles_for_sizes: false,
         slow_uniforms: false,
         slow_texel_fetch: false,
@@ -102,6 +107,7 @@ impl Policy {
         band_cells: 1024,
         sample_side: 128,
         long_job: 600_000_000_000,
+        pixel_buffers: false,
         recompiles_for_sizes: true,
         slow_uniforms: false,
         slow_texel_fetch: true,

@@ -34,14 +34,16 @@ impl Gl {
         std::iter::from_fn(next).take(64).collect()
     }
 
-    /// Does `work`, and returns what the driver said meanwhile. Drivers that work on other threads say nothing there
-    /// unless they are made to wait.
+    /// Does `work`, and returns what the driver said meanwhile. Mesa's compilers tell of spills only if they are made
+    /// to wait. Other drivers never do, so they keep their threads.
     pub fn listening<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<String>) {
         if self.message_log.is_none() {
             return (work(), Vec::new());
         }
         self.messages();
-        unsafe { self.raw.enable(glow::DEBUG_OUTPUT_SYNCHRONOUS) };
+        if self.version.contains("Mesa") {
+            unsafe { self.raw.enable(glow::DEBUG_OUTPUT_SYNCHRONOUS) };
+        }
         let result = work();
         unsafe { self.raw.disable(glow::DEBUG_OUTPUT_SYNCHRONOUS) };
         (result, self.messages())

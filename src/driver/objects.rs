@@ -6,7 +6,7 @@ use std::rc::Rc;
 use glow::HasContext;
 
 use super::Gl;
-use crate::data::error::{Result, ensure};
+use crate::data::error::{Result, bail};
 
 pub struct Buffer {
     gl: Rc<Gl>,
@@ -15,11 +15,15 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    pub(super) fn empty(gl: &Rc<Gl>) -> Result<Self> {
+        gl.adopt(unsafe { gl.raw.create_buffer() }).map(|(gl, raw)| Self { gl, raw, target: glow::ARRAY_BUFFER })
+    }
+
     pub(super) fn new(gl: &Rc<Gl>, target: u32, bytes: &[u8], usage: u32) -> Result<Self> {
-        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_buffer() })?;
-        let buffer = Self { gl, raw, target };
+        let mut buffer = Self::empty(gl)?;
+        buffer.target = target;
         unsafe {
-            buffer.gl.raw.bind_buffer(target, Some(raw));
+            buffer.gl.raw.bind_buffer(target, Some(buffer.raw));
             buffer.gl.raw.buffer_data_u8_slice(target, bytes, usage);
         }
         buffer.gl.check(format_args!("allocating a buffer of {} bytes", bytes.len()))?;
@@ -57,16 +61,31 @@ impl Buffer {
     }
 
     pub fn read_counter(&self) -> Result<u32> {
-        let gl = &self.gl.raw;
-        unsafe {
-            gl.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT);
-            gl.bind_buffer(self.target, Some(self.raw));
-            let mapped = gl.map_buffer_range(self.target, 0, 4, glow::MAP_READ_BIT);
-            ensure!(!mapped.is_null(), Driver, "the driver could not map a buffer");
-            let count = mapped.cast::<u32>().read_unaligned();
-            gl.unmap_buffer(self.target);
-            Ok(count)
-        }
+        let mut count = [0; 4];
+        unsafe { self.gl.raw.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT) };
+        self.read(self.target, &mut count).map(|()| u32::from_ne_bytes(count))
+    }
+
+    /// Does `work` while this is bound to `target`.
+    pub(super) fn bound<T>(&self, target: u32, work: impl FnOnce(&glow::Context) -> T) -> T {
+        unsafe { self.gl.raw.bind_buffer(target, Some(self.raw)) };
+        let result = work(&self.gl.raw);
+        unsafe { self.gl.raw.bind_buffer(target, None) };
+        result
+    }
+
+    /// Waits for whatever writes the buffer, and copies its first bytes.
+    pub(super) fn read(&self, target: u32, bytes: &mut [u8]) -> Result<()> {
+        self.bound(target, |gl| unsafe {
+            let mapped = gl.map_buffer_range(target, 0, bytes.len() as i32, glow::MAP_READ_BIT);
+            if mapped.is_null() {
+                self.gl.check("mapping a buffer")?;
+                bail!(Driver, "the driver could not map a buffer");
+            }
+            bytes.copy_from_slice(std::slice::from_raw_parts(mapped, bytes.len()));
+            gl.unmap_buffer(target);
+            Ok(())
+        })
     }
 }
 

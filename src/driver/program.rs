@@ -6,29 +6,40 @@ use std::rc::Rc;
 use glow::HasContext;
 
 use super::Gl;
-use crate::data::error::{Result, ensure, error};
+use crate::data::error::{Result, bail, error};
 use crate::data::program::{FORWARDED, Shader, Uniform};
 
 pub struct Program {
     pub(super) gl: Rc<Gl>,
     pub(super) raw: glow::Program,
+    stages: Vec<glow::Shader>,
     /// Each uniform's location, unless the compiler dropped it, and the value that it has.
     uniforms: HashMap<String, (Option<glow::UniformLocation>, Option<Uniform>)>,
 }
 
 impl Program {
     fn empty(gl: &Rc<Gl>) -> Result<Self> {
-        gl.adopt(unsafe { gl.raw.create_program() }).map(|(gl, raw)| Self { gl, raw, uniforms: HashMap::new() })
+        gl.adopt(unsafe { gl.raw.create_program() }).map(|(gl, raw)| Self {
+            gl,
+            raw,
+            stages: Vec::new(),
+            uniforms: HashMap::new(),
+        })
     }
 
     pub fn compile(gl: &Rc<Gl>, shader: &Shader) -> Result<Self> {
-        let program = Self::empty(gl)?;
+        Self::start(gl, shader)?.finish(shader)
+    }
+
+    /// Compiles and links without asking how that went, which would make the driver finish first.
+    pub fn start(gl: &Rc<Gl>, shader: &Shader) -> Result<Self> {
+        let mut program = Self::empty(gl)?;
         match &shader.vertex {
             Some(vertex) => {
-                program.attach(glow::VERTEX_SHADER, vertex, "vertex")?;
-                program.attach(glow::FRAGMENT_SHADER, &shader.text, &shader.name)?;
+                program.attach(glow::VERTEX_SHADER, vertex)?;
+                program.attach(glow::FRAGMENT_SHADER, &shader.text)?;
             }
-            None => program.attach(glow::COMPUTE_SHADER, &shader.text, &shader.name)?,
+            None => program.attach(glow::COMPUTE_SHADER, &shader.text)?,
         }
         unsafe {
             gl.raw.bind_attrib_location(program.raw, 0, "corner");
@@ -41,33 +52,39 @@ impl Program {
                 gl.raw.program_binary_retrievable_hint(program.raw, true);
             }
             gl.raw.link_program(program.raw);
-            gl.check(format_args!("compiling the {} shader", shader.name))?;
-            let linked = gl.raw.get_program_link_status(program.raw);
-            ensure!(
-                linked,
-                Compile,
-                "the driver could not link the {} shader: {}",
-                shader.name,
-                gl.raw.get_program_info_log(program.raw).trim()
-            );
         }
         Ok(program)
     }
 
-    fn attach(&self, stage: u32, text: &str, name: &str) -> Result<()> {
+    /// Waits for what [`Program::start`] began.
+    pub fn finish(self, shader: &Shader) -> Result<Self> {
+        let gl = &self.gl.raw;
+        for (&stage, name) in self.stages.iter().rev().zip([&shader.name, "vertex"]) {
+            if !unsafe { gl.get_shader_compile_status(stage) } {
+                let log = unsafe { gl.get_shader_info_log(stage) };
+                bail!(Compile, "the driver could not compile the {name} shader: {}", log.trim());
+            }
+        }
+        self.gl.check(format_args!("compiling the {} shader", shader.name))?;
+        if !unsafe { gl.get_program_link_status(self.raw) } {
+            let log = unsafe { gl.get_program_info_log(self.raw) };
+            bail!(Compile, "the driver could not link the {} shader: {}", shader.name, log.trim());
+        }
+        Ok(self)
+    }
+
+    fn attach(&mut self, stage: u32, text: &str) -> Result<()> {
         let gl = &self.gl.raw;
         unsafe {
             let shader = gl.create_shader(stage).map_err(|cause| error!(Driver, "{cause}"))?;
             gl.shader_source(shader, text);
             gl.compile_shader(shader);
-            let failure = (!gl.get_shader_compile_status(shader)).then(|| gl.get_shader_info_log(shader));
             gl.attach_shader(self.raw, shader);
             // It lives on until the program goes.
             gl.delete_shader(shader);
-            failure.map_or(Ok(()), |log| {
-                Err(error!(Compile, "the driver could not compile the {name} shader: {}", log.trim()))
-            })
+            self.stages.push(shader);
         }
+        Ok(())
     }
 
     /// `None` if the driver no longer accepts what [`Program::binary`] gave.

@@ -24,6 +24,21 @@ pub enum Pixels<'a> {
     Bytes(&'a [u8]),
 }
 
+impl<'a> Pixels<'a> {
+    pub(super) fn scalar(self) -> u32 {
+        if matches!(self, Self::Floats(_)) { glow::FLOAT } else { glow::UNSIGNED_BYTE }
+    }
+
+    /// Just those that fill `area`. It panics if there are fewer, where the driver would read past the end.
+    pub(super) fn bytes(self, area: Area, texture: &Texture) -> &'a [u8] {
+        let count = area.texels() * texture.spec.format.lanes();
+        match self {
+            Self::Floats(values) => bytemuck::cast_slice(&values[..count]),
+            Self::Bytes(values) => &values[..count],
+        }
+    }
+}
+
 pub(super) fn target(kind: TextureKind) -> u32 {
     match kind {
         TextureKind::Array => glow::TEXTURE_2D_ARRAY,
@@ -58,7 +73,7 @@ fn stored_size(spec: TextureSpec, caps: &Caps) -> [usize; 2] {
     if !caps.policy.recompiles_for_sizes || spec.kind != TextureKind::Array {
         return [spec.width, spec.height];
     }
-    let width = if spec.width < 4 { 3 } else { 4 * (spec.width.div_ceil(4) | 1).max(3) };
+    let width = (4 * (spec.width.div_ceil(4) | 1)).max(5);
     let height = if spec.height.is_power_of_two() { (spec.height + 1).max(3) } else { spec.height };
     [width, height].map(|length| length.min(caps.texture_size))
 }
@@ -128,14 +143,13 @@ impl Texture {
     }
 
     pub fn write(&self, layer: usize, area: Area, pixels: Pixels) {
-        let (scalar, count, bytes) = match pixels {
-            Pixels::Floats(values) => (glow::FLOAT, values.len(), bytemuck::cast_slice(values)),
-            Pixels::Bytes(values) => (glow::UNSIGNED_BYTE, values.len(), values),
-        };
-        assert!(count >= area.texels() * self.spec.format.lanes(), "the driver would read past the end");
+        self.write_from(layer, area, pixels.scalar(), PixelUnpackData::Slice(Some(pixels.bytes(area, self))));
+    }
+
+    pub(super) fn write_from(&self, layer: usize, area: Area, scalar: u32, data: PixelUnpackData) {
         self.bind(0);
         let (gl, target, lanes) = (&self.gl.raw, target(self.spec.kind), lane_format(self.spec.format.lanes()));
-        let ([x, y, width, height], data) = (corners(area), PixelUnpackData::Slice(Some(bytes)));
+        let [x, y, width, height] = corners(area);
         match self.spec.kind {
             TextureKind::Array => unsafe {
                 gl.tex_sub_image_3d(target, 0, x, y, layer as i32, width, height, 1, lanes, scalar, data)
@@ -237,9 +251,12 @@ impl Framebuffer {
     /// Reads an area of the first draw buffer.
     pub fn read(&self, area: Area, lanes: usize, values: &mut [f32]) {
         assert!(values.len() >= area.texels() * lanes, "the driver would write past the end");
+        self.read_into(area, lanes, PixelPackData::Slice(Some(bytemuck::cast_slice_mut(values))));
+    }
+
+    pub(super) fn read_into(&self, area: Area, lanes: usize, data: PixelPackData) {
         self.bind();
-        let ([x, y, width, height], data) =
-            (corners(area), PixelPackData::Slice(Some(bytemuck::cast_slice_mut(values))));
+        let [x, y, width, height] = corners(area);
         unsafe { self.gl.raw.read_pixels(x, y, width, height, lane_format(lanes), glow::FLOAT, data) }
     }
 }

@@ -37,7 +37,7 @@ pub use planes::Edge;
 pub use yuv::{Chroma, Matrix, Yuv};
 
 use crate::api::model::Model;
-use crate::api::session::Session;
+use crate::api::session::{Pending, Session};
 use crate::data::error::{Result, ensure};
 use crate::data::picture::Picture;
 use geometry::Geometry;
@@ -203,9 +203,18 @@ impl Effect {
     /// # Errors
     /// Those of [`Session::run_picture`]; also if the result shows that the session has another model.
     pub fn apply(&self, session: &mut Session, picture: &Picture) -> Result<Picture> {
-        let mut run = |part: &Picture| {
-            let result = session.run_picture(part)?;
-            let channels = self.colours.map_or(part.channels(), |colours| colours + 1 - part.channels() % 2);
+        self.submit(session, picture)?.collect()
+    }
+
+    /// [`Effect::apply`] in the manner of [`Session::submit_picture`]. A picture that is cut into windows is waited for.
+    ///
+    /// # Errors
+    /// As [`Effect::apply`], though some come only from collecting.
+    pub fn submit(&self, session: &mut Session, picture: &Picture) -> Result<Pending<Picture>> {
+        let mut submit = |part: &Picture| {
+            let pending = session.submit_picture(part)?;
+            let (result, channels) =
+                (&pending.result, self.colours.map_or(part.channels(), |colours| colours + 1 - part.channels() % 2));
             ensure!(
                 ([result.width(), result.height()], result.channels())
                     == (self.size_of([part.width(), part.height()]), channels),
@@ -213,11 +222,13 @@ impl Effect {
                 "the session has another model than this effect: it makes {result:?} of {part:?}, at a scale of {}",
                 self.scale
             );
-            Ok(result)
+            Ok(pending)
         };
         match self.windows {
-            Some(windows) => windows.run(picture, self.scale, &self.model, run),
-            None => run(picture),
+            Some(windows) => {
+                windows.run(picture, self.scale, &self.model, |part| submit(part)?.collect()).map(Pending::ready)
+            }
+            None => submit(picture),
         }
     }
 }

@@ -50,11 +50,12 @@ impl Planner<'_> {
         Ok((texture, self.layout(dims, [1, 1], true)?))
     }
 
-    /// As many as there are sums and targets for, since all share the fetches of their rows.
+    /// As many as there are sums and targets for, since all share the fetches of their rows. The four terms at hand
+    /// take registers too.
     fn product_columns(&self, node: &Node) -> usize {
         let caps = &self.settings.caps;
-        let most = caps.policy.budget.map_or(8, |budget| budget.sums.min(4)).min(registers(self.settings.engine, caps));
-        most.min(node.untiled[3].next_power_of_two())
+        let most = caps.policy.budget.map_or(8, |budget| if budget.pixels == 1 { 1 } else { budget.sums.min(4) });
+        most.min(registers(self.settings.engine, caps)).min(node.untiled[3].next_power_of_two())
     }
 
     fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {

@@ -15,7 +15,7 @@ use crate::data::options::{Engine, Precision, Profile};
 use crate::data::policy::{Order, Policy};
 use crate::data::program::Mode;
 use crate::driver::{self, Gl};
-use crate::plan::{Choices, Plan, Settings, Variant};
+use crate::plan::{Choices, Piece, Plan, Settings, Variant};
 
 /// The same kind of layer, with other channels, sizes and steps.
 fn varied(kind: Kind, runner: &mut TestRunner) -> Kind {
@@ -100,14 +100,14 @@ variant_tests! {
     compute_variants_for_a_gpu: None, Compute, Some(Policy::GPU);
 }
 
-/// Two bands with spare rows, and more output groups than are held at once; also in the layouts made for a GPU.
+/// Several bands with spare rows, and a last bundle that is not full; also in the layouts made for a GPU.
 #[test]
 fn stages_join_their_bands_and_bundles() {
     let gl = driver::open(None, None).unwrap();
     let kind = Kind { input: [2, 5, 89, 98], outputs: 69, pads: [1; 4], ..PLAIN };
     let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
     let like_a_gpu = Caps {
-        policy: Policy { planes: Policy::GPU.planes, band_cells: usize::MAX, ..gl.caps.policy },
+        policy: Policy { planes: Policy::GPU.planes, band_cells: 512, ..gl.caps.policy },
         texture_size: 1024,
         ..gl.caps.clone()
     };
@@ -121,6 +121,26 @@ fn stages_join_their_bands_and_bundles() {
             let plan = solve(&problem, variant, engine, (&gl, caps), None);
             let spreads = plan.passes().filter(|pass| pass.setup.shader.name == "staged_spread");
             assert!(spreads.filter(|pass| pass.layers.start == 0).count() > 1, "{variant:?} ran in one band");
+        }
+    }
+}
+
+/// Stacks that lie side by side: all of a large tensor's, and a few of a tiny one's with spare ones at the end.
+#[test]
+fn stacks_lie_side_by_side() {
+    let gl = driver::open(None, None).unwrap();
+    let like_a_gpu = Caps { policy: Policy::GPU, ..gl.caps.clone() };
+    for (input, outputs, kernel) in
+        [([1, 6, 75, 83], 30, 1), ([1, 6, 75, 83], 26, 2), ([1, 9, 1, 1], 37, 1), ([3, 9, 1, 2], 37, 1)]
+    {
+        let kind = Kind { input, outputs, kernel: [kernel; 2], pads: [0; 4], ..PLAIN };
+        let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
+        for caps in [&gl.caps, &like_a_gpu].into_iter().take(if input[2] == 1 { 2 } else { 1 }) {
+            let variant = variants(&problem.graph, Engine::Fragment, caps)[0];
+            let plan = solve(&problem, variant, Engine::Fragment, (&gl, caps), None);
+            let Piece::Packed { layout, .. } = plan.layers.last().unwrap().result[0] else { panic!("it is packed") };
+            let widths: Vec<_> = plan.passes().map(|pass| pass.area.width).collect();
+            assert!(matches!(widths[..], [width] if width > layout.width || input[0] > 1), "{input:?}: {widths:?}");
         }
     }
 }

@@ -26,6 +26,7 @@ mod live;
 mod media;
 mod net;
 mod operators;
+mod pending;
 mod pictures;
 mod precision;
 mod promise;

@@ -3,11 +3,13 @@
 mod built;
 mod compile;
 mod legs;
+mod pending;
 mod textures;
 
 use smallvec::{SmallVec, smallvec};
 
 use self::built::{Built, Given};
+pub use self::pending::Pending;
 use super::device::Device;
 use super::model::Model;
 use crate::data::error::{Result, ensure};
@@ -99,9 +101,7 @@ impl Session {
     }
 
     pub(crate) fn run_watched(&mut self, inputs: &[TensorView], watcher: &mut Watcher) -> Result<Vec<Tensor>> {
-        let built = self.build_for(inputs)?;
-        let mut outputs =
-            built.outputs().iter().map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
+        let mut outputs = self.blank_outputs(inputs)?;
         self.execute_on(inputs, outputs.iter_mut().map(Tensor::data_mut), watcher)?;
         Ok(outputs)
     }
@@ -188,6 +188,10 @@ impl Session {
         let mut estimate = legs::estimate(self.runner.as_mut(), &built.graph)?;
         estimate.output_shapes.truncate(built.outputs().len());
         Ok(earlier.iter().fold(estimate, legs::together))
+    }
+
+    fn blank_outputs(&mut self, inputs: &[TensorView]) -> Result<Vec<Tensor>> {
+        self.build_for(inputs)?.outputs().iter().map(|output| Tensor::zeros(output.shape.clone())).collect()
     }
 
     fn build_for(&mut self, inputs: &[TensorView]) -> Result<&Built> {

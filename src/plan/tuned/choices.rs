@@ -152,12 +152,16 @@ fn software_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, def
     let direct = if wide { Variant::Wide } else { Variant::Direct };
     let (registers, pixels) = (registers(engine, caps), dims[0] * dims[2] * dims[3]);
     let with = |groups: usize, pixels: usize| Portion { groups, cell: cell(conv, pixels), ..usual };
+    let mut all = Vec::new();
+    if caps.block_bytes > 0 {
+        all.push(direct(Portion { weights: Weights::Block { turns: 4 }, ..usual }, Order::ByTap));
+    }
     if dims[2] * dims[3] < SMALL_MAP {
-        return Vec::new();
+        return all;
     }
     let groups = most_groups(conv).min(2).min(registers);
     let broad = with(groups, (registers / groups).min(8));
-    let mut all = vec![direct(broad, Order::ByTap)];
+    all.push(direct(broad, Order::ByTap));
     all.extend((engine.is_compute() && can_share(conv, broad)).then_some(Variant::Shared(broad)));
 
     let winograd = suits_winograd(conv, dims, engine, caps);

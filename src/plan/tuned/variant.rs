@@ -100,6 +100,11 @@ impl Variant {
         }
     }
 
+    /// Whether it is one of Winograd's.
+    pub fn transforms(&self) -> bool {
+        matches!(self, Self::Winograd { .. } | Self::Staged(_))
+    }
+
     pub fn order(&self) -> Order {
         if let Self::Direct(_, order) | Self::Wide(_, order) = *self { order } else { Order::ByTap }
     }

@@ -1,9 +1,16 @@
-//! Results that were read back, and wait to be unpacked until the GPU is busy with the next tile.
+//! Results that are on their way back, and are unpacked and checked only once the GPU has other work.
 
+use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::{Rc, Weak};
 
+use super::Executor;
+use super::receipts::Receipts;
+use super::transfer::Tray;
 use crate::data::error::Result;
 use crate::data::memory::{Region, Sink, Texels};
+use crate::driver::{Fence, Gl};
+use crate::plan::Plan;
 
 /// Where the texels of one group of channels belong.
 pub struct Parcel {
@@ -25,39 +32,55 @@ impl Parcel {
     }
 }
 
-#[derive(Default)]
+/// All that one run of a plan leaves to be done. An executor keeps a ring of these.
+pub struct Batch {
+    pub receipts: Receipts,
+    /// Each with its output, and in the tray of the same index.
+    pub parcels: Vec<(usize, Parcel)>,
+    pub trays: Vec<Tray>,
+    pub scratch: Vec<f32>,
+}
+
+impl Batch {
+    pub fn new(gl: &Rc<Gl>) -> Self {
+        Self { receipts: Receipts::new(gl), parcels: Vec::new(), trays: Vec::new(), scratch: Vec::new() }
+    }
+}
+
+/// A batch that the GPU may still be working on.
 pub struct Backlog {
-    /// Another tile follows. If none does, texels are stored at once, while they are in the CPU's cache.
-    pub open: bool,
-    /// Each with its output and its values.
-    waiting: Vec<(usize, Parcel, Vec<f32>)>,
-    spare: Vec<Vec<f32>>,
-    scratch: Vec<f32>,
+    gl: Rc<Gl>,
+    plan: Rc<Plan>,
+    batch: Batch,
+    fence: Option<Fence>,
+    spare: Weak<RefCell<Vec<Batch>>>,
+}
+
+impl Executor {
+    /// Hands over what the last run of `plan` left waiting.
+    pub fn backlog(&mut self, plan: Rc<Plan>) -> Result<Backlog> {
+        let next = self.spare_batches.borrow_mut().pop().unwrap_or_else(|| Batch::new(&self.gl));
+        let (batch, spare) = (std::mem::replace(&mut self.batch, next), Rc::downgrade(&self.spare_batches));
+        Ok(Backlog { gl: self.gl.clone(), plan, batch, fence: Fence::after_all(&self.gl)?, spare })
+    }
 }
 
 impl Backlog {
-    /// Drops what a failed run left.
-    pub fn clear(&mut self) {
-        self.waiting.clear();
+    /// Whether storing would not have to wait, as far as the driver can tell.
+    pub fn is_ready(&self) -> Result<bool> {
+        self.gl.enter().map(|_entered| self.fence.as_ref().is_none_or(Fence::is_passed))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
-    }
-
-    /// If the parcel has to wait, its `values` are exchanged for a spare buffer.
-    pub fn deliver(&mut self, output: usize, parcel: Parcel, values: &mut Vec<f32>, sinks: &mut [Sink]) -> Result<()> {
-        if !self.open {
-            return parcel.store(values, &mut sinks[output], &mut self.scratch);
+    pub fn store(mut self, sinks: &mut [Sink]) -> Result<()> {
+        let _entered = self.gl.enter()?;
+        let Batch { receipts, parcels, trays, scratch } = &mut self.batch;
+        receipts.settle(&self.plan, &mut Vec::new())?;
+        for ((output, parcel), tray) in parcels.drain(..).zip(trays) {
+            parcel.store(tray.values()?, &mut sinks[output], scratch)?;
         }
-        self.waiting.push((output, parcel, std::mem::replace(values, self.spare.pop().unwrap_or_default())));
-        Ok(())
-    }
-
-    pub fn store(&mut self, sinks: &mut [Sink]) -> Result<()> {
-        for (output, parcel, values) in self.waiting.drain(..) {
-            parcel.store(&values, &mut sinks[output], &mut self.scratch)?;
-            self.spare.push(values);
+        self.fence = None;
+        if let Some(spare) = self.spare.upgrade() {
+            spare.borrow_mut().push(self.batch);
         }
         Ok(())
     }

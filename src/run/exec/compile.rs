@@ -55,9 +55,9 @@ impl Executor {
             };
             let mut messages = std::mem::take(&mut self.programs.said);
             if refusal.is_none() {
-                let waived = std::mem::replace(&mut self.receipts.waived, true);
+                let waived = std::mem::replace(&mut self.batch.receipts.waived, true);
                 let (drawn, said) = gl.listening(|| self.pass(&row, step.layer).map(|()| gl.finish()));
-                self.receipts.waived = waived;
+                self.batch.receipts.waived = waived;
                 drawn?;
                 messages.extend(said);
             }

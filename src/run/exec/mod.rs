@@ -8,13 +8,15 @@ mod store;
 mod transfer;
 mod witness;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use self::backlog::Backlog;
+use self::backlog::Batch;
 pub use self::compile::Compiled;
 pub use self::programs::Programs;
-use self::receipts::Receipts;
 use self::store::Store;
+use self::transfer::{Destination, Tray};
 pub use self::witness::Witness;
 use crate::data::error::{ErrorKind, Result};
 use crate::data::memory::{Sink, Source};
@@ -30,12 +32,23 @@ pub struct Executor {
     pub gl: Rc<Gl>,
     pub programs: Programs,
     store: Store,
-    receipts: Receipts,
+    batch: Batch,
+    spare_batches: Rc<RefCell<Vec<Batch>>>,
     geometry: Geometry,
     /// The layers whose shaders the driver refused, spilled or did not draw, until someone takes them.
     pub misfits: Vec<usize>,
-    /// Texels on their way up or down.
-    in_transit: Vec<f32>,
+    upwards: Tray,
+    downwards: Tray,
+}
+
+/// What a run leaves for [`Executor::backlog`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaves {
+    Nothing,
+    /// The unpacking of its results.
+    Parcels,
+    /// That and its receipts, so that it never waits for the GPU.
+    Everything,
 }
 
 impl Executor {
@@ -45,16 +58,20 @@ impl Executor {
             gl: gl.clone(),
             programs,
             store: Store::new(gl),
-            receipts: Receipts::new(gl),
+            batch: Batch::new(gl),
+            spare_batches: Rc::default(),
             geometry,
             misfits: Vec::new(),
-            in_transit: Vec::new(),
+            upwards: Tray::new(gl)?,
+            downwards: Tray::default(),
         })
     }
 
     /// Compiles, allocates and uploads whatever `plan` needs and is not there yet.
     pub fn prepare(&mut self, plan: &Plan) -> Result<()> {
         self.store.assign(&plan.textures)?;
+        // Many drivers compile on other threads, for as long as nobody asks how it went.
+        plan.passes().try_for_each(|pass| self.programs.start(&pass.setup.shader))?;
         for step in &plan.steps {
             if let Action::Pass(pass) = &step.action {
                 let ready =
@@ -71,20 +88,20 @@ impl Executor {
 
     /// Runs the plan that was prepared last.
     pub fn run(&mut self, plan: &Plan, inputs: &[Source], outputs: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
-        self.run_tile(plan, inputs, outputs, &mut Backlog::default(), watcher)
+        self.run_tile(plan, inputs, outputs, (&mut None, Leaves::Nothing), watcher)
     }
 
-    /// The same for one of several plans with the same outputs, which are whole once `backlog` is stored.
+    /// The same for one of several plans with the same outputs, of which the one before may have left `earlier`.
     pub fn run_tile(
         &mut self,
         plan: &Plan,
         inputs: &[Source],
         outputs: &mut [Sink],
-        backlog: &mut Backlog,
+        (earlier, leaves): (&mut Option<Backlog>, Leaves),
         watcher: &mut Watcher,
     ) -> Result<()> {
-        self.receipts.forget();
-        let mut inherited = !backlog.is_empty();
+        self.batch.receipts.forget();
+        self.batch.parcels.clear();
         let mut unflushed = 0;
         for (index, step) in plan.steps.iter().enumerate() {
             match &step.action {
@@ -97,8 +114,8 @@ impl Executor {
                     }
                     unflushed += pass.work();
                     self.pass(pass, step.layer)?;
-                    if self.receipts.is_full() {
-                        self.receipts.settle(plan, &mut self.misfits)?;
+                    if self.batch.receipts.is_full() {
+                        self.batch.receipts.settle(plan, &mut self.misfits)?;
                     }
                 }
                 Action::Clear { texture } => self.store.framebuffer(*texture, 0..1)?.clear(),
@@ -108,20 +125,28 @@ impl Executor {
                 }
                 Action::Barrier => self.gl.barrier(),
                 Action::Download { output, region, from, corner } => {
-                    // Reading waits for the draws, so this is the time to unpack the tile before.
-                    if std::mem::take(&mut inherited) {
+                    // The GPU has all its work, and reading may wait for that. So this is the time for the tile before.
+                    if let Some(earlier) = earlier.take() {
                         self.gl.flush();
-                        backlog.store(outputs)?;
+                        earlier.store(outputs)?;
                     }
-                    let deliver = |parcel, values: &mut _| backlog.deliver(*output, parcel, values, outputs);
-                    let stored = self.download(from, *corner, region, deliver);
+                    let to = match leaves {
+                        Leaves::Nothing => Destination::Sink(&mut outputs[*output]),
+                        Leaves::Parcels | Leaves::Everything => Destination::Waiting(*output),
+                    };
+                    let stored = self.download(from, *corner, region, to);
                     // A draw that went wrong explains a bad value better than the value does.
-                    stored.map_err(|error| self.receipts.settle(plan, &mut self.misfits).err().unwrap_or(error))?;
+                    stored
+                        .map_err(|error| self.batch.receipts.settle(plan, &mut self.misfits).err().unwrap_or(error))?;
                 }
             }
             watcher(self, plan, index)?;
         }
-        self.receipts.settle(plan, &mut self.misfits)
+        earlier.take().map_or(Ok(()), |earlier| earlier.store(outputs))?;
+        if leaves == Leaves::Everything {
+            return self.gl.check("running the model");
+        }
+        self.batch.receipts.settle(plan, &mut self.misfits)
     }
 
     fn pass(&mut self, pass: &Pass, layer: usize) -> Result<()> {
@@ -143,12 +168,12 @@ impl Executor {
             self.store.texture(pass.target).bind_image(0, true);
             pass.setup.image.into_iter().for_each(|texture| self.store.texture(texture).bind_image(1, false));
             bind_textures(&self.store);
-            self.receipts.dispatch(|| self.gl.dispatch(area, group_size))
+            self.batch.receipts.dispatch(|| self.gl.dispatch(area, group_size))
         } else {
             self.store.framebuffer(pass.target, pass.layers.clone())?.bind();
             let (framebuffer, target) = self.store.target(pass);
             // Writing a mark takes a texture unit, so the draw binds its own afterwards.
-            self.receipts.draw(pass, layer, framebuffer, target, || {
+            self.batch.receipts.draw(pass, layer, framebuffer, target, || {
                 bind_textures(&self.store);
                 self.geometry.draw(pass.area, pass.mode);
             })
@@ -158,7 +183,7 @@ impl Executor {
     /// Gives the plans that follow a host's texture to draw to, or none. Unless `checked`, they never wait for the GPU.
     pub fn aim_at(&mut self, host_target: Option<Rc<Framebuffer>>, checked: bool) {
         self.store.host_target = host_target;
-        self.receipts.waived = !checked;
+        self.batch.receipts.waived = !checked;
     }
 
     /// Says whether the plans that follow will come again, so that textures should grow to suit them all.
@@ -176,5 +201,7 @@ impl Executor {
         let host_target = self.store.host_target.take();
         self.store = Store::new(&self.gl);
         self.store.host_target = host_target;
+        self.batch.trays.clear();
+        self.spare_batches.borrow_mut().clear();
     }
 }

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::transfer::write_packed;
+use super::transfer::{Tray, write_packed};
 use crate::data::error::Result;
 use crate::data::memory::{Region, Source};
 use crate::data::op::{Blob, strides_of};
@@ -118,7 +118,7 @@ impl Store {
         match (binding, &texture) {
             (Binding::Constant(values, layout), Some(texture)) => {
                 let region = Region { strides: strides_of(layout.dims, false), origin: [0, 0], dims: layout.dims };
-                write_packed(texture, layout, Source::F32(values), &region, &mut Vec::new());
+                write_packed(texture, layout, Source::F32(values), &region, &mut Tray::default());
             }
             (Binding::List(values), Some(texture)) => {
                 for (row, values) in values.chunks(4 * LIST_SIDE).enumerate() {

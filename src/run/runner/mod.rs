@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use self::misfits::Misfits;
-use super::exec::{Backlog, Compiled, Executor, Programs, Watcher};
+use super::exec::{Backlog, Compiled, Executor, Leaves, Programs, Watcher};
 use super::tune::{self, Subject, Tuner};
 use super::verify::Verifier;
 use crate::data::error::{ErrorKind, Result};
@@ -69,7 +69,9 @@ pub struct Runner {
     settings: Settings,
     choices: Choices,
     memo: Memo,
-    backlog: Backlog,
+    /// What the last tile left, and whether the last of all may leave anything.
+    backlog: Option<Backlog>,
+    submitting: bool,
     tuner: Tuner,
     misfits: Misfits,
     /// A run with the current choices has succeeded, so a dropped draw is no fault of its shader.
@@ -103,7 +105,8 @@ impl Runner {
             memo: Memo::new(&caps),
             settings: Settings { caps, engine: options.engine, precision, byte_input: false },
             choices: Choices::default(),
-            backlog: Backlog::default(),
+            backlog: None,
+            submitting: false,
             misfits: Misfits::new(cache.clone(), options.engine),
             proven: false,
             tuner: Tuner::new(cache),
@@ -234,6 +237,14 @@ impl Runner {
         Ok(())
     }
 
+    /// As [`Runner::run`], but the sinks are whole only once what this returns is stored in them.
+    pub fn submit(&mut self, graph: &Graph, sources: &[Source], sinks: &mut [Sink]) -> Result<Option<Backlog>> {
+        self.submitting = self.sweeps.is_none();
+        let result = self.run(graph, sources, sinks, &mut |_, _, _| Ok(()));
+        self.submitting = false;
+        result.map(|()| self.backlog.take())
+    }
+
     fn run_tiles(
         &mut self,
         graph: &Graph,
@@ -241,10 +252,9 @@ impl Runner {
         sinks: &mut [Sink],
         watcher: &mut Watcher,
     ) -> Result<()> {
-        self.backlog.clear();
+        self.backlog = None;
         self.executor.expect_repeats(self.connection.is_some() || !self.plans.is_empty());
         for tile in 0..self.tiling.count() {
-            self.backlog.open = tile + 1 < self.tiling.count();
             loop {
                 let plan = self.plan(graph, tile)?;
                 let prepared = self.executor.prepare(&plan);
@@ -257,24 +267,33 @@ impl Runner {
                 }
             }
         }
-        self.backlog.store(sinks)
+        Ok(())
     }
 
     fn run_tile(
         &mut self,
         graph: &Graph,
         tile: usize,
-        plan: &Plan,
+        plan: &Rc<Plan>,
         (sources, sinks): (&[Source], &mut [Sink]),
         watcher: &mut Watcher,
     ) -> Result<()> {
         let verifier = || Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision);
         let verifier = self.options.verify.then(verifier).transpose()?;
-        self.executor.run_tile(plan, sources, sinks, &mut self.backlog, &mut |executor, plan, step| {
+        let leaves = match tile + 1 < self.tiling.count() || self.submitting {
+            true if self.connection.is_some() => Leaves::Nothing,
+            // The first draws of a shader may call for a smaller one.
+            true if tile == 0 && !self.proven => Leaves::Parcels,
+            true => Leaves::Everything,
+            false => Leaves::Nothing,
+        };
+        self.executor.run_tile(plan, sources, sinks, (&mut self.backlog, leaves), &mut |executor, plan, step| {
             self.options.interrupt.check()?;
             verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
             watcher(executor, plan, step)
-        })
+        })?;
+        self.backlog = (leaves != Leaves::Nothing).then(|| self.executor.backlog(plan.clone())).transpose()?;
+        Ok(())
     }
 
     /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.

@@ -134,7 +134,9 @@ impl Tuner {
         let (name, mut in_time) = (model_name(graph, settings), true);
         let mut built: Vec<(u64, Variant)> = self.read(&name);
         for &(node, conv) in &family.layers {
-            let suitable = candidates(conv, node.dims, settings.engine, &settings.caps);
+            let mut suitable = candidates(conv, node.dims, settings.engine, &settings.caps);
+            // Transforms round, so sums of integers would no longer be exact.
+            suitable.retain(|variant| !variant.transforms() || !(node.exact || node.formula.jumps()));
             for &(_, variant) in ranking.iter().filter(|(_, variant)| suitable.contains(variant)) {
                 let mut with = choices.clone();
                 with.set(node, conv, variant);
@@ -183,7 +185,7 @@ impl Subject<'_> {
 }
 
 fn is_bold(variant: Variant) -> bool {
-    matches!(variant, Variant::Winograd { .. } | Variant::Staged(_)) || variant.portion().weights.is_literal()
+    variant.transforms() || variant.portion().weights.is_literal()
 }
 
 /// Those with the most work first.

@@ -15,8 +15,8 @@ use std::iter;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use fragconv::Picture;
 use fragconv::imaging::Yuv;
+use fragconv::{Pending, Picture};
 use log::{info, warn};
 
 pub use container::{Container, MATROSKA, Y4M};
@@ -88,7 +88,7 @@ impl Video {
         (path, container): (&Path, &Container),
         size: [usize; 2],
         wishes: &Wishes,
-        mut work: impl FnMut(&Picture) -> Result<Picture>,
+        mut work: impl FnMut(&Picture) -> Result<Pending<Picture>>,
     ) -> Result<()> {
         let Self { clip, name, source, frames: count } = self;
         let (resized, shown) = (clip.resized(size), if path == PIPE { Path::new("stdout") } else { path });
@@ -102,8 +102,10 @@ impl Video {
             overlap(
                 frames.zip(1..),
                 |(frame, number)| {
-                    let result = frame.and_then(|(picture, time)| Ok((work(&picture)?, time)));
-                    result.with_context(|| format!("{name}: frame {number}"))
+                    let place = format!("{name}: frame {number}");
+                    let submitted = frame.and_then(|(picture, time)| Ok((work(&picture)?, time)));
+                    let (pending, time) = submitted.context(place.clone())?;
+                    Ok(move || Ok((pending.collect().context(place)?, time)))
                 },
                 |frame| write(frame).map(|()| bar.inc(1)).with_context(|| cannot_write(shown)),
             )

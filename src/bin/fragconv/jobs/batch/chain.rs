@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use fragconv::imaging::{Denoise, Edge, Effect, Yuv};
-use fragconv::{Picture, Session};
+use fragconv::{Pending, Picture, Session};
 
 use crate::files::picture::MAX_PIXELS;
 use crate::jobs::engine::Backend;
@@ -166,9 +166,10 @@ impl<'a> Pipelines<'a> {
 }
 
 impl Pipeline {
-    pub fn apply(&mut self, picture: &Picture) -> Result<Picture> {
+    /// Waits for all effects but the last.
+    pub fn submit(&mut self, picture: &Picture) -> Result<Pending<Picture>> {
         let ((effect, session), rest) = self.0.split_first_mut().expect("a pipeline has an effect");
-        let first = effect.apply(session, picture)?;
-        Ok(rest.iter_mut().try_fold(first, |picture, (effect, session)| effect.apply(session, &picture))?)
+        let first = effect.submit(session, picture)?;
+        Ok(rest.iter_mut().try_fold(first, |pending, (effect, session)| effect.submit(session, &pending.collect()?))?)
     }
 }

@@ -224,7 +224,7 @@ fn run_video(
     }
     let (pipeline, size) =
         pipelines.get(&Subject { size: video.size(), jpeg_quality: None, yuv: video.yuv()?, is_video: true })?;
-    video.convert(output, size, wishes, |frame| pipeline.apply(frame))
+    video.convert(output, size, wishes, |frame| pipeline.submit(frame))
 }
 
 /// Each plane of the last two axes is a grey picture of its own.

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use fragconv::{Pending, Picture};
 use log::warn;
 
 use super::chain::{Pipelines, Subject};
@@ -38,7 +39,9 @@ pub fn run(
                     surviving(|| animate(animation, &path, format, pipelines, wishes)).map(|()| None)
                 }
             });
-            Ok((path, format, result.context(name)))
+            let collect =
+                |(photo, pending): (Photo, Pending<Picture>)| Ok(Photo { picture: pending.collect()?, ..photo });
+            Ok(move || Ok((path, format, result.and_then(|still| still.map(collect).transpose()).context(name))))
         },
         |(path, format, result)| {
             let quality = wishes.quality.unwrap_or(DEFAULT_QUALITY);
@@ -52,7 +55,13 @@ fn surviving<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("the decoder gave up on this file")))
 }
 
-fn process(mut photo: Photo, format: Format, pipelines: &mut Pipelines, wishes: &Wishes) -> Result<Photo> {
+/// The photo with its new metadata, and its new picture.
+fn process(
+    mut photo: Photo,
+    format: Format,
+    pipelines: &mut Pipelines,
+    wishes: &Wishes,
+) -> Result<(Photo, Pending<Picture>)> {
     let size = [photo.picture.width(), photo.picture.height()];
     let (pipeline, new_size) =
         pipelines.get(&Subject { size, jpeg_quality: photo.metadata.jpeg_quality, ..Subject::default() })?;
@@ -60,12 +69,12 @@ fn process(mut photo: Photo, format: Format, pipelines: &mut Pipelines, wishes: 
     if format == Format::Exr {
         photo.picture = picture::in_floats(&photo.picture)?;
     }
-    photo.picture = pipeline.apply(&photo.picture)?;
+    let pending = pipeline.submit(&photo.picture)?;
     photo.metadata.resize(size, new_size);
     if wishes.strip {
         photo.metadata.strip();
     }
-    Ok(photo)
+    Ok((photo, pending))
 }
 
 fn animate(
@@ -82,7 +91,7 @@ fn animate(
         animation.metadata.strip();
     }
     let mut encoded = Vec::new();
-    let losses = animation.convert(format, size, &mut encoded, |frame| pipeline.apply(frame))?;
+    let losses = animation.convert(format, size, &mut encoded, |frame| pipeline.submit(frame))?;
     deliver(&encoded, losses, path)
 }
 

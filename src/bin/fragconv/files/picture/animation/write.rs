@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use fragconv::Picture;
+use fragconv::{Pending, Picture};
 use image::{ColorType, Delay, DynamicImage};
 use img_parts::webp::{CHUNK_ANIM, CHUNK_ANMF};
 
@@ -21,7 +21,7 @@ impl Animation {
         format: Format,
         size: [usize; 2],
         mut sink: impl Write + Send,
-        work: impl FnMut(&Picture) -> Result<Picture>,
+        work: impl FnMut(&Picture) -> Result<Pending<Picture>>,
     ) -> Result<Vec<String>> {
         let (size, mut losses) = (size.map(|side| side as u32), self.metadata.losses(format));
         let profile = self.profile.clone().and_then(|profile| fit_profile(profile, true, format, &mut losses));
@@ -74,7 +74,7 @@ impl Animation {
 
     fn each_frame(
         &self,
-        mut work: impl FnMut(&Picture) -> Result<Picture>,
+        mut work: impl FnMut(&Picture) -> Result<Pending<Picture>>,
         mut write: impl FnMut(DynamicImage, Delay) -> Result<()> + Send,
     ) -> Result<()> {
         let (mut frames, bar) = (self.decoded()?, progress::bar(Some(self.frames.into()), "frames"));
@@ -83,7 +83,10 @@ impl Animation {
             // The decoders cannot move to another thread.
             |number| {
                 let frame = frames.next().expect("there are as many frames as numbers");
-                frame.and_then(|(frame, delay)| Ok((work(&frame)?, delay))).with_context(|| format!("frame {number}"))
+                let place = move || format!("frame {number}");
+                let (pending, delay) =
+                    frame.and_then(|(frame, delay)| Ok((work(&frame)?, delay))).with_context(place)?;
+                Ok(move || Ok((pending.collect().with_context(place)?, delay)))
             },
             |(frame, delay)| {
                 bar.inc(1);

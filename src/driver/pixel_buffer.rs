@@ -1,0 +1,77 @@
+//! Transfers that do not wait for the GPU, and fences that tell when it has got somewhere.
+
+use std::rc::Rc;
+
+use glow::{HasContext, PixelPackData, PixelUnpackData};
+
+use super::{Buffer, Framebuffer, Gl, Pixels, Texture};
+use crate::data::error::Result;
+use crate::data::texture::Area;
+
+/// Holds texels on their way up or down. It is bound only within a call, since while it is, every pointer to pixels
+/// counts as an offset into it.
+pub struct PixelBuffer {
+    buffer: Buffer,
+    /// In floats.
+    room: usize,
+}
+
+impl PixelBuffer {
+    pub fn new(gl: &Rc<Gl>) -> Result<Self> {
+        Buffer::empty(gl).map(|buffer| Self { buffer, room: 0 })
+    }
+
+    /// As [`Texture::write`]. Each call gets new storage, so the driver keeps a ring of those that are still in use.
+    pub fn upload(&self, texture: &Texture, layer: usize, area: Area, pixels: Pixels) {
+        self.buffer.bound(glow::PIXEL_UNPACK_BUFFER, |gl| unsafe {
+            gl.buffer_data_u8_slice(glow::PIXEL_UNPACK_BUFFER, pixels.bytes(area, texture), glow::STREAM_DRAW);
+            texture.write_from(layer, area, pixels.scalar(), PixelUnpackData::BufferOffset(0));
+        });
+    }
+
+    /// Makes room for so many floats. What it held is lost.
+    pub fn reserve(&mut self, floats: usize) {
+        if floats > self.room {
+            self.room = floats;
+            self.buffer.bound(glow::PIXEL_PACK_BUFFER, |gl| unsafe {
+                gl.buffer_data_size(glow::PIXEL_PACK_BUFFER, 4 * floats as i32, glow::STREAM_READ)
+            });
+        }
+    }
+
+    /// Queues a copy of an area to the floats from `start` on.
+    pub fn request(&self, framebuffer: &Framebuffer, area: Area, lanes: usize, start: usize) {
+        let data = PixelPackData::BufferOffset(4 * start as u32);
+        self.buffer.bound(glow::PIXEL_PACK_BUFFER, |_| framebuffer.read_into(area, lanes, data));
+    }
+
+    /// Waits for the copies, and takes the first floats.
+    pub fn read(&self, values: &mut [f32]) -> Result<()> {
+        self.buffer.read(glow::PIXEL_PACK_BUFFER, bytemuck::cast_slice_mut(values))
+    }
+}
+
+pub struct Fence {
+    gl: Rc<Gl>,
+    raw: glow::Fence,
+}
+
+impl Fence {
+    /// Sends all work so far on its way. `None` where the driver has no fences.
+    pub fn after_all(gl: &Rc<Gl>) -> Result<Option<Self>> {
+        let create = || gl.adopt(unsafe { gl.raw.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) });
+        let fence = gl.caps.level.has((3, 2), (3, 0)).then(create).transpose()?;
+        gl.flush();
+        Ok(fence.map(|(gl, raw)| Self { gl, raw }))
+    }
+
+    pub fn is_passed(&self) -> bool {
+        unsafe { self.gl.raw.client_wait_sync(self.raw, 0, 0) != glow::TIMEOUT_EXPIRED }
+    }
+}
+
+impl Drop for Fence {
+    fn drop(&mut self) {
+        self.gl.delete(|gl| unsafe { gl.delete_sync(self.raw) });
+    }
+}
