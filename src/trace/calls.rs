@@ -1,10 +1,11 @@
 //! Spells out the GL calls that the executor makes for a step. A test holds them to what apitrace records.
 
+use crate::data::caps::Caps;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::{Area, TextureKind};
 use crate::plan::{Action, Binding, Pass, Plan};
 
-pub fn of(plan: &Plan, action: &Action) -> Vec<String> {
+pub fn of(plan: &Plan, action: &Action, caps: &Caps) -> Vec<String> {
     match *action {
         Action::Upload { ref to, .. } => {
             let axes = if plan.textures[to.texture()].kind == TextureKind::Array { 3 } else { 2 };
@@ -12,7 +13,7 @@ pub fn of(plan: &Plan, action: &Action) -> Vec<String> {
             [bind(plan, 0, to.texture()).as_slice(), &[upload]].concat()
         }
         Action::Clear { texture } => vec![framebuffer(texture), "glClearBufferfv(GL_COLOR, 0, {0, 0, 0, 0});".into()],
-        Action::Pass(ref pass) => of_pass(plan, pass),
+        Action::Pass(ref pass) => of_pass(plan, pass, caps),
         Action::Copy { from, to, area: Area { x, y, width, height } } => {
             let copy = format!("glCopyTexSubImage2D({}, 0, {x}, {y}, {x}, {y}, {width}, {height});", target(plan, to));
             [&[framebuffer(from)], bind(plan, 0, to).as_slice(), &[copy]].concat()
@@ -22,7 +23,7 @@ pub fn of(plan: &Plan, action: &Action) -> Vec<String> {
     }
 }
 
-fn of_pass(plan: &Plan, pass: &Pass) -> Vec<String> {
+fn of_pass(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     let mut calls = vec![format!("glUseProgram({});", pass.setup.shader.name)];
     calls.extend(pass.setup.uniforms.iter().chain(&pass.uniforms).map(|(name, value)| uniform(name, value)));
     if let Some((_, floats)) = &pass.block {
@@ -34,12 +35,12 @@ fn of_pass(plan: &Plan, pass: &Pass) -> Vec<String> {
         calls.push(format!("glBindImageTexture(0, texture{}, 0, GL_TRUE, 0, GL_WRITE_ONLY, ...);", pass.target));
         let source = |texture| format!("glBindImageTexture(1, texture{texture}, 0, GL_TRUE, 0, GL_READ_ONLY, ...);");
         calls.extend(pass.setup.image.map(source));
-        calls.extend(samplers(plan, pass));
+        calls.extend(samplers(plan, pass, caps));
         calls.push(format!("glDispatchCompute({}, {}, 1);", width.div_ceil(across), height.div_ceil(down)));
         return calls;
     }
     calls.push(framebuffer(pass.target));
-    calls.extend(samplers(plan, pass));
+    calls.extend(samplers(plan, pass, caps));
     calls.push(format!("glViewport({x}, {y}, {width}, {height});"));
     let draw: &[&str] = match pass.mode {
         Mode::Quad => &["glDrawArrays(GL_TRIANGLE_STRIP, 0, 4);"],
@@ -50,11 +51,12 @@ fn of_pass(plan: &Plan, pass: &Pass) -> Vec<String> {
     calls
 }
 
-fn samplers(plan: &Plan, pass: &Pass) -> Vec<String> {
+fn samplers(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     let mut calls = Vec::new();
     for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
         let [activate, bind] = match *binding {
             Binding::Texture(texture) => bind(plan, unit, texture),
+            Binding::List(_) if caps.buffer_lists => [activate(unit), "glBindTexture(GL_TEXTURE_BUFFER, list);".into()],
             _ => [activate(unit), "glBindTexture(GL_TEXTURE_2D_ARRAY, constants);".into()],
         };
         calls.extend([activate, format!("{bind}  // {name}")]);

@@ -166,7 +166,7 @@ impl<'a> Step<'a> {
     /// Its GL calls, a line each, for people to read. Error checks are left out, and a pass lists all its uniforms,
     /// although the engine sends only those that have changed.
     pub fn calls(&self) -> Vec<String> {
-        calls::of(self.plan, self.action())
+        calls::of(self.plan, self.action(), &self.executor.gl.caps)
     }
 
     /// How many texels its shader fetches, counting those outside the picture.

@@ -1,36 +1,15 @@
 //! Results that are on their way back, and are unpacked and checked only once the GPU has other work.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use super::Executor;
 use super::receipts::Receipts;
-use super::transfer::Tray;
+use super::transfer::{Parcel, Tray};
 use crate::data::error::Result;
-use crate::data::memory::{Region, Sink, Texels};
+use crate::data::memory::Sink;
 use crate::driver::{Fence, Gl};
 use crate::plan::Plan;
-
-/// Where the texels of one group of channels belong.
-pub struct Parcel {
-    pub region: Region,
-    pub batch: Range<usize>,
-    pub channels: Range<usize>,
-    /// The lines of cells in each batch entry.
-    pub lines: usize,
-    /// How the texels lie, without their values.
-    pub shape: Texels<'static>,
-}
-
-impl Parcel {
-    pub fn store(&self, values: &[f32], sink: &mut Sink, scratch: &mut Vec<f32>) -> Result<()> {
-        self.batch.clone().enumerate().try_for_each(|(index, n)| {
-            let values = &values[index * self.lines * self.shape.line * self.shape.lanes..];
-            sink.scatter(&self.region, n, self.channels.clone(), &Texels { values, ..self.shape }, scratch)
-        })
-    }
-}
 
 /// All that one run of a plan leaves to be done. An executor keeps a ring of these.
 pub struct Batch {

@@ -1,9 +1,9 @@
 //! Uploads and readbacks, one group of channels at a time so that the buffer between stays in the CPU's cache.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::Executor;
-use super::backlog::Parcel;
 use crate::data::error::Result;
 use crate::data::memory;
 use crate::data::memory::{Region, Sink, Source, Texels};
@@ -16,6 +16,26 @@ use crate::plan::{Layout, Piece};
 fn room(in_transit: &mut Vec<f32>, length: usize) -> &mut [f32] {
     in_transit.resize(in_transit.len().max(length), 0.0);
     &mut in_transit[..length]
+}
+
+/// Where the texels of one group of channels belong.
+pub struct Parcel {
+    pub region: Region,
+    pub batch: Range<usize>,
+    pub channels: Range<usize>,
+    /// The lines of cells in each batch entry.
+    pub lines: usize,
+    /// How the texels lie, without their values.
+    pub shape: Texels<'static>,
+}
+
+impl Parcel {
+    pub fn store(&self, values: &[f32], sink: &mut Sink, scratch: &mut Vec<f32>) -> Result<()> {
+        self.batch.clone().enumerate().try_for_each(|(index, n)| {
+            let values = &values[index * self.lines * self.shape.line * self.shape.lanes..];
+            sink.scatter(&self.region, n, self.channels.clone(), &Texels { values, ..self.shape }, scratch)
+        })
+    }
 }
 
 /// Where texels lie on their way up or down.

@@ -23,6 +23,7 @@ use crate::plan::{Action, Binding, Choices, Memo, Plan, Settings, lower};
 
 /// How much the tensors of one tile may take at once, until the GPU turns out to have less.
 pub const TILE_BYTES: u64 = 64 << 20;
+const SMALLEST_TILE_BYTES: u64 = 16 << 10;
 const TUNING_TIME: Duration = Duration::from_secs(15);
 /// Plans are kept for the next run if there are no more tiles than this.
 const MAX_KEPT_PLANS: usize = 256;
@@ -300,7 +301,7 @@ impl Runner {
     fn shrink_tiles(&mut self, graph: &Graph) -> bool {
         self.executor.release_memory();
         let (before, tiles) = (self.tile_bytes, self.tile_count());
-        while self.tile_bytes > 1 << 16 {
+        while self.tile_bytes > SMALLEST_TILE_BYTES {
             self.tile_bytes /= 4;
             self.retile(graph);
             if self.tile_count() > tiles {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::race::Track;
-use self::sample::Sample;
+use self::sample::{Sample, suitable};
 use super::exec::Executor;
 use crate::data::error::Result;
 use crate::data::hash_of;
@@ -23,7 +23,7 @@ use crate::data::op::Conv;
 use crate::data::options::Interrupt;
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, Node};
-use crate::plan::{Choices, Memo, Plan, Settings, Variant, candidates, lower, weights_key};
+use crate::plan::{Choices, Memo, Plan, Settings, Variant, lower, weights_key};
 
 /// The most weights of one model that go into shader text, since each takes time to compile. It should also keep
 /// a model under about 500 programs, past which llvmpipe compiles some anew in every run.
@@ -134,9 +134,7 @@ impl Tuner {
         let (name, mut in_time) = (model_name(graph, settings), true);
         let mut built: Vec<(u64, Variant)> = self.read(&name);
         for &(node, conv) in &family.layers {
-            let mut suitable = candidates(conv, node.dims, settings.engine, &settings.caps);
-            // Transforms round, so sums of integers would no longer be exact.
-            suitable.retain(|variant| !variant.transforms() || !(node.exact || node.formula.jumps()));
+            let suitable = suitable(node, conv, settings);
             for &(_, variant) in ranking.iter().filter(|(_, variant)| suitable.contains(variant)) {
                 let mut with = choices.clone();
                 with.set(node, conv, variant);

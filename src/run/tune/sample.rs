@@ -37,6 +37,13 @@ impl Sample {
     }
 }
 
+/// The candidates that a real layer may take over. Transforms round, so sums of integers would no longer be exact.
+pub fn suitable(node: &Node, conv: &Conv, settings: &Settings) -> Vec<Variant> {
+    let mut all = candidates(conv, node.dims, settings.engine, &settings.caps);
+    all.retain(|variant| !variant.transforms() || !(node.exact || node.formula.jumps()));
+    all
+}
+
 /// A layer that has the same candidates as `conv`, and the size of its output. Few sizes are told apart, so that a
 /// new picture size does not start the tuning again.
 fn shrunk(conv: &Conv, dims: Dims, policy: &Policy) -> (Conv, Dims) {
@@ -162,6 +169,16 @@ mod tests {
         let plan = lower(&graph(&conv, dims), &settings, &choices, &mut Memo::new(&caps)).unwrap();
         let shaders = plan.passes().map(|pass| &pass.setup.shader).filter(|shader| shader.name == "staged_multiply");
         assert_eq!(shaders.map(|shader| shader.id).collect::<HashSet<_>>().len(), 5);
+    }
+
+    #[test]
+    fn exact_sums_are_never_transformed() {
+        let (caps, conv) = (Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) }, layer(64, 64, 3));
+        let settings = Settings { caps, engine: Engine::Fragment, precision: Precision::F32, byte_input: false };
+        for exact in [false, true] {
+            let node = Node { exact, ..graph(&conv, [1, 64, 128, 128]).nodes[1].clone() };
+            assert_eq!(suitable(&node, &conv, &settings).iter().any(Variant::transforms), !exact);
+        }
     }
 
     #[test]
