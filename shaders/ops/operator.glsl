@@ -32,11 +32,11 @@ void main() {
     ivec4 at = cell_at(TEXEL);
     at.zw = min(at.zw, target.dims.zw - 1);
 {% block results %}
-{% if carries %}
-    // Four of these side by side would not fit a small GPU's registers, and a compiler cannot unroll this loop.
+{% if lanes_in_turn %}
+    // With no constant among its bounds, a compiler cannot unroll this loop, and needs registers for only one lane.
     vec4 result = vec4(0.0);
-    for (int lane = 0; lane < min(4, target.dims.y - 4 * at.y); lane++) {
-        result = mix(result, vec4(compute(ivec4(at.x, 4 * at.y + lane, at.zw))), equal(ivec4(0, 1, 2, 3), ivec4(lane)));
+    for (int channel = 4 * at.y; channel < min(4 * at.y + 4, target.dims.y); channel++) {
+        result = mix(result, vec4(compute(ivec4(at.x, channel, at.zw))), equal(ivec4(0, 1, 2, 3), ivec4(channel & 3)));
     }
 {% elif by_lane %}
     vec4 result = vec4(0.0);

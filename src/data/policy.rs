@@ -115,6 +115,11 @@ impl Policy {
 
     pub const LLVMPIPE: Self = Self { slow_uniforms: true, ..Self::SOFTWARE };
 
+    /// Whether the GPU has registers for only one pixel's addresses at a time.
+    pub fn is_cramped(&self) -> bool {
+        self.budget.is_some_and(|budget| budget.pixels == 1)
+    }
+
     /// For the GPU with this `GL_RENDERER`.
     pub fn of_gpu(renderer: &str) -> Self {
         let family = FAMILIES.iter().find(|(_, words, _)| words.iter().any(|word| renderer.contains(word)));

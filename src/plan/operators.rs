@@ -24,6 +24,8 @@ struct Parameters {
     /// The channels of a texel come from different texels, so each is computed by itself.
     by_lane: bool,
     lanes: usize,
+    /// They take turns in a loop, since four side by side would not fit the GPU's registers.
+    lanes_in_turn: bool,
     axis: usize,
     carries: bool,
     /// Some places get a constant.
@@ -54,7 +56,7 @@ impl Planner<'_> {
     /// take registers too.
     fn product_columns(&self, node: &Node) -> usize {
         let caps = &self.settings.caps;
-        let most = caps.policy.budget.map_or(8, |budget| if budget.pixels == 1 { 1 } else { budget.sums.min(4) });
+        let most = if caps.policy.is_cramped() { 1 } else { caps.policy.budget.map_or(8, |budget| budget.sums.min(4)) };
         most.min(registers(self.settings.engine, caps)).min(node.untiled[3].next_power_of_two())
     }
 
@@ -66,6 +68,7 @@ impl Planner<'_> {
             sources: node.inputs.len(),
             by_lane: false,
             lanes: node.dims[1].min(4),
+            lanes_in_turn: false,
             axis: 0,
             carries: false,
             fills,
@@ -119,6 +122,7 @@ impl Planner<'_> {
             Op::Map => 0,
             Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
         };
+        parameters.lanes_in_turn = parameters.by_lane && (parameters.carries || self.settings.caps.policy.is_cramped());
         let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + columns * node.operands.len();
 
         let layout = self.layout(node.dims, [1, columns], true)?;

@@ -68,6 +68,8 @@ pub fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget:
         _ if engine == Engine::ComputeNaive => Variant::Naive,
         Some(budget) => {
             let in_block = caps.block_bytes > 0 && budget.weights > 0 && dims[0] * dims[2] * dims[3] >= BLOCK_MAP;
+            // The addresses in a batch take more registers.
+            let registers = if caps.policy.is_cramped() && dims[0] > 1 { 1 } else { registers };
             let budget =
                 Budget { sums: budget.sums.min(registers), pixels: if small { 1 } else { budget.pixels }, ..budget };
             direct(within(conv, budget, in_block, wide), Order::ByTap)
