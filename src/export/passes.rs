@@ -191,7 +191,7 @@ impl Lowering<'_> {
             Op::Concat { axis: 1 } => groups.map(|channels| terms::of_joined_channels(channels, sources)).collect(),
             Op::Map => groups.map(|_| Sum::default()).collect(),
             Op::Concat { .. } => return Err(unsupported("it joins rows or columns, and not channels")),
-            Op::MatMul => return Err(unsupported("it multiplies two computed matrices")),
+            Op::MatMul => return Err(unsupported("it multiplies matrices")),
             Op::Fetch { .. } => return Err(unsupported("it reads at computed positions")),
             Op::Input { .. } | Op::Constant(_) => unreachable!("these have no sums"),
         })

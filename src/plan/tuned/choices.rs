@@ -68,10 +68,14 @@ pub fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget:
         _ if engine == Engine::ComputeNaive => Variant::Naive,
         Some(budget) => {
             let in_block = caps.block_bytes > 0 && budget.weights > 0 && dims[0] * dims[2] * dims[3] >= BLOCK_MAP;
-            // The addresses in a batch take more registers.
-            let registers = if caps.policy.is_cramped() && dims[0] > 1 { 1 } else { registers };
-            let budget =
+            let mut budget =
                 Budget { sums: budget.sums.min(registers), pixels: if small { 1 } else { budget.pixels }, ..budget };
+            // The addresses in a batch take more registers.
+            match dims[0] {
+                1 => {}
+                _ if caps.policy.is_cramped() => budget.sums = 1,
+                _ => budget.fetches = (3 * budget.fetches).div_ceil(4),
+            }
             direct(within(conv, budget, in_block, wide), Order::ByTap)
         }
         None if small => direct(Portion { cell: [1, 1], groups: 1, taps: 49, weights: Weights::Texture }, Order::ByTap),
