@@ -15,13 +15,12 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn empty(gl: &Rc<Gl>) -> Result<Self> {
-        gl.adopt(unsafe { gl.raw.create_buffer() }).map(|(gl, raw)| Self { gl, raw, target: glow::ARRAY_BUFFER })
+    pub(super) fn empty(gl: &Rc<Gl>, target: u32) -> Result<Self> {
+        gl.adopt(unsafe { gl.raw.create_buffer() }).map(|(gl, raw)| Self { gl, raw, target })
     }
 
     pub(super) fn new(gl: &Rc<Gl>, target: u32, bytes: &[u8], usage: u32) -> Result<Self> {
-        let mut buffer = Self::empty(gl)?;
-        buffer.target = target;
+        let buffer = Self::empty(gl, target)?;
         unsafe {
             buffer.gl.raw.bind_buffer(target, Some(buffer.raw));
             buffer.gl.raw.buffer_data_u8_slice(target, bytes, usage);
@@ -63,7 +62,7 @@ impl Buffer {
     pub fn read_counter(&self) -> Result<u32> {
         let mut count = [0; 4];
         unsafe { self.gl.raw.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT) };
-        self.read(self.target, &mut count).map(|()| u32::from_ne_bytes(count))
+        self.read(&mut count).map(|()| u32::from_ne_bytes(count))
     }
 
     /// Does `work` while this is bound to `target`.
@@ -75,15 +74,15 @@ impl Buffer {
     }
 
     /// Waits for whatever writes the buffer, and copies its first bytes.
-    pub(super) fn read(&self, target: u32, bytes: &mut [u8]) -> Result<()> {
-        self.bound(target, |gl| unsafe {
-            let mapped = gl.map_buffer_range(target, 0, bytes.len() as i32, glow::MAP_READ_BIT);
+    pub(super) fn read(&self, bytes: &mut [u8]) -> Result<()> {
+        self.bound(self.target, |gl| unsafe {
+            let mapped = gl.map_buffer_range(self.target, 0, bytes.len() as i32, glow::MAP_READ_BIT);
             if mapped.is_null() {
                 self.gl.check("mapping a buffer")?;
                 bail!(Driver, "the driver could not map a buffer");
             }
             bytes.copy_from_slice(std::slice::from_raw_parts(mapped, bytes.len()));
-            gl.unmap_buffer(target);
+            gl.unmap_buffer(self.target);
             Ok(())
         })
     }

@@ -18,7 +18,7 @@ pub struct PixelBuffer {
 
 impl PixelBuffer {
     pub fn new(gl: &Rc<Gl>) -> Result<Self> {
-        Buffer::empty(gl).map(|buffer| Self { buffer, room: 0 })
+        Buffer::empty(gl, glow::PIXEL_PACK_BUFFER).map(|buffer| Self { buffer, room: 0 })
     }
 
     /// As [`Texture::write`]. Each call gets new storage, so the driver keeps a ring of those that are still in use.
@@ -47,7 +47,7 @@ impl PixelBuffer {
 
     /// Waits for the copies, and takes the first floats.
     pub fn read(&self, values: &mut [f32]) -> Result<()> {
-        self.buffer.read(glow::PIXEL_PACK_BUFFER, bytemuck::cast_slice_mut(values))
+        self.buffer.read(bytemuck::cast_slice_mut(values))
     }
 }
 

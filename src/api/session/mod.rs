@@ -150,8 +150,7 @@ impl Session {
     /// # Errors
     /// As [`Session::run`]; also if the output is not a picture, or has values that are not numbers.
     pub fn run_picture(&mut self, picture: &Picture) -> Result<Picture> {
-        let [_, channels, height, width] = self.build_for_picture(picture)?;
-        let mut result = picture.blank_like(width, height, channels)?;
+        let mut result = self.blank_picture(picture)?;
         self.run_picture_into(picture, &mut result).map(|()| result)
     }
 
@@ -192,6 +191,11 @@ impl Session {
 
     fn blank_outputs(&mut self, inputs: &[TensorView]) -> Result<Vec<Tensor>> {
         self.build_for(inputs)?.outputs().iter().map(|output| Tensor::zeros(output.shape.clone())).collect()
+    }
+
+    fn blank_picture(&mut self, picture: &Picture) -> Result<Picture> {
+        let [_, channels, height, width] = self.build_for_picture(picture)?;
+        picture.blank_like(width, height, channels)
     }
 
     fn build_for(&mut self, inputs: &[TensorView]) -> Result<&Built> {

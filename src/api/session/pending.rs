@@ -93,8 +93,7 @@ impl Session {
     /// # Errors
     /// As [`Session::run_picture`], though some come only from collecting.
     pub fn submit_picture(&mut self, picture: &Picture) -> Result<Pending<Picture>> {
-        let [_, channels, height, width] = self.build_for_picture(picture)?;
-        let mut result = picture.blank_like(width, height, channels)?;
+        let mut result = self.blank_picture(picture)?;
         let backlog = self.start(&[picture.samples().into()], &mut [result.samples_mut().into()])?;
         Ok(Pending { result, backlog })
     }

@@ -281,12 +281,14 @@ impl Runner {
     ) -> Result<()> {
         let verifier = || Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision);
         let verifier = self.options.verify.then(verifier).transpose()?;
-        let leaves = match tile + 1 < self.tiling.count() || self.submitting {
-            true if self.connection.is_some() => Leaves::Nothing,
+        let more_follows = tile + 1 < self.tiling.count() || self.submitting;
+        let leaves = if !more_follows || self.connection.is_some() {
+            Leaves::Nothing
+        } else if tile == 0 && !self.proven {
             // The first draws of a shader may call for a smaller one.
-            true if tile == 0 && !self.proven => Leaves::Parcels,
-            true => Leaves::Everything,
-            false => Leaves::Nothing,
+            Leaves::Parcels
+        } else {
+            Leaves::Everything
         };
         self.executor.run_tile(plan, sources, sinks, (&mut self.backlog, leaves), &mut |executor, plan, step| {
             self.options.interrupt.check()?;
