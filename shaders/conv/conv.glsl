@@ -6,7 +6,8 @@
      adds_partial  earlier passes have left a part of the sum in a texture
      sums_lanes    the layer has one output, so a sum's four lanes hold four of its inputs
      writer.image  this is a compute shader
-   In the included files, `per_draw("T", "name")` becomes `uniform T name`, or on llvmpipe `flat in T name`. -#}
+   In the included files, `per_draw("T", "name")` becomes `uniform T name`, or on llvmpipe `flat in T name`; and
+   `tensor("name")` becomes `uniform sampler2DArray name`, or on llvmpipe an image. -#}
 {% include "include/prelude.glsl" %}
 
 {% include "include/layout.glsl" %}
@@ -22,7 +23,7 @@
 {% include "conv/weights.glsl" %}
 const ivec2 STRIDE = ivec2({{ stride[1] }}, {{ stride[0] }});
 {% if adds_partial %}
-uniform sampler2DArray partial;  // what earlier passes summed
+{{ tensor("partial") }};  // what earlier passes summed
 {% endif %}
 
 {% block declarations %}{% endblock %}
@@ -54,6 +55,7 @@ void main() {
 {% endfor %}
 {% endblock %}
 
+{% block turns %}
     // Each turn adds one input group.
 {% for turn in schedule.turns %}
 {% if schedule.loops %}
@@ -88,6 +90,7 @@ void main() {
 {% endblock %}
     }
 {% endfor %}
+{% endblock %}
 {% block after %}{% endblock %}
 
 {% for sum in schedule.sums %}
@@ -95,7 +98,7 @@ void main() {
     sum{{ sum.index }} = vec4(dot(sum{{ sum.index }}, vec4(1.0)));
 {% endif %}
 {% if adds_partial %}
-    sum{{ sum.index }} += fetch_texel(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
+    sum{{ sum.index }} += FETCH_TEXEL(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
 {% endif %}
 {% if finishes %}
     sum{{ sum.index }} = finish(sum{{ sum.index }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }}));

@@ -7,9 +7,9 @@
 {% include "include/formula.glsl" %}
 
 // The textbook compute shader: one invocation a pixel, alone in its work group, reading with imageLoad.
-layout({{ source_image }}, binding = 1) readonly uniform highp image2DArray source;
+{{ tensor("source") }};
 uniform Layout source_layout;
-uniform sampler2DArray partial;
+{{ tensor("partial") }};
 uniform ivec2 origin;
 {% include "conv/weights.glsl" %}
 void main() {
@@ -34,7 +34,7 @@ void main() {
     sum = vec4(dot(sum, vec4(1.0)));
 {% endif %}
 {% if adds_partial %}
-    sum += texelFetch(partial, ivec3(TEXEL - part.corner, 0), 0);
+    sum += FETCH_TEXEL(partial, ivec3(TEXEL - part.corner, 0));
 {% endif %}
     STORE(0, {{ "finish(sum, at)" if finishes else "sum" }});
 }

@@ -1,10 +1,10 @@
-uniform sampler2DArray source;
+{{ tensor("source") }};
 {{ per_draw("Layout", "source_layout") }};
 {{ per_draw("ivec2", "origin") }};  // the input pixel under the first tap of the first output pixel
 
 // Where a pixel lies in the first group.
 struct Spot {
-    {{ "vec3" if slow_texel_fetch else "ivec3" }} texel;
+    ivec3 texel;
     bool inside;
 };
 
@@ -19,7 +19,12 @@ Spot spot(int n, ivec2 pixel) {
 {% else %}
     ivec3 texel = pixel_address(source_layout, n, nearest);
 {% endif %}
-    return Spot({{ "centre_of(source, texel)" if slow_texel_fetch else "texel" }}, nearest == pixel);
+{% if pads_with_zeros and loads_images %}
+    // Outside an image, a load gives zero by itself.
+    return Spot(ivec3(nearest == pixel ? texel.x : -65536, texel.yz), true);
+{% else %}
+    return Spot(texel, nearest == pixel);
+{% endif %}
 }
 
 // Outside the picture counts as {{ "zero" if pads_with_zeros else "the nearest pixel" }}.
@@ -27,10 +32,6 @@ vec4 fetch(Spot at, ivec3 group) {
 {% if source_cell %}
     group.x = 0;  // It is anyway, and this lets the compiler know.
 {% endif %}
-{% if slow_texel_fetch %}
-    vec4 texel = textureLod(source, at.texel + vec3(group) * texel_size(source), 0.0);
-{% else %}
-    vec4 texel = texelFetch(source, at.texel + group, 0);
-{% endif %}
+    vec4 texel = FETCH_TEXEL(source, at.texel + group);
     return {{ "at.inside ? texel : vec4(0.0)" if pads_with_zeros else "texel" }};
 }

@@ -1,8 +1,9 @@
-uniform int first_input, turns;  // the input groups that this pass sums
+{{ per_draw("int", "first_input") }};  // the input groups that this pass sums
+{{ per_draw("int", "turns") }};
 {% if weights == "texture" %}
 uniform List weights;
-uniform int first_weight;     // of the part's first output group
-uniform int group_weights;    // from one output group's to the next one's
+{{ per_draw("int", "first_weight") }};   // of the part's first output group
+{{ per_draw("int", "group_weights") }};  // from one output group's to the next one's
 #define WEIGHT(index) entry(weights, first + index)
 {% elif weights == "block" %}
 {# `capacity` is how many weights the pass has. #}

@@ -1,13 +1,13 @@
 {% include "include/functions.glsl" %}
 {% for broadcast in formula.broadcasts %}
-uniform sampler2DArray operand{{ loop.index0 }};
+{{ tensor("operand" ~ loop.index0) }};
 {{ per_draw("Layout", "operand" ~ loop.index0 ~ "_layout") }};
 {% endfor %}
 
 // The element-wise steps that are fused into this pass, for the texel at batch, group, y, x.
 vec4 finish(vec4 result, ivec4 at) {
 {% for broadcast in formula.broadcasts %}
-    vec4 x{{ loop.index0 }} = fetch_texel(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }})){{ ".xxxx" if broadcast.channels else "" }};
+    vec4 x{{ loop.index0 }} = FETCH_TEXEL(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }})){{ ".xxxx" if broadcast.channels else "" }};
 {% endfor %}
 {# result = relu(result); #}
 {% for line in formula.lines %}

@@ -11,6 +11,7 @@ struct Layout {
     int lines;        // lines of cells in a picture
     int row_bits;     // cells in a texture row
     int plane_rows;   // texture rows that a group takes
+    int top;          // texture rows above the first group
     int layer_bits;   // layers that are filled before groups go beside each other
     int across_bits;  // groups that lie beside each other before further ones go below
     int page_bits;    // rows after which a group goes on in further layers
@@ -32,7 +33,7 @@ ivec3 pixel_address(Layout tensor, int n, ivec2 pixel) {
     int index = (n * tensor.lines + cell.y) * tensor.pitch + cell.x;
     int row = index >> tensor.row_bits;
     int page = row >> tensor.page_bits;
-    return ivec3(index & ((1 << tensor.row_bits) - 1), row & ((1 << tensor.page_bits) - 1),
+    return ivec3(index & ((1 << tensor.row_bits) - 1), tensor.top + (row & ((1 << tensor.page_bits) - 1)),
                  page * tensor.page_layers + (phase.y << tensor.cell_bits.x) + phase.x);
 }
 
@@ -51,24 +52,7 @@ ivec3 address(Layout tensor, ivec4 at) {
     return pixel_address(tensor, at.x, at.wz) + group_address(tensor, at.y);
 }
 
-{% if slow_texel_fetch %}
-vec3 texel_size(sampler2DArray tensor) {
-    return vec3(1.0 / vec2(textureSize(tensor, 0).xy), 1.0);
-}
-
-vec3 centre_of(sampler2DArray tensor, ivec3 texel) {
-    return (vec3(texel) + vec3(0.5, 0.5, 0.0)) * texel_size(tensor);
-}
-
-// The same as texelFetch, for which this driver looks up the mipmap level anew in every fragment.
-vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
-    return textureLod(tensor, centre_of(tensor, texel), 0.0);
-}
-{% else %}
-vec4 fetch_texel(sampler2DArray tensor, ivec3 texel) {
-    return texelFetch(tensor, texel, 0);
-}
-{% endif %}
+#define FETCH_TEXEL(tensor, texel) {{ "imageLoad(tensor, texel)" if loads_images else "texelFetch(tensor, texel, 0)" }}
 
 {% if buffer_lists %}
 #define List samplerBuffer
@@ -81,6 +65,6 @@ vec4 entry(List list, int index) {
 
 // Entry `index` of a list that is stored in rows of 1024.
 vec4 entry(List list, int index) {
-    return fetch_texel(list, ivec3(index & 1023, (index >> 10) & 1023, index >> 20));
+    return texelFetch(list, ivec3(index & 1023, (index >> 10) & 1023, index >> 20), 0);
 }
 {% endif %}

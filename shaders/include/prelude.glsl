@@ -1,4 +1,7 @@
 #version {{ version }}
+{% if writer is defined and writer and writer.team %}
+#extension GL_ARB_derivative_control : require
+{% endif %}
 {% if es %}
 precision highp float;
 precision highp int;

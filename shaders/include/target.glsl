@@ -22,7 +22,12 @@ bool has_work() {
 {{ "layout(location = 0) " if output_locations else "" }}out vec4 results[{{ writer.targets }}];
 
 #define TEXEL ivec2(gl_FragCoord.xy)
+{% if compiles_twice and writer.targets == 1 %}
+// No group is negative. But this driver compiles a shader with one target twice, unless it might discard.
+#define STORE(index, value) if (part.group < 0) discard; results[index] = value
+{% else %}
 #define STORE(index, value) results[index] = value
+{% endif %}
 {% endif %}
 
 // Integer division is slow on many drivers. Each estimate in floats shrinks what is left to divide.
@@ -42,7 +47,7 @@ ivec3 place_at(ivec2 texel) {
     place.xy -= ivec2(stack.x << target.row_bits, stack.y * target.plane_rows);
     place.z += ((stack.y << target.across_bits) + stack.x) << (target.layer_bits - target.cell_bits.x - target.cell_bits.y);
     // Spare stacks at the end compute the last again.
-    place.z = min(place.z, ((target.dims.y + 3) >> 2) - {{ writer.groups }});
+    place.z = min(place.z, ((target.dims.y - 1) >> 2) & -{{ writer.groups }});
 {% endif %}
     return place + ivec3(0, part.first_row, 0);
 }

@@ -3,7 +3,7 @@
 // A texel of the first source is one term of four rows.
 vec4 term(ivec4 at, ivec3 rows, int k) {
     int last = source0_layout.dims.w - 1;
-    vec4 texel = fetch_texel(source0, pixel_address(source0_layout, at.x, ivec2(min(k, last), at.z)) + rows);
+    vec4 texel = FETCH_TEXEL(source0, pixel_address(source0_layout, at.x, ivec2(min(k, last), at.z)) + rows);
     return {{ "texel" if listed else "k <= last ? texel : vec4(0.0)" }};
 }
 {% if listed %}
@@ -11,6 +11,10 @@ vec4 term(ivec4 at, ivec3 rows, int k) {
 // The second matrix is a constant, listed row by row: an entry is one term of four columns.
 uniform List matrix;
 {{ per_draw("ivec2", "listing") }};  // the entry at which the part that is read starts, and the entries of a row
+
+mat4 four_columns(int columns, int k) {
+    return transpose(mat4({% for j in range(4) %}{{ ", " if j else "" }}entry(matrix, (k + {{ j }}) * listing.y + columns){% endfor %}));
+}
 {% endif %}
 {% endblock %}
 
@@ -29,7 +33,7 @@ uniform List matrix;
         mat4 terms = mat4(term(at, rows, k), term(at, rows, k + 1), term(at, rows, k + 2), term(at, rows, k + 3));
 {% if listed %}
 {% for x in range(0, writer.targets, 4) %}
-        mat4 factors{{ x }} = transpose(mat4({% for j in range(4) %}{{ ", " if j else "" }}entry(matrix, (k + {{ j }}) * listing.y + columns{{ x }}){% endfor %}));
+        mat4 factors{{ x }} = four_columns(columns{{ x }}, k);
 {% for lane in range(4) %}
         sum{{ x + lane }} += terms * factors{{ x }}[{{ lane }}];
 {% endfor %}
@@ -38,7 +42,7 @@ uniform List matrix;
         // A texel of the second source is four terms of one column.
         ivec3 group = group_address(source1_layout, k >> 2);
 {% for x in range(writer.targets) %}
-        sum{{ x }} += terms * fetch_texel(source1, column{{ x }} + group);
+        sum{{ x }} += terms * FETCH_TEXEL(source1, column{{ x }} + group);
 {% endfor %}
 {% endif %}
     }

@@ -8,11 +8,11 @@
 {% include "include/formula.glsl" %}
 
 {% for index in range(sources) %}
-uniform sampler2DArray source{{ index }};
+{{ tensor("source" ~ index) }};
 {{ per_draw("Layout", "source" ~ index ~ "_layout") }};
 
 vec4 texel{{ index }}(ivec4 at) {
-    return fetch_texel(source{{ index }}, address(source{{ index }}_layout, at));
+    return FETCH_TEXEL(source{{ index }}, address(source{{ index }}_layout, at));
 }
 
 // One value, at batch, channel, y, x.

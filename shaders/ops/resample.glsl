@@ -3,7 +3,7 @@
 {% set kind = "float" if by_lane else "vec4" %}
 // Each output coordinate along the axis has `width` entries: a source coordinate and its weight.
 uniform List taps;
-uniform int width;
+{{ per_draw("int", "width") }};
 
 {{ kind }} compute(ivec4 at) {
     int first = at[{{ axis }}] * width;

@@ -148,8 +148,8 @@ impl Caps {
             renderer: self.renderer,
             counts: self.counts,
             software: self.software,
-            // Flat structures need more than the oldest dialects have.
-            policy: Policy { slow_uniforms: false, ..self.policy },
+            // These need more than the oldest dialects have.
+            policy: Policy { slow_uniforms: false, loads_images: false, teams: false, ..self.policy },
             texture_size: self.texture_size.min(weakest.texture_size),
             array_layers: self.array_layers.min(weakest.array_layers),
             draw_buffers: self.draw_buffers.min(weakest.draw_buffers),

@@ -20,8 +20,12 @@ pub struct Policy {
     pub recompiles_for_sizes: bool,
     /// The driver loads a uniform anew for each fragment, but a flat input once.
     pub slow_uniforms: bool,
-    /// The driver looks up the mipmap level anew for each fragment in `texelFetch`, but not in `textureLod`.
-    pub slow_texel_fetch: bool,
+    /// The driver compiles a shader with one target twice, unless it might discard.
+    pub compiles_twice: bool,
+    /// Tensors are read with `imageLoad`, which the driver writes out in place. Its `texelFetch` is a long call.
+    pub loads_images: bool,
+    /// In a matrix product, two neighbouring fragments share their fetches. `include/team.glsl` says how.
+    pub teams: bool,
 }
 
 /// The most that one invocation of a convolution takes on. With more, a GPU's compiler runs out of registers and keeps
@@ -94,7 +98,9 @@ impl Policy {
         pixel_buffers: true,
         recompiles_for_sizes: false,
         slow_uniforms: false,
-        slow_texel_fetch: false,
+        compiles_twice: false,
+        loads_images: false,
+        teams: false,
     };
 
     pub const SOFTWARE: Self = Self {
@@ -110,10 +116,18 @@ impl Policy {
         pixel_buffers: false,
         recompiles_for_sizes: true,
         slow_uniforms: false,
-        slow_texel_fetch: true,
+        compiles_twice: false,
+        loads_images: false,
+        teams: false,
     };
 
-    pub const LLVMPIPE: Self = Self { slow_uniforms: true, ..Self::SOFTWARE };
+    /// With OpenGL 4.5, which has images and exact derivatives.
+    pub const LLVMPIPE: Self = Self { loads_images: true, teams: true, ..Self::PLAIN_LLVMPIPE };
+
+    pub const PLAIN_LLVMPIPE: Self = Self { slow_uniforms: true, compiles_twice: true, ..Self::SOFTWARE };
+
+    /// One for a compute shader's results, and one for each texture that a pass can read.
+    pub const IMAGE_UNITS: usize = 17;
 
     /// Whether the GPU has registers for only one pixel's addresses at a time.
     pub fn is_cramped(&self) -> bool {

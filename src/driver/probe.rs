@@ -34,8 +34,13 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     let rectangle_size = if rectangle_textures { limit(glow::MAX_RECTANGLE_TEXTURE_SIZE) } else { usize::MAX };
     let binaries = level.has((4, 1), (3, 0)) || offers("GL_ARB_get_program_binary");
     let software = SOFTWARE_RENDERERS.iter().any(|name| renderer.to_lowercase().contains(name));
+    let has_images = || {
+        let limits = [glow::MAX_IMAGE_UNITS, glow::MAX_FRAGMENT_IMAGE_UNIFORMS, glow::MAX_COMPUTE_IMAGE_UNIFORMS];
+        !level.es && level.version >= (4, 5) && limits.map(limit).iter().all(|&units| units >= Policy::IMAGE_UNITS)
+    };
     let policy = match software {
-        true if renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)) => Policy::LLVMPIPE,
+        true if renderer.starts_with("llvmpipe") && has_images() => Policy::LLVMPIPE,
+        true if renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)) => Policy::PLAIN_LLVMPIPE,
         true => Policy::SOFTWARE,
         false => Policy::of_gpu(&renderer),
     };

@@ -11,6 +11,7 @@ use glow::{Context, HasContext};
 
 use super::extras::Extras;
 use crate::data::caps::Caps;
+use crate::data::policy::Policy;
 
 /// Names from the compatibility profile, which glow leaves out.
 mod legacy {
@@ -285,7 +286,8 @@ impl Saved {
                 glow::SHADER_STORAGE_BUFFER_SIZE,
             ];
             self.first_binding_point(gl, glow::SHADER_STORAGE_BUFFER, names);
-            (0..2).for_each(|unit| self.image_unit(gl, unit));
+            let units = if caps.policy.loads_images { Policy::IMAGE_UNITS as u32 } else { 2 };
+            (0..units).for_each(|unit| self.image_unit(gl, unit));
         }
     }
 

@@ -12,7 +12,8 @@ use serde::Serialize;
 use crate::data::caps::Caps;
 use crate::data::error::{Result, error};
 use crate::data::hash_of;
-use crate::data::program::Shader;
+use crate::data::program::{Name, Shader};
+use crate::data::texture::Format;
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/shaders");
 
@@ -40,7 +41,8 @@ impl Shaders {
             version => caps.level.glsl(),
             es => caps.level.es,
             output_locations => caps.level.has((3, 3), (3, 0)),
-            slow_texel_fetch => caps.policy.slow_texel_fetch,
+            compiles_twice => caps.policy.compiles_twice,
+            loads_images => caps.policy.loads_images,
             buffer_lists => caps.buffer_lists,
             rectangles => caps.rectangle_textures,
         };
@@ -49,15 +51,33 @@ impl Shaders {
 
     /// `path` is that of a template in `shaders/`, without its extension.
     pub fn get(&mut self, path: &str, compute: bool, parameters: &(impl Serialize + Hash)) -> Result<Arc<Shader>> {
-        let key = hash_of(&(path, parameters));
+        self.with_images(path, compute, parameters, Vec::new())
+    }
+
+    /// The same for a shader that reads some tensors as images of these formats, from unit 1 on.
+    pub fn with_images(
+        &mut self,
+        path: &str,
+        compute: bool,
+        parameters: &(impl Serialize + Hash),
+        images: Vec<(Name, Format)>,
+    ) -> Result<Arc<Shader>> {
+        let key = hash_of(&(path, parameters, &images));
         if let Some(shader) = self.rendered.get(&key) {
             return Ok(shader.clone());
         }
         let uniforms = Arc::new(PerDraw { forwarding: self.slow_uniforms && !compute, ..PerDraw::default() });
         let declaring = uniforms.clone();
         let per_draw = Value::from_function(move |kind: &str, name: &str| declaring.declare(kind, name));
+        let tensor = Value::from_function(move |name: &str| match images.iter().position(|image| image.0 == name) {
+            Some(index) => {
+                let (format, unit) = (images[index].1.qualifier(), index + 1);
+                format!("layout({format}, binding = {unit}) readonly uniform highp image2DArray {name}")
+            }
+            None => format!("uniform sampler2DArray {name}"),
+        });
         let parameters = context! { ..Value::from_serialize(parameters), ..self.dialect.clone() };
-        let text = render(&format!("{path}.glsl"), context! { per_draw, ..parameters })?;
+        let text = render(&format!("{path}.glsl"), context! { per_draw, tensor, ..parameters })?;
         let forwarded = Value::from_serialize(&uniforms.forwarded);
         let vertex = (!compute).then(|| render("include/quad.vert", context! { forwarded, ..self.dialect.clone() }));
         let id = xxhash_rust::xxh3::xxh3_128(text.as_bytes());

@@ -20,8 +20,9 @@ const NARROWEST: usize = 8;
 const WIDEST: usize = 2048;
 /// A software renderer shades squares of this side at once.
 const BLOCK: usize = 4;
-/// It shares out squares of 64x64 texels among its threads, so a draw should have several times as many rows.
-const COLUMN_ROWS: usize = 256;
+/// It shares out squares of this side among its threads, so a draw should have several times as many rows.
+const THREAD_SQUARE: usize = 64;
+const COLUMN_ROWS: usize = 4 * THREAD_SQUARE;
 /// Narrow planes that lie side by side fill this much of a row.
 pub const ROW_TEXELS: usize = 16;
 /// A tensor with no more texels stays in a CPU's cache while one output group after another reads it.
@@ -45,6 +46,8 @@ pub struct Layout {
     layers: usize,
     /// How many stacks lie side by side: a power of two.
     across: usize,
+    /// The texture rows above the first stack.
+    top: usize,
 }
 
 /// The texels that one pass writes.
@@ -109,20 +112,30 @@ impl Layout {
                 (width, filling(BLOCK, width))
             }
         };
-        Self::arranged(
-            dims,
-            cell,
-            [width, across],
-            (stacked || across > 1).then_some(bundle),
-            caps,
-            caps.policy.planes == PlaneShape::Natural,
-        )
+        let natural = caps.policy.planes == PlaneShape::Natural;
+        let layout =
+            Self::arranged(dims, cell, [width, across], (stacked || across > 1).then_some(bundle), caps, natural)?;
+        Ok(if stacked && !natural { layout.balanced() } else { layout })
+    }
+
+    /// Moves a short column down until its middle lies between two threads' squares, so that each gets half.
+    fn balanced(self) -> Self {
+        let TextureSpec { width, height, .. } = self.texture(Format::Rgba32F);
+        let half = (height / 2).next_multiple_of(BLOCK);
+        let short = width <= THREAD_SQUARE && (2 * BLOCK..2 * COLUMN_ROWS).contains(&height);
+        Self { top: if short { half.next_multiple_of(THREAD_SQUARE) - half } else { 0 }, ..self }
+    }
+
+    /// A stacked layout in which each two texels of a row hold neighbouring cells.
+    pub fn for_teams(dims: Dims, cell: [usize; 2], bundle: usize, caps: &Caps) -> Result<Self> {
+        let padded = [dims[0], dims[1], dims[2], dims[3].next_multiple_of(2 * cell[1])];
+        Ok(Self { dims, ..Self::bundled(padded, cell, bundle, true, caps)? })
     }
 
     /// A stacked layout of narrow planes side by side, for passes that work on a band of rows at a time.
-    pub fn in_columns(dims: Dims, cell: [usize; 2], caps: &Caps) -> Result<Self> {
+    pub fn in_columns(dims: Dims, cell: [usize; 2], narrowest: usize, caps: &Caps) -> Result<Self> {
         let widest = if caps.policy.planes == PlaneShape::Natural { 32 } else { BLOCK };
-        let width = thrifty_width(cell_count(dims, cell), BLOCK, 1..=widest);
+        let width = thrifty_width(cell_count(dims, cell), BLOCK, narrowest..=widest);
         Self::arranged(dims, cell, [width, (ROW_TEXELS / width).max(1)], Some(1), caps, false)
     }
 
@@ -147,7 +160,7 @@ impl Layout {
             let fewest = planes.div_ceil((side / rows).max(1) * across).next_power_of_two();
             let layers =
                 fewest.max(bundle.map_or(planes.next_power_of_two().min(most_layers), |groups| groups * phases));
-            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across };
+            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across, top: 0 };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
         let natural = natural && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
@@ -173,6 +186,15 @@ impl Layout {
         !self.wrapped && self.dims[0] == 1
     }
 
+    /// The columns and the layers from one pixel to the next, if these are the same within each four pixels of a line.
+    pub fn step_in_fours(&self) -> Option<[i32; 2]> {
+        match self.cell[1] {
+            1 => (self.width.is_multiple_of(4) && self.cells[1].is_multiple_of(4)).then_some([1, 0]),
+            2 => None,
+            _ => Some([0, 1]),
+        }
+    }
+
     pub fn groups(&self) -> usize {
         self.dims[1].div_ceil(4)
     }
@@ -192,7 +214,7 @@ impl Layout {
 
     pub fn texture(&self, format: Format) -> TextureSpec {
         let [columns, rows] = self.spread(self.planes().div_ceil(self.layers));
-        let (width, height) = (self.width * columns, self.rows.min(self.page_rows) * rows);
+        let (width, height) = (self.width * columns, self.top + self.rows.min(self.page_rows) * rows);
         let layers = self.planes().min(self.layers) * self.rows.div_ceil(self.page_rows);
         TextureSpec { kind: TextureKind::Array, format, width, height, layers }
     }
@@ -204,7 +226,7 @@ impl Layout {
         (0..layout.rows).step_by(layout.page_rows).enumerate().map(move |(page, first_row)| {
             let layer = page * layout.planes() + plane % layout.layers;
             let height = layout.page_rows.min(layout.rows - first_row);
-            let [x, y] = [stack % layout.across * layout.width, stack / layout.across * layout.rows];
+            let [x, y] = [stack % layout.across * layout.width, layout.top + stack / layout.across * layout.rows];
             let area = Area { x, y, width: layout.width, height };
             Part { layers: layer..layer + groups.len() * layout.phases(), area, first_row, group: groups.start }
         })
@@ -254,7 +276,7 @@ impl Layout {
     }
 
     /// GLSL's `Layout` under this name, for reading `dims` from the pixel `origin` on.
-    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 11] {
+    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 12] {
         let log2 = |value: usize| value.next_power_of_two().ilog2() as usize;
         let pitch = if self.wrapped { self.cells[1] } else { self.width.next_power_of_two() };
         [
@@ -265,6 +287,7 @@ impl Layout {
             ("lines", Uniform::int(self.cells[0])),
             ("row_bits", Uniform::int(log2(self.width))),
             ("plane_rows", Uniform::int(self.rows)),
+            ("top", Uniform::int(self.top)),
             ("layer_bits", Uniform::int(log2(self.layers))),
             ("across_bits", Uniform::int(log2(self.across))),
             ("page_bits", Uniform::int(log2(self.page_rows))),

@@ -27,7 +27,7 @@ pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
 pub use self::tuned::{
-    Choices, Portion, SMALL_MAP, Variant, Weights, candidates, default_for, kind_of, suits_stages, weights_key,
+    Choices, Portion, SMALL_MAP, Variant, Weights, candidates, kind_of, plain, suits_stages, weights_key,
 };
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
@@ -116,8 +116,8 @@ pub struct Setup {
     pub shader: Arc<Shader>,
     /// By texture unit.
     pub samplers: Vec<(Name, Binding)>,
-    /// A texture that is read as image 1.
-    pub image: Option<usize>,
+    /// By image unit, from 1 on.
+    pub images: Vec<Binding>,
     pub uniforms: Vec<(Name, Uniform)>,
     /// For those who watch the classic engine: the input channels of a pass, and the size of their kernels.
     pub kernels: Option<(Range<usize>, [usize; 2])>,
@@ -151,6 +151,12 @@ impl Cost {
     }
 }
 
+impl Setup {
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.samplers.iter().map(|(_, binding)| binding).chain(&self.images)
+    }
+}
+
 impl Pass {
     pub fn work(&self) -> u64 {
         self.cost.work() * self.area.texels() as u64
@@ -158,11 +164,10 @@ impl Pass {
 
     /// The plan's textures that this pass reads.
     pub fn reads(&self) -> impl Iterator<Item = usize> {
-        let sampled = self.setup.samplers.iter().filter_map(|(_, binding)| match binding {
+        self.setup.bindings().filter_map(|binding| match binding {
             Binding::Texture(texture) => Some(*texture),
             _ => None,
-        });
-        sampled.chain(self.setup.image)
+        })
     }
 }
 

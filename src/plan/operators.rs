@@ -1,15 +1,13 @@
 //! The operators other than convolution, which all GL engines share. An invocation computes one texel, but
 //! in a matrix product several.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::formula::FormulaText;
 use super::layout::Layout;
-use super::planner::{Planner, Writer};
-use super::tuned::registers;
-use super::{Binding, Cost, Pass, Piece, Setup};
+use super::planner::{Given, Planner, Writer};
+use super::tuned::{has_teams, registers};
+use super::{Binding, Cost, Pass, Piece};
 use crate::data::error::Result;
 use crate::data::op::{Blob, Combine, Op, Remap};
 use crate::data::program::Uniform;
@@ -33,6 +31,8 @@ struct Parameters {
     largest: bool,
     /// A product's second matrix is read as a list.
     listed: bool,
+    /// Each four terms of its first matrix lie equally far apart.
+    strided: bool,
     /// The axes along which a fetch is given coordinates, and whether those differ from channel to channel.
     computed: Vec<(usize, bool)>,
 }
@@ -60,10 +60,21 @@ impl Planner<'_> {
         most.min(registers(self.settings.engine, caps)).min(node.untiled[3].next_power_of_two())
     }
 
+    /// For a product with rows, columns and terms enough for a team.
+    fn suits_teams(&self, node: &Node) -> bool {
+        let large = || node.untiled[1] > 4 && node.untiled[3] > 4 && node.inputs[0].dims[3] > 12;
+        matches!(node.op, Op::MatMul) && has_teams(self.settings.engine, &self.settings.caps) && large()
+    }
+
     fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
-        let columns = if matches!(node.op, Op::MatMul) { self.product_columns(node) } else { 1 };
+        let team = self.suits_teams(node);
+        let (template, columns, groups) = match node.op {
+            _ if team => ("ops/matmul_team", 4, 2),
+            Op::MatMul => (template, self.product_columns(node), 1),
+            _ => (template, 1, 1),
+        };
         let mut parameters = Parameters {
-            writer: self.writer(format, columns, true),
+            writer: Writer { groups, team, ..self.writer(format, columns * groups, true) },
             formula: FormulaText::new(self.graph, node, format),
             sources: node.inputs.len(),
             by_lane: false,
@@ -74,6 +85,7 @@ impl Planner<'_> {
             fills,
             largest: false,
             listed: false,
+            strided: false,
             computed: Vec::new(),
         };
         let (mut lists, mut uniforms) = (Vec::new(), Vec::new());
@@ -117,6 +129,14 @@ impl Planner<'_> {
                     lists.push(("matrix".into(), Binding::List(values.clone())));
                     uniforms.push(("listing".into(), Uniform::xy([matrix.dims[3] / 4, origin[1] / 4])));
                 }
+                let first = node.inputs[0];
+                if let Some(step) = self.packed(first.node)?.1.step_in_fours().filter(|_| team)
+                    && first.origin[1].is_multiple_of(4)
+                    && first.dims[3].is_multiple_of(4)
+                {
+                    parameters.strided = true;
+                    uniforms.push(("next_term".into(), Uniform::Ivec2(step)));
+                }
                 dims[1].div_ceil(4) * (4 + columns)
             }
             Op::Map => 0,
@@ -125,19 +145,21 @@ impl Planner<'_> {
         parameters.lanes_in_turn = parameters.by_lane && (parameters.carries || self.settings.caps.policy.is_cramped());
         let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + columns * node.operands.len();
 
-        let layout = self.layout(node.dims, [1, columns], true)?;
-        let shader = self.shaders.get(template, parameters.writer.image.is_some(), &parameters)?;
-        let mut setup = Setup::writing(shader, &layout);
-        setup.samplers.extend(lists);
-        setup.uniforms.extend(uniforms);
+        let layout = if team {
+            Layout::for_teams(node.dims, [1, columns], groups, &self.settings.caps)
+        } else {
+            self.layout(node.dims, [1, columns], true)
+        }?;
+        let mut given = Given { textures: lists, uniforms };
         for (index, edge) in node.inputs[..parameters.sources].iter().enumerate() {
-            self.bind(&mut setup, &format!("source{index}"), edge)?;
+            self.bind(&mut given, &format!("source{index}"), edge)?;
         }
-        self.bind_operands(&mut setup, node)?;
+        self.bind_operands(&mut given, node)?;
         let terms = if matches!(node.op, Op::MatMul) { node.inputs[0].dims[3] } else { 0 };
-        let (setup, result) = (Arc::new(setup), self.packed_result(layout, format));
-        for part in layout.stacked_parts(1) {
-            let cost = Cost { multiply_adds: 4 * columns * (terms + node.formula.0.len()), fetches };
+        let (setup, result) =
+            (self.setup_for(template, &parameters, &layout, given)?, self.packed_result(layout, format));
+        for part in layout.stacked_parts(groups) {
+            let cost = Cost { multiply_adds: 4 * columns * groups * (terms + node.formula.0.len()), fetches };
             self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.writer.mode(), cost))?;
         }
         Ok(result)

@@ -1,5 +1,6 @@
 //! What every engine plans with: textures that are reused by lifetime, bindings, and passes of bounded work.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -12,7 +13,7 @@ use crate::data::error::Result;
 use crate::data::memory::Region;
 use crate::data::op::{Dims, strides_of};
 use crate::data::options::{Engine, Precision};
-use crate::data::program::{Mode, Shader, Uniform};
+use crate::data::program::{Mode, Name, Shader, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::{Edge, Graph, Node};
 
@@ -58,6 +59,15 @@ pub(super) struct Writer {
     pub stacked: bool,
     /// The target is known to be [natural](Layout::is_natural).
     pub natural: bool,
+    /// The fragments of each 2x2 square work as a team.
+    pub team: bool,
+}
+
+/// What a shader is given. It is gathered first, since the shader must name the format of each image.
+#[derive(Default)]
+pub(super) struct Given {
+    pub textures: Vec<(Name, Binding)>,
+    pub uniforms: Vec<(Name, Uniform)>,
 }
 
 impl Writer {
@@ -161,7 +171,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn writer(&self, format: Format, targets: usize, stacked: bool) -> Writer {
         let image = self.settings.engine.is_compute().then(|| format.qualifier());
-        Writer { image, local_size: WORK_GROUP, targets, groups: 1, stacked, natural: false }
+        Writer { image, local_size: WORK_GROUP, targets, groups: 1, stacked, natural: false, team: false }
     }
 
     /// A node's result as one packed tensor.
@@ -169,25 +179,55 @@ impl<'a> Planner<'a> {
         self.held[node].packed.clone().map_or_else(|| self.pack(node), Ok)
     }
 
-    /// Lets a shader read `edge` through the sampler `name` and the layout `name_layout`.
-    pub(super) fn bind(&mut self, setup: &mut Setup, name: &str, edge: &Edge) -> Result<()> {
+    /// Lets a shader read `edge` through the tensor `name` and the layout `name_layout`.
+    pub(super) fn bind(&mut self, given: &mut Given, name: &str, edge: &Edge) -> Result<()> {
         let (binding, layout) = self.packed(edge.node)?;
-        setup.samplers.push((name.to_owned().into(), binding));
-        setup.uniforms.extend(layout.uniforms(&format!("{name}_layout"), edge.origin, edge.dims));
+        given.textures.push((name.to_owned().into(), binding));
+        given.uniforms.extend(layout.uniforms(&format!("{name}_layout"), edge.origin, edge.dims));
         Ok(())
     }
 
-    pub(super) fn bind_operands(&mut self, setup: &mut Setup, node: &Node) -> Result<()> {
+    pub(super) fn bind_operands(&mut self, given: &mut Given, node: &Node) -> Result<()> {
         node.operands
             .iter()
             .enumerate()
-            .try_for_each(|(index, edge)| self.bind(setup, &format!("operand{index}"), edge))
+            .try_for_each(|(index, edge)| self.bind(given, &format!("operand{index}"), edge))
+    }
+
+    /// For a template that writes to `layout` in the engine's kind of shader.
+    pub(super) fn setup_for(
+        &mut self,
+        template: &str,
+        parameters: &(impl Serialize + Hash),
+        layout: &Layout,
+        given: Given,
+    ) -> Result<Arc<Setup>> {
+        let (mut samplers, mut images, mut formats) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, binding) in given.textures {
+            let spec = match binding {
+                Binding::Texture(texture) => Some(self.plan.textures[texture]),
+                Binding::Constant(..) => binding.constant_texture(),
+                Binding::List(_) => None,
+            };
+            let as_image = self.settings.caps.policy.loads_images || (template == "conv/naive" && name == "source");
+            match spec.filter(|_| as_image) {
+                Some(spec) => {
+                    formats.push((name, spec.format));
+                    images.push(binding);
+                }
+                None => samplers.push((name, binding)),
+            }
+        }
+        let shader = self.shaders.with_images(template, self.settings.engine.is_compute(), parameters, formats)?;
+        let mut setup = Setup { samplers, images, ..Setup::writing(shader, layout) };
+        setup.uniforms.extend(given.uniforms);
+        Ok(Arc::new(setup))
     }
 }
 
 impl Setup {
     pub(super) fn new(shader: Arc<Shader>) -> Self {
-        Self { shader, samplers: Vec::new(), image: None, uniforms: Vec::new(), kernels: None }
+        Self { shader, samplers: Vec::new(), images: Vec::new(), uniforms: Vec::new(), kernels: None }
     }
 
     /// For a shader that includes `target.glsl`.

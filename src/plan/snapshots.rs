@@ -17,7 +17,7 @@ type Pick = fn(&Variant) -> bool;
 const DEFAULT: Pick = |_| true;
 const RELU_3X3: Build = |b, x| conv(b, x, 8, 3).and_then(|sums| b.unary(Unary::Relu, &sums));
 const DEPTHWISE: Build = |b, x| b.conv(x, &halves(&[8, 1, 3, 3]), None, 8, &Sliding::padded(Padding::SameUpper));
-const RESIDUAL_1X1: Build = |b, x| conv(b, x, 16, 1).and_then(|sums| b.binary(Binary::Add, &sums, x));
+const RESIDUAL_1X1: Build = |b, x| conv(b, x, 32, 1).and_then(|sums| b.binary(Binary::Add, &sums, x));
 const POOL_AND_TURN: Build = |b, x| b.reduce(x, &[3], Reduction::Mean).and_then(|x| b.transpose(&x, &[0, 2, 1, 3]));
 
 const LAYERS: [(&str, Engine, [usize; 4], Build, Pick); 11] = [
@@ -26,7 +26,7 @@ const LAYERS: [(&str, Engine, [usize; 4], Build, Pick); 11] = [
     ("3x3", Engine::Fragment, [1, 8, 48, 64], RELU_3X3, DEFAULT),
     ("3x3-small-map", Engine::Fragment, [1, 8, 4, 4], RELU_3X3, DEFAULT),
     ("5x5-from-grey", Engine::Fragment, [1, 1, 48, 64], |b, x| conv(b, x, 8, 5), DEFAULT),
-    ("1x1-residual", Engine::Fragment, [1, 16, 48, 64], RESIDUAL_1X1, DEFAULT),
+    ("1x1-residual", Engine::Fragment, [1, 32, 48, 64], RESIDUAL_1X1, DEFAULT),
     ("depthwise", Engine::Compute, [1, 8, 48, 64], DEPTHWISE, DEFAULT),
     ("shared", Engine::Compute, [1, 8, 48, 64], |b, x| conv(b, x, 1, 2), |v| matches!(v, Variant::Shared { .. })),
     ("winograd", Engine::Fragment, [1, 8, 48, 64], |b, x| conv(b, x, 4, 3), |v| matches!(v, Variant::Winograd { .. })),

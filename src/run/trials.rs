@@ -96,6 +96,8 @@ impl Findings {
         (caps.draw_buffers, caps.counts) = (self.draw_buffers, self.counts);
         // A draw that adds to its target cannot be told from one that did nothing by a mark that it overwrites.
         caps.float_blending = self.float_blending && self.counts != Counts::None;
+        // An image must have just the format that its shader names, which is then no longer certain.
+        caps.policy.loads_images &= self.float_targets;
         gl.defect = match self {
             Self { draws: false, .. } => Some("the driver dropped a draw of one texel: it draws nothing"),
             Self { exact_shaders: false, .. } => {

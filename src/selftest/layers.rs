@@ -7,7 +7,7 @@ use crate::data::options::Engine;
 use crate::data::policy::{Budget, Order};
 use crate::data::tensor::noise;
 use crate::graph::{Builder, Fusion, Graph, Padding, Sliding, Value};
-use crate::plan::{Portion, SMALL_MAP, Variant, Weights, candidates, default_for};
+use crate::plan::{Portion, SMALL_MAP, Variant, Weights, candidates, plain};
 
 #[derive(Clone, Copy)]
 pub struct Kind {
@@ -74,13 +74,15 @@ pub fn variants(graph: &Graph, engine: Engine, caps: &Caps) -> Vec<Variant> {
     let on_large = |conv: &Conv| candidates(conv, [1, conv.outputs, 256, 256], engine, caps);
     if conv.groups == 1 && node.dims[2] * node.dims[3] >= SMALL_MAP {
         let deep = on_large(&Conv { inputs: 32, outputs: 32, ..conv.clone() });
-        variants.extend(
-            on_large(conv).into_iter().chain(deep.into_iter().filter(|variant| matches!(variant, Variant::Staged(_)))),
-        );
+        let fits = |variant: &Variant| match variant {
+            Variant::Team(_) => conv.outputs > 4,
+            _ => matches!(variant, Variant::Staged(_)),
+        };
+        variants.extend(on_large(conv).into_iter().chain(deep.into_iter().filter(fits)));
     }
     variants.extend(
         Budget::STEPS_DOWN
-            .map(|budget| default_for(conv, [1, 1, 256, 256], engine, caps, Some(budget)))
+            .map(|budget| plain(conv, [1, 1, 256, 256], engine, caps, Some(budget)))
             .iter()
             .filter(|_| conv.kernel == [2, 2]),
     );

@@ -7,14 +7,15 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
-use super::layers::{KINDS, Kind, PLAIN, variants};
+use super::layers::{KINDS, Kind, PLAIN, constant, variants};
 use super::problem::Problem;
 use crate::data::caps::Caps;
-use crate::data::op::Op;
+use crate::data::op::{Binary, Op};
 use crate::data::options::{Engine, Precision, Profile};
 use crate::data::policy::{Order, Policy};
 use crate::data::program::Mode;
 use crate::driver::{self, Gl};
+use crate::graph::{Builder, Fusion};
 use crate::plan::{Choices, Piece, Plan, Settings, Variant};
 
 /// The same kind of layer, with other channels, sizes and steps.
@@ -64,6 +65,7 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine, policy: Option<
     assert_eq!(tried.contains(&("direct", "block")), caps.block_bytes > 0);
     assert_eq!(tried.contains(&("Winograd", "block")), caps.block_bytes > 0 && policy.is_some());
     assert_eq!(tried.iter().any(|(method, _)| *method == "shared"), engine == Engine::Compute);
+    assert_eq!(tried.contains(&("team", "texture")), caps.policy.teams && engine == Engine::Fragment);
     assert!(orders.contains(&Order::ByTap) && orders.contains(&Order::ByChannel) == policy.is_none());
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
@@ -142,6 +144,45 @@ fn stacks_lie_side_by_side() {
             let widths: Vec<_> = plan.passes().map(|pass| pass.area.width).collect();
             assert!(matches!(widths[..], [width] if width > layout.width || input[0] > 1), "{input:?}: {widths:?}");
         }
+    }
+}
+
+/// Lines with an odd number of cells, an odd number of terms, three lanes, and a sum that takes two passes.
+#[test]
+fn teams_sum_any_kernel() {
+    let gl = driver::open(None, None).unwrap();
+    for (input, kernel, stride, dilation, passes) in [
+        ([2, 35, 9, 13], [1, 1], [1, 1], [1, 1], 1),
+        ([1, 3, 21, 27], [3, 5], [2, 3], [2, 1], 1),
+        ([1, 90, 13, 15], [5, 5], [2, 2], [1, 1], 2),
+    ] {
+        let kind = Kind { input, outputs: 14, kernel, stride, dilation, pads: [2, 1, 2, 3], ..PLAIN };
+        let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
+        let variant = variants(&problem.graph, Engine::Fragment, &gl.caps)[0];
+        assert_eq!(variant.method() == "team", gl.caps.policy.teams);
+        let plan = solve(&problem, variant, Engine::Fragment, (&gl, &gl.caps), None);
+        assert!(!gl.caps.policy.teams || plan.passes().count() == passes);
+    }
+}
+
+/// Odd numbers of row groups, cells and turns, with a constant and with a computed second matrix.
+#[test]
+fn teams_multiply_matrices() {
+    let gl = driver::open(None, None).unwrap();
+    let settings =
+        Settings { caps: gl.caps.clone(), engine: Engine::Fragment, precision: Precision::F32, byte_input: false };
+    for (shape, columns) in [([2, 19, 20], 36), ([3, 9, 21], 10), ([1, 70, 44], 20)] {
+        let mut b = Builder::default();
+        let x = b.input(0, &shape, false).unwrap();
+        let mut product = b.matmul(&x, &constant(&[shape[2], columns])).unwrap();
+        product = b.matmul(&product, &constant(&[columns, shape[2]])).unwrap();
+        let turned = b.transpose_matrices(&x).unwrap();
+        product = b.matmul(&product, &turned).unwrap();
+        let product = b.scalar(Binary::Mul, &product, 0.01).unwrap();
+        let problem = Problem::new(b.finish(&[product], Fusion::Any).unwrap()).unwrap();
+        let plan = problem.solve(&gl, &settings, &Choices::default(), None).unwrap();
+        let teams = plan.passes().filter(|pass| pass.setup.shader.name == "matmul_team").count();
+        assert!(teams >= 2 || !gl.caps.policy.teams, "{shape:?}: {teams}");
     }
 }
 

@@ -33,8 +33,6 @@ fn of_pass(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     let Area { x, y, width, height } = pass.area;
     if let Mode::Dispatch([across, down]) = pass.mode {
         calls.push(format!("glBindImageTexture(0, texture{}, 0, GL_TRUE, 0, GL_WRITE_ONLY, ...);", pass.target));
-        let source = |texture| format!("glBindImageTexture(1, texture{texture}, 0, GL_TRUE, 0, GL_READ_ONLY, ...);");
-        calls.extend(pass.setup.image.map(source));
         calls.extend(samplers(plan, pass, caps));
         calls.push(format!("glDispatchCompute({}, {}, 1);", width.div_ceil(across), height.div_ceil(down)));
         return calls;
@@ -53,6 +51,11 @@ fn of_pass(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
 
 fn samplers(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     let mut calls = Vec::new();
+    for (unit, binding) in (1..).zip(&pass.setup.images) {
+        let name =
+            if let Binding::Texture(texture) = binding { format!("texture{texture}") } else { "constants".into() };
+        calls.push(format!("glBindImageTexture({unit}, {name}, 0, GL_TRUE, 0, GL_READ_ONLY, ...);"));
+    }
     for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
         let [activate, bind] = match *binding {
             Binding::Texture(texture) => bind(plan, unit, texture),

@@ -12,7 +12,7 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Edge;
 use crate::plan::glsl::NoParameters;
 use crate::plan::layout::Layout;
-use crate::plan::planner::{Planner, Writer};
+use crate::plan::planner::{Given, Planner, Writer};
 use crate::plan::{Binding, Cost, Pass, Piece, Setup};
 
 /// GLSL's array `inputs`. Spare samplers repeat the first texture, so that none is left on the target by chance.
@@ -57,9 +57,9 @@ impl Planner<'_> {
         if let Some(textures) = self.held[edge.node].channels.get(n * channels..(n + 1) * channels) {
             return Ok((textures.to_vec(), edge.origin));
         }
-        let mut setup = Setup::new(self.shaders.get("classic/unpack", false, &NoParameters {})?);
-        self.bind(&mut setup, "source", edge)?;
-        let setup = Arc::new(setup);
+        let (shader, mut given) = (self.shaders.get("classic/unpack", false, &NoParameters {})?, Given::default());
+        self.bind(&mut given, "source", edge)?;
+        let setup = Arc::new(Setup { samplers: given.textures, uniforms: given.uniforms, ..Setup::new(shader) });
         let unpack = |channel| {
             let texture = self.texture(self.channel_spec(size));
             let uniforms = vec![("batch_entry".into(), Uniform::int(n)), ("channel".into(), Uniform::int(channel))];

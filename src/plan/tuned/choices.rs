@@ -22,6 +22,12 @@ const LITERAL_MAP: usize = 256;
 const STAGED_MAP: usize = 512;
 /// With literals, the second stage is a draw for each point as well.
 const STAGED_LITERAL_MAP: usize = 8192;
+/// With this many channels, a software renderer gains more by those stages than their programs take to compile.
+const DEEP: usize = 48;
+/// Fewer pixels than this do not repay four times the weights, which must be transformed and kept.
+const FEW_PIXELS: usize = 128;
+/// A shorter sum does not repay a team for joining its shares.
+const TEAM_TERMS: usize = 8;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
 const LITERALS_A_PASS: usize = 8192;
 /// The 16 KB of shared memory that ES 3.1 promises.
@@ -33,7 +39,10 @@ pub struct Choices(HashMap<(u64, Dims), Variant>);
 
 impl Choices {
     pub fn defaults(graph: &Graph, engine: Engine, caps: &Caps) -> Self {
-        Self::by(graph, |node, conv| default_for(conv, node.dims, engine, caps, caps.policy.budget))
+        Self::by(graph, |node, conv| {
+            let better = better_than_plain(conv, node.dims, engine, caps).filter(|variant| variant.suits(node));
+            better.unwrap_or_else(|| plain(conv, node.dims, engine, caps, caps.policy.budget))
+        })
     }
 
     pub fn by(graph: &Graph, mut choose: impl FnMut(&Node, &Conv) -> Variant) -> Self {
@@ -59,8 +68,39 @@ pub fn kind_of(conv: &Conv) -> u64 {
     hash_of(&(conv.kernel, conv.stride, conv.dilation, lanes(conv), most_groups(conv).min(8)))
 }
 
-/// A sound variant that compiles quickly, within `budget` if there is one.
-pub fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Option<Budget>) -> Variant {
+/// What replaces the plain default on a software renderer, where fetches bound that.
+fn better_than_plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Option<Variant> {
+    if caps.policy.budget.is_some() || engine == Engine::ComputeNaive || dims[2] * dims[3] < SMALL_MAP {
+        return None;
+    }
+    let (deep, few_pixels) = (conv.inputs.min(conv.outputs) >= DEEP, dims[0] * dims[2] * dims[3] < FEW_PIXELS);
+    if deep && !few_pixels && suits_stages(conv) && suits_winograd(conv, dims, engine, caps) {
+        return Some(stages(engine, caps));
+    }
+    // A team fetches an input for each tap, where a plain cell's pixels share theirs.
+    let shares_few = conv.taps() == 1 || conv.stride != [1, 1];
+    let long = conv.inputs > 1 && conv.inputs.div_ceil(4) * conv.taps() >= TEAM_TERMS;
+    let team = Variant::Team(Portion { cell: [2, 2], groups: 2, taps: 256, weights: Weights::Texture });
+    (has_teams(engine, caps) && has_pairs(conv) && shares_few && long).then_some(team)
+}
+
+pub fn has_teams(engine: Engine, caps: &Caps) -> bool {
+    caps.policy.teams && !engine.is_compute() && caps.draw_buffers >= 8
+}
+
+/// Whether its output groups come in twos that read the same inputs.
+fn has_pairs(conv: &Conv) -> bool {
+    conv.groups == 1 && conv.outputs.div_ceil(4).is_multiple_of(2)
+}
+
+/// For a software renderer, with weights in a texture.
+fn stages(engine: Engine, caps: &Caps) -> Variant {
+    let cells = registers(engine, caps).min(8) / 2;
+    Variant::Staged(Staged { cells, groups: 2, literals: false, team: has_teams(engine, caps) })
+}
+
+/// A direct sum that compiles quickly, within `budget` if there is one.
+pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Option<Budget>) -> Variant {
     let (small, registers) = (dims[2] * dims[3] < SMALL_MAP, registers(engine, caps));
     let wide = !small && conv.inputs == 1 && conv.outputs > 4 && conv.kernel[1] >= 5;
     let direct = if wide { Variant::Wide } else { Variant::Direct };
@@ -83,8 +123,7 @@ pub fn default_for(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget:
             let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
             // A weight costs less to fetch than an input. So where taps share few inputs, two groups share them.
             let shares_few = !wide && (conv.taps() == 1 || conv.stride != [1, 1]);
-            let pairs = conv.groups == 1 && conv.outputs.div_ceil(4).is_multiple_of(2) && registers >= 4;
-            let groups = if shares_few && pairs { 2 } else { 1 };
+            let groups = if shares_few && has_pairs(conv) && registers >= 4 { 2 } else { 1 };
             let cell = cell(conv, registers.min(8) / groups);
             direct(Portion { cell, groups, taps, weights: Weights::Texture }, Order::ByChannel)
         }
@@ -118,8 +157,8 @@ fn most_groups(conv: &Conv) -> usize {
 
 /// The variants worth timing for a layer whose output has size `dims`. The default is first.
 pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<Variant> {
-    let default = default_for(conv, dims, engine, caps, caps.policy.budget);
-    let mut all = vec![default];
+    let default = plain(conv, dims, engine, caps, caps.policy.budget);
+    let mut all = Vec::from_iter(better_than_plain(conv, dims, engine, caps).into_iter().chain([default]));
     all.extend(match caps.policy.budget {
         _ if default == Variant::Naive => Vec::new(),
         Some(budget) => gpu_candidates(conv, dims, engine, caps, budget),
@@ -138,7 +177,7 @@ fn gpu_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: 
         Budget { sums: sums.div_ceil(2), weights: weights / 2, ..budget },
         Budget { sums: 4, pixels: 4, fetches: 3 * fetches, weights: 0 },
     ];
-    let mut all: Vec<_> = budgets.map(|budget| default_for(conv, dims, engine, caps, Some(budget))).into();
+    let mut all: Vec<_> = budgets.map(|budget| plain(conv, dims, engine, caps, Some(budget))).into();
     let portion = Portion { taps: conv.taps().min(25), ..all[0].portion() };
     if dims[2] * dims[3] >= SMALL_MAP && engine.is_compute() && can_share(conv, portion) {
         all.push(Variant::Shared(portion));
@@ -148,7 +187,7 @@ fn gpu_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: 
             (caps.block_bytes > 0).then_some(Variant::Winograd { groups: 1, weights: Weights::Block { turns: 2 } }),
         );
         let staged = dims[0] * dims[2] * dims[3] >= STAGED_MAP && suits_stages(conv);
-        all.extend(staged.then_some(Variant::Staged(Staged { cells: 4, groups: 1, literals: false })));
+        all.extend(staged.then_some(Variant::Staged(Staged { cells: 4, groups: 1, literals: false, team: false })));
     }
     all
 }
@@ -191,9 +230,9 @@ fn software_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, def
             weights: Weights::Literal { turns: (literal_taps(conv, groups) / 16).max(1) },
         });
     }
-    all.extend(staged.then_some(Variant::Staged(Staged { cells: sums / 2, groups: 2, literals: false })));
+    all.extend(staged.then(|| stages(engine, caps)));
     if staged && pixels >= STAGED_LITERAL_MAP && 4 * sums * conv.inputs <= LITERALS_A_PASS {
-        all.push(Variant::Staged(Staged { cells: 1, groups: sums, literals: true }));
+        all.push(Variant::Staged(Staged { cells: 1, groups: sums, literals: true, team: false }));
     }
     all
 }

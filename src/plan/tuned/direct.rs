@@ -3,8 +3,6 @@
 //! Most layers are one pass for each bundle of output groups. Where a sum is too long for that, the earlier passes
 //! leave it in a scratch texture, and the last adds that, applies the formula and writes the result.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::schedule::{PassWeights, Schedule, texels_read};
@@ -18,8 +16,8 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part};
-use crate::plan::planner::{Planner, Writer};
-use crate::plan::{Binding, Cost, Pass, Piece, Setup};
+use crate::plan::planner::{Given, Planner, Writer};
+use crate::plan::{Binding, Cost, Pass, Piece};
 
 /// The parameters of `conv.glsl` and its kin.
 #[derive(Serialize, Hash)]
@@ -43,7 +41,6 @@ struct Parameters {
     weights: &'static str,
     /// The `vec4`s of the uniform block.
     capacity: usize,
-    source_image: String,
     tile: Option<[usize; 2]>,
 }
 
@@ -71,15 +68,20 @@ impl Planner<'_> {
         format: Format,
     ) -> Result<Piece> {
         let portion = variant.portion();
-        let shared = matches!(variant, Variant::Shared(_));
-        let unwrapped = shared.then(|| Layout::unwrapped(node.dims, portion.cell, &self.settings.caps)).flatten();
+        let (caps, shared) = (&self.settings.caps, matches!(variant, Variant::Shared(_)));
+        let unwrapped = shared.then(|| Layout::unwrapped(node.dims, portion.cell, caps)).flatten();
         // A work group can only share what its cells read if they lie side by side.
         let variant = if shared && unwrapped.is_none() { Variant::Direct(portion, Order::ByTap) } else { variant };
         let whole_bundles = conv.outputs.div_ceil(4).is_multiple_of(portion.groups);
         let stacked = (portion.weights == Weights::Texture && whole_bundles && unwrapped.is_none())
             && (conv.groups == 1 || conv.is_depthwise());
-        let bundled = || Layout::bundled(node.dims, portion.cell, portion.groups, stacked, &self.settings.caps);
-        let layout = unwrapped.map_or_else(bundled, Ok)?;
+        let layout = match unwrapped {
+            Some(layout) => layout,
+            None if matches!(variant, Variant::Team(_)) => {
+                Layout::for_teams(node.dims, portion.cell, portion.groups, caps)?
+            }
+            None => Layout::bundled(node.dims, portion.cell, portion.groups, stacked, caps)?,
+        };
         let widened =
             matches!(variant, Variant::Wide(..)).then(|| self.widen(&node.inputs[0], conv.repeats_edge)).transpose()?;
         let job = Job { node, conv, variant, portion, weights, layout, stacked, widened };
@@ -131,15 +133,15 @@ impl Planner<'_> {
         finishes: bool,
     ) -> Result<Pass> {
         let &Job { node, conv, variant, portion, weights, ref layout, .. } = job;
-        let naive = variant == Variant::Naive;
-        let source = self.held[node.inputs[0].node].packed.as_ref().and_then(|(binding, _)| match binding {
-            &Binding::Texture(texture) if naive => Some(texture),
-            _ => None,
-        });
+        let (naive, team) = (variant == Variant::Naive, matches!(variant, Variant::Team(_)));
         let (format, groups) = (self.plan.textures[target].format, slice.shelf.groups);
         let (patch, turns) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
-        let writer =
-            Writer { natural: layout.is_natural(), groups, ..self.writer(format, part.layers.len(), job.stacked) };
+        let writer = Writer {
+            natural: layout.is_natural(),
+            groups,
+            team,
+            ..self.writer(format, part.layers.len(), job.stacked)
+        };
         let source_layout =
             if let Some((_, layout)) = job.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
         let unrolled = portion.weights != Weights::Texture || conv.is_depthwise() || conv.inputs <= 4;
@@ -174,48 +176,48 @@ impl Planner<'_> {
             weights: portion.weights.name(),
             capacity: if in_block { slice.vectors.len() } else { 0 },
             tile: matches!(variant, Variant::Shared(_)).then(|| portion.shared_tile(conv)),
-            source_image: source.map(|texture| self.plan.textures[texture].format.qualifier()).unwrap_or_default(),
         };
 
         let (template, taps) = match variant {
             Variant::Naive => ("conv/naive", patch),
             Variant::Winograd { .. } => ("conv/winograd", conv.kernel),
             Variant::Shared(_) => ("conv/shared", patch),
+            Variant::Team(_) => ("conv/team", patch),
             Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", patch),
             Variant::Staged(_) => unreachable!("it has passes of its own"),
         };
-        let shader = self.shaders.get(template, parameters.writer.image.is_some(), &parameters)?;
-        let mut setup = Setup { image: source, ..Setup::writing(shader, layout) };
+        let mut given = Given::default();
         let mut origin = [1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32);
         if let Some((texture, layout)) = job.widened {
-            setup.samplers.push(("source".into(), Binding::Texture(texture)));
-            setup.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
+            given.textures.push(("source".into(), Binding::Texture(texture)));
+            given.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
             origin[0] += 3;
         } else {
-            self.bind(&mut setup, "source", &node.inputs[0])?;
+            self.bind(&mut given, "source", &node.inputs[0])?;
         }
-        setup.samplers.retain(|_| !naive);
-        setup.samplers.extend(partial.map(|texture| ("partial".into(), Binding::Texture(texture))));
-        setup.uniforms.extend([
+        given.textures.extend(partial.map(|texture| ("partial".into(), Binding::Texture(texture))));
+        given.uniforms.extend([
             ("first_input".into(), Uniform::int(slice.input_groups.start)),
             ("turns".into(), Uniform::int(turns)),
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
+        given.uniforms.extend(team.then(|| ("taps".into(), Uniform::xy(patch))));
         let mut fetches = turns * texels_read(portion.cell, taps, conv, job.widened.is_some());
         if portion.weights == Weights::Texture {
-            setup.samplers.push(("weights".into(), Binding::List(weights.values.clone())));
-            setup.uniforms.extend([
+            given.textures.push(("weights".into(), Binding::List(weights.values.clone())));
+            given.uniforms.extend([
                 ("first_weight".into(), Uniform::int(slice.vectors.start)),
                 ("group_weights".into(), Uniform::int(weights.values.len() / 4 / layout.groups())),
             ]);
             fetches += slice.vectors.len();
         }
         if finishes {
-            self.bind_operands(&mut setup, node)?;
+            self.bind_operands(&mut given, node)?;
         }
 
+        let setup = self.setup_for(template, &parameters, layout, given)?;
         let cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), fetches };
         let block = in_block.then(|| (weights.values.clone(), 4 * slice.vectors.start..4 * slice.vectors.end));
-        Ok(Pass { block, ..Pass::over(&Arc::new(setup), target, part, parameters.writer.mode(), cost) })
+        Ok(Pass { block, ..Pass::over(&setup, target, part, parameters.writer.mode(), cost) })
     }
 }

@@ -10,7 +10,7 @@ mod staged;
 mod variant;
 mod weights;
 
-pub use self::choices::{Choices, SMALL_MAP, candidates, default_for, kind_of, suits_stages};
+pub use self::choices::{Choices, SMALL_MAP, candidates, has_teams, kind_of, plain, suits_stages};
 pub use self::variant::{Portion, Variant, Weights, registers};
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};
@@ -37,6 +37,7 @@ impl Planner<'_> {
             | Variant::Direct(..)
             | Variant::Wide(..)
             | Variant::Shared(_)
+            | Variant::Team(_)
             | Variant::Winograd { .. } => self.direct(node, conv, variant, weights, format),
         }
     }

@@ -10,7 +10,6 @@
 //! | gather | The result | As in any tensor | As in any tensor |
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -24,8 +23,8 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part, ROW_TEXELS, texture_side};
-use crate::plan::planner::{Planner, Writer};
-use crate::plan::{Binding, Cost, Pass, Piece, Setup};
+use crate::plan::planner::{Given, Planner, Writer};
+use crate::plan::{Binding, Cost, Pass, Piece};
 
 /// The most memory for the points and the products of one band.
 const BAND_BYTES: usize = 64 << 20;
@@ -89,6 +88,16 @@ impl Band<'_> {
     fn part(&self, layers: Range<usize>, area: Area) -> Part {
         Part { layers, area, first_row: self.rows.start, group: 0 }
     }
+
+    /// The uniforms of `staged.glsl`.
+    fn given(&self) -> Given {
+        let uniforms = vec![
+            ("point_grid".into(), self.points.uniform()),
+            ("product_grid".into(), self.products.uniform()),
+            ("bundles".into(), Uniform::int(self.weights.bundles.len())),
+        ];
+        Given { uniforms, ..Given::default() }
+    }
 }
 
 impl Planner<'_> {
@@ -101,7 +110,7 @@ impl Planner<'_> {
         format: Format,
     ) -> Result<Piece> {
         let caps = &self.settings.caps;
-        let layout = Layout::in_columns(node.dims, [4, 4], caps)?;
+        let layout = Layout::in_columns(node.dims, [4, 4], if variant.team { 2 } else { 1 }, caps)?;
         let (turns, slabs, side) = (conv.inputs.div_ceil(4), POINTS * weights.bundles.len(), texture_side(caps));
         let cells = (BAND_BYTES / (POINTS * (turns + layout.groups()) * Format::Rgba32F.texel_bytes()))
             .min(side * side / 2 / turns.max(slabs / variant.cells))
@@ -140,38 +149,42 @@ impl Planner<'_> {
         for points in sets.windows(2).flat_map(|set| chunks(set[0]..set[1], at_once)) {
             let parameters = self.staged_parameters(band, Format::Rgba32F, points.len());
             let parameters = Parameters { stored: parameters.points[points.clone()].to_vec(), ..parameters };
-            let mut setup = self.staged_setup("conv/staged_spread", band, &parameters)?;
-            self.bind(&mut setup, "source", &band.node.inputs[0])?;
-            setup.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| band.conv.origin[axis] as i32))));
+            let mut given = band.given();
+            self.bind(&mut given, "source", &band.node.inputs[0])?;
+            given.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| band.conv.origin[axis] as i32))));
+            let setup = self.setup_for("conv/staged_spread", &parameters, &band.layout, given)?;
             let part = band.part(points, band.points.area());
             let cost = Cost { multiply_adds: 0, fetches: POINTS };
-            self.push_pass(Pass::over(&Arc::new(setup), band.points.texture, &part, parameters.writer.mode(), cost))?;
+            self.push_pass(Pass::over(&setup, band.points.texture, &part, parameters.writer.mode(), cost))?;
         }
         Ok(())
     }
 
     fn multiply(&mut self, band: &Band) -> Result<()> {
-        let (Staged { cells, groups, literals }, values) = (band.variant, &band.weights.values);
+        let (Staged { cells, groups, literals, team }, values) = (band.variant, &band.weights.values);
         let bundles = &band.weights.bundles;
         // With weights in a texture each invocation finds its own, so one draw covers all slabs.
         for slab in 0..if literals { band.products.count } else { 1 } {
             let slice = &bundles[slab % bundles.len()].1[slab / bundles.len()];
             let (vectors, weights) = (&slice.vectors, PassWeights::new(slice, literals.then_some(values), false));
             let parameters = Parameters {
+                writer: Writer { team, ..self.writer(Format::Rgba32F, cells * groups, false) },
                 schedule: Some(PointSchedule { weights, cells }),
                 ..self.staged_parameters(band, Format::Rgba32F, cells * groups)
             };
-            let mut setup = self.staged_setup("conv/staged_multiply", band, &parameters)?;
-            setup.samplers.push(("points".into(), Binding::Texture(band.points.texture)));
+            let mut given = band.given();
+            given.textures.push(("points".into(), Binding::Texture(band.points.texture)));
             let mut cost = Cost { multiply_adds: 4 * vectors.len() * cells, fetches: band.points.count * cells };
             if !literals {
-                setup.samplers.push(("weights".into(), Binding::List(values.clone())));
-                setup.uniforms.push(("turns".into(), Uniform::int(band.points.count)));
+                given.textures.push(("weights".into(), Binding::List(values.clone())));
+                given.uniforms.push(("turns".into(), Uniform::int(band.points.count)));
                 cost.fetches += vectors.len();
             }
+            let template = if team { "conv/staged_team" } else { "conv/staged_multiply" };
+            let setup = self.setup_for(template, &parameters, &band.layout, given)?;
             let area = if literals { band.products.rectangle(slab) } else { band.products.area() };
             let (part, mode) = (band.part(0..cells * groups, area), parameters.writer.mode());
-            self.push_pass(Pass::over(&Arc::new(setup), band.products.texture, &part, mode, cost))?;
+            self.push_pass(Pass::over(&setup, band.products.texture, &part, mode, cost))?;
         }
         Ok(())
     }
@@ -187,12 +200,13 @@ impl Planner<'_> {
                 stored: pixels.clone().map(|pixel| [pixel / 4, pixel % 4]).collect(),
                 ..self.staged_parameters(band, format, pixels.len())
             };
-            let mut setup = self.staged_setup("conv/staged_gather", band, &parameters)?;
-            setup.samplers.push(("products".into(), Binding::Texture(band.products.texture)));
-            setup.samplers.push(("biases".into(), biases.clone()));
-            setup.uniforms.push(("first_row".into(), Uniform::int(band.rows.start)));
-            self.bind_operands(&mut setup, band.node)?;
-            let (setup, cost) = (Arc::new(setup), Cost { multiply_adds: 0, fetches: POINTS });
+            let mut given = band.given();
+            given.textures.push(("products".into(), Binding::Texture(band.products.texture)));
+            given.textures.push(("biases".into(), biases.clone()));
+            given.uniforms.push(("first_row".into(), Uniform::int(band.rows.start)));
+            self.bind_operands(&mut given, band.node)?;
+            let setup = self.setup_for("conv/staged_gather", &parameters, &band.layout, given)?;
+            let cost = Cost { multiply_adds: 0, fetches: POINTS };
             for part in band.layout.band(band.rows.clone()) {
                 let part = Part { layers: part.layers.start + pixels.start..part.layers.start + pixels.end, ..part };
                 self.push_pass(Pass::over(&setup, result, &part, parameters.writer.mode(), cost))?;
@@ -214,16 +228,5 @@ impl Planner<'_> {
             group_bits: band.variant.groups.ilog2(),
             schedule: None,
         }
-    }
-
-    fn staged_setup(&mut self, template: &'static str, band: &Band, parameters: &Parameters) -> Result<Setup> {
-        let shader = self.shaders.get(template, parameters.writer.image.is_some(), parameters)?;
-        let mut setup = Setup::writing(shader, &band.layout);
-        setup.uniforms.extend([
-            ("point_grid".into(), band.points.uniform()),
-            ("product_grid".into(), band.products.uniform()),
-            ("bundles".into(), Uniform::int(band.weights.bundles.len())),
-        ]);
-        Ok(setup)
     }
 }

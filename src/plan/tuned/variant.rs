@@ -6,6 +6,7 @@ use crate::data::caps::Caps;
 use crate::data::op::Conv;
 use crate::data::options::Engine;
 use crate::data::policy::Order;
+use crate::graph::Node;
 use crate::plan::planner::WORK_GROUP;
 
 /// The products for a cell and a channel in F(4x4, 3x3).
@@ -20,6 +21,8 @@ pub enum Variant {
     Wide(Portion, Order),
     /// For compute shaders: a work group fetches its input once, into shared memory.
     Shared(Portion),
+    /// For fragment shaders: two neighbours share their weights.
+    Team(Portion),
     /// F(2x2, 3x3), in one pass.
     Winograd {
         groups: usize,
@@ -48,6 +51,8 @@ pub struct Staged {
     pub groups: usize,
     /// Its weights are in its text, and not in a texture.
     pub literals: bool,
+    /// Two neighbours share their weights.
+    pub team: bool,
 }
 
 /// Where a shader finds its weights.
@@ -83,6 +88,7 @@ impl Variant {
             Self::Direct(..) => "direct",
             Self::Wide(..) => "wide",
             Self::Shared(_) => "shared",
+            Self::Team(_) => "team",
             Self::Winograd { .. } => "Winograd",
             Self::Staged(_) => "staged",
         }
@@ -91,7 +97,7 @@ impl Variant {
     pub fn portion(&self) -> Portion {
         match *self {
             Self::Naive => Portion { cell: [1, 1], groups: 1, taps: 1024, weights: Weights::Texture },
-            Self::Direct(portion, _) | Self::Wide(portion, _) | Self::Shared(portion) => portion,
+            Self::Direct(portion, _) | Self::Wide(portion, _) | Self::Shared(portion) | Self::Team(portion) => portion,
             Self::Winograd { groups, weights } => Portion { cell: [2, 2], groups, taps: 16, weights },
             Self::Staged(Staged { groups, literals, .. }) => {
                 let weights = if literals { Weights::Literal { turns: usize::MAX } } else { Weights::Texture };
@@ -105,6 +111,11 @@ impl Variant {
         matches!(self, Self::Winograd { .. } | Self::Staged(_))
     }
 
+    /// Transforms round, so sums of integers would no longer be exact.
+    pub fn suits(&self, node: &Node) -> bool {
+        !self.transforms() || !(node.exact || node.formula.jumps())
+    }
+
     pub fn order(&self) -> Order {
         if let Self::Direct(_, order) | Self::Wide(_, order) = *self { order } else { Order::ByTap }
     }
@@ -114,7 +125,7 @@ impl Variant {
         let taps = match self {
             Self::Winograd { .. } => 16,
             Self::Staged(_) => POINTS,
-            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(_) => conv.taps(),
+            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(_) | Self::Team(_) => conv.taps(),
         };
         if self.portion().weights.is_literal() { conv.weights.len() / conv.taps() * taps } else { 0 }
     }

@@ -115,7 +115,7 @@ impl PackedWeights {
         match variant {
             Variant::Staged(_) => Self::by_point(&transformed(conv, six_points), portion.groups),
             Variant::Winograd { .. } => Self::by_patch(&transformed(conv, four_points), portion, caps),
-            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) => {
+            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) | Variant::Team(_) => {
                 Self::by_patch(conv, portion, caps)
             }
         }

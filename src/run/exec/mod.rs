@@ -154,6 +154,7 @@ impl Executor {
         program.bind();
         (0..).zip(&pass.setup.samplers).for_each(|(unit, (name, _))| program.set(name, &Uniform::Int(unit)));
         let bind_textures = |store: &Store| {
+            (1..).zip(&pass.setup.images).for_each(|(unit, binding)| store.bound(binding).bind_image(unit, false));
             pass.setup.samplers.iter().enumerate().for_each(|(unit, (_, binding))| store.bound(binding).bind(unit));
         };
         pass.setup.uniforms.iter().chain(&pass.uniforms).for_each(|(name, value)| program.set(name, value));
@@ -166,7 +167,6 @@ impl Executor {
             program.set("area_size", &area.size());
             program.set("first_layer", &Uniform::Int(pass.layers.start as i32));
             self.store.texture(pass.target).bind_image(0, true);
-            pass.setup.image.into_iter().for_each(|texture| self.store.texture(texture).bind_image(1, false));
             bind_textures(&self.store);
             self.batch.receipts.dispatch(|| self.gl.dispatch(area, group_size))
         } else {

@@ -94,7 +94,7 @@ impl Store {
     }
 
     pub fn upload_constants(&mut self, pass: &Pass) -> Result<()> {
-        for (_, binding) in &pass.setup.samplers {
+        for binding in pass.setup.bindings() {
             if let Some((_, needed)) = self.constants.get_mut(binding) {
                 *needed = true;
             } else if let Some(texture) = self.constant(binding)? {

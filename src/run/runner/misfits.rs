@@ -6,7 +6,7 @@ use crate::data::options::Engine;
 use crate::data::policy::Budget;
 use crate::driver::cache::Cache;
 use crate::graph::Graph;
-use crate::plan::{Choices, Settings, default_for, kind_of};
+use crate::plan::{Choices, Settings, kind_of, plain};
 
 pub struct Misfits {
     cache: Cache,
@@ -30,7 +30,7 @@ impl Misfits {
             if let Some(&budget) =
                 self.steps.get(&kind_of(conv)).and_then(|steps| Budget::STEPS_DOWN.get(steps.wrapping_sub(1)))
             {
-                choices.set(node, conv, default_for(conv, node.dims, settings.engine, &settings.caps, Some(budget)));
+                choices.set(node, conv, plain(conv, node.dims, settings.engine, &settings.caps, Some(budget)));
             }
         }
     }

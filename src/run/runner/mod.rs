@@ -346,7 +346,7 @@ impl Runner {
                 *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } +=
                     1;
                 programs.insert(pass.setup.shader.id);
-                let sampled = pass.setup.samplers.iter().filter_map(|(_, binding)| match binding {
+                let sampled = pass.setup.bindings().filter_map(|binding| match binding {
                     Binding::Constant(values, _) | Binding::List(values) => Some(values),
                     Binding::Texture(_) => None,
                 });

@@ -126,16 +126,18 @@ impl Tuner {
         left: &dyn Fn() -> Duration,
     ) -> Result<bool> {
         let (graph, settings) = (subject.graph, subject.settings);
-        let mut ranking: Vec<_> = record
-            .iter()
-            .filter_map(|&(variant, share)| Some((share.filter(|&share| share < MARGIN)?, variant)))
-            .collect();
+        let measured = record.iter().filter_map(|&(variant, share)| Some((share?, variant)));
+        let mut ranking: Vec<_> = measured.chain([(1.0, family.sample.candidates[0])]).collect();
         ranking.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (name, mut in_time) = (model_name(graph, settings), true);
         let mut built: Vec<(u64, Variant)> = self.read(&name);
         for &(node, conv) in &family.layers {
             let suitable = suitable(node, conv, settings);
-            for &(_, variant) in ranking.iter().filter(|(_, variant)| suitable.contains(variant)) {
+            // A layer's default is not always its sample's.
+            let to_beat = MARGIN * ranking.iter().find(|(_, variant)| *variant == suitable[0]).map_or(1.0, |own| own.0);
+            for &(_, variant) in
+                ranking.iter().filter(|(share, variant)| *share < to_beat && suitable.contains(variant))
+            {
                 let mut with = choices.clone();
                 with.set(node, conv, variant);
                 if graph.convs().map(|(node, conv)| with.of(node, conv).literals(conv)).sum::<usize>() > MAX_LITERALS {

@@ -37,10 +37,10 @@ impl Sample {
     }
 }
 
-/// The candidates that a real layer may take over. Transforms round, so sums of integers would no longer be exact.
+/// The candidates that a real layer may take over.
 pub fn suitable(node: &Node, conv: &Conv, settings: &Settings) -> Vec<Variant> {
     let mut all = candidates(conv, node.dims, settings.engine, &settings.caps);
-    all.retain(|variant| !variant.transforms() || !(node.exact || node.formula.jumps()));
+    all.retain(|variant| variant.suits(node));
     all
 }
 

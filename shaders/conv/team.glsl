@@ -1,0 +1,49 @@
+{% extends "conv/conv.glsl" %}
+{% import "include/team.glsl" as team %}
+{% block declarations %}
+{{ team.functions() }}
+
+{{ per_draw("ivec2", "taps") }};  // the columns and rows of the kernel that this pass sums
+
+{% endblock %}
+
+{% block before %}{% endblock %}
+
+{% block turns %}
+{% set pixels = schedule.sums[:cell[0] * cell[1]] %}
+{% set tap_weights = groups * lanes | length %}
+{% set spots %}
+{% for member in range(2) %}
+{% for p in pixels %}
+    Spot at{{ member }}_{{ p.index }} = spot(batch_entry, corner + tap + ivec2(pixels_to({{ member }}) + {{ p.x }}, {{ p.y }}) * STRIDE);
+{% endfor %}
+{% endfor %}
+{% endset %}
+    {{ team.shares(writer.targets) }}
+{% if patch == [1, 1] %}
+    const ivec2 tap = ivec2(0);
+{{ spots }}
+    for (int term = MEMBER; term < turns; term += 2) {
+        int turn = term;
+{% else %}
+    // A term is one tap of one input group.
+    for (int term = MEMBER; term < turns * taps.y * taps.x; term += 2) {
+        int row = divide(term, taps.x), turn = divide(row, taps.y);
+        ivec2 tap = ivec2(term - row * taps.x, row - turn * taps.y) * ivec2({{ dilation[1] }}, {{ dilation[0] }});
+    {{ spots | indent(4) }}
+{% endif %}
+        ivec3 group = group_address(source_layout, first_input + turn);
+{% for member in range(2) %}
+{% for p in pixels %}
+        vec4 in{{ member }}_{{ p.index }} = fetch(at{{ member }}_{{ p.index }}, group);
+{% endfor %}
+{% endfor %}
+{% for index in range(tap_weights) %}
+        vec4 w{{ index }} = WEIGHT({{ groups + index }} + term * {{ tap_weights }});
+{% endfor %}
+        {{ team.products(pixels | length, groups, lanes | length) }}
+    }
+{% for sum in schedule.sums %}
+    sum{{ sum.index }} += {{ team.total(sum.index) }};
+{% endfor %}
+{% endblock %}

@@ -1,0 +1,54 @@
+{% extends "ops/matmul.glsl" %}
+{% import "include/team.glsl" as team %}
+{% block operator %}
+{{ super() }}
+{{ team.functions() }}
+{% if strided %}
+
+{{ per_draw("ivec2", "next_term") }};  // the columns and layers from a term of the first source to each of the next three
+{% endif %}
+{% endblock %}
+
+{% block results %}
+    // A fragment has four columns of two groups of four rows. A turn adds four terms.
+    ivec3 rows0 = group_address(source0_layout, at.y), rows1 = group_address(source0_layout, at.y + 1);
+{% for member in range(2) %}
+    int start{{ member }} = cell_at(TEXEL).w + pixels_to({{ member }});
+{% if listed %}
+    int columns{{ member }} = min(listing.x + (start{{ member }} >> 2), listing.y - 1);
+{% else %}
+{% for x in range(4) %}
+    ivec3 column{{ member }}_{{ x }} = address(source1_layout, ivec4(at.x, 0, 0, start{{ member }} + {{ x }}));
+{% endfor %}
+{% endif %}
+{% endfor %}
+    {{ team.shares(8) }}
+    for (int k = 4 * MEMBER; k < source0_layout.dims.w; k += 8) {
+{% if strided %}
+        ivec3 first = pixel_address(source0_layout, at.x, ivec2(k, at.z));
+{% endif %}
+{% for index in range(8) %}
+{% if strided %}
+        vec4 w{{ index }} = FETCH_TEXEL(source0, first + {{ index % 4 }} * ivec3(next_term.x, 0, next_term.y) + rows{{ index // 4 }});
+{% else %}
+        vec4 w{{ index }} = term(at, rows{{ index // 4 }}, k + {{ index % 4 }});
+{% endif %}
+{% endfor %}
+{% for member in range(2) %}
+{% if listed %}
+        mat4 factors{{ member }} = four_columns(columns{{ member }}, k);
+{% endif %}
+{% for x in range(4) %}
+{% if listed %}
+        vec4 in{{ member }}_{{ x }} = factors{{ member }}[{{ x }}];
+{% else %}
+        vec4 in{{ member }}_{{ x }} = FETCH_TEXEL(source1, column{{ member }}_{{ x }} + group_address(source1_layout, k >> 2));
+{% endif %}
+{% endfor %}
+{% endfor %}
+        {{ team.products(4, 2, 4) }}
+    }
+{% for index in range(8) %}
+    STORE({{ index }}, finish({{ team.total(index) }}, at + ivec4(0, {{ index // 4 }}, 0, {{ index % 4 }})));
+{% endfor %}
+{% endblock %}
