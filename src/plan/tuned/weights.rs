@@ -86,15 +86,11 @@ pub fn lanes(conv: &Conv) -> &'static [&'static str] {
     if conv.is_depthwise() || sums_lanes(conv) { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }
 }
 
-/// The layer with `spread` applied along the rows of each 3x3 kernel, and then down its columns.
-fn transformed<const N: usize>(conv: &Conv, spread: impl Fn([f64; 3]) -> [f64; N]) -> Conv {
-    let transform = |kernel: &[f32; 9]| {
-        let rows = [0, 3, 6].map(|start| spread([0, 1, 2].map(|x| kernel[start + x].into())));
-        let columns: [_; N] = std::array::from_fn(|x| spread(rows.map(|row| row[x])));
-        (0..N * N).map(move |tap| columns[tap % N][tap / N] as f32)
-    };
-    let weights: Vec<_> = conv.weights.as_chunks().0.iter().flat_map(transform).collect();
-    Conv { weights: Blob::new(weights), kernel: [N, N], ..conv.clone() }
+/// A 3x3 kernel with `spread` applied along its rows, and then down its columns.
+fn transformed<const N: usize>(kernel: &[f32; 9], spread: impl Fn([f64; 3]) -> [f64; N]) -> [[f32; N]; N] {
+    let rows = [0, 3, 6].map(|start| spread([0, 1, 2].map(|x| kernel[start + x].into())));
+    let columns: [_; N] = std::array::from_fn(|x| spread(rows.map(|row| row[x])));
+    std::array::from_fn(|y| columns.map(|column| column[y] as f32))
 }
 
 /// Three taps as the weights of F(2, 3), for `winograd.glsl`.
@@ -113,8 +109,13 @@ impl PackedWeights {
     fn new(conv: &Conv, variant: Variant, caps: &Caps) -> Self {
         let portion = variant.portion();
         match variant {
-            Variant::Staged(_) => Self::by_point(&transformed(conv, six_points), portion.groups),
-            Variant::Winograd { .. } => Self::by_patch(&transformed(conv, four_points), portion, caps),
+            Variant::Staged(_) => Self::by_point(conv, portion.groups),
+            Variant::Winograd { .. } => {
+                let kernels: Vec<_> =
+                    conv.weights.as_chunks().0.iter().map(|it| transformed(it, four_points)).collect();
+                let weights = Blob::new(kernels.into_flattened().into_flattened());
+                Self::by_patch(&Conv { weights, kernel: [4, 4], ..conv.clone() }, portion, caps)
+            }
             Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) | Variant::Team(_) => {
                 Self::by_patch(conv, portion, caps)
             }
@@ -123,13 +124,21 @@ impl PackedWeights {
 
     /// One slice for each point, with no bias. The last bundle is filled up with zeros.
     fn by_point(conv: &Conv, groups: usize) -> Self {
-        let (mut values, taps) = (Vec::with_capacity(conv.weights.len()), conv.patches(1));
-        let mut slice = |bundle: &Range<usize>, point: usize| {
-            push_slice(&mut values, conv, &[], bundle, 0..conv.inputs.div_ceil(4), &taps[point])
-        };
-        let bundles = chunks(0..conv.outputs.div_ceil(4).next_multiple_of(groups), groups)
-            .map(|bundle| (bundle.clone(), point_order().map(|point| slice(&bundle, point)).collect()))
-            .collect();
+        let (shelf, turns) = (Shelf { biases: 0, taps: 1, groups, lanes: 4 }, conv.inputs.div_ceil(4));
+        let (length, count) = (turns * shelf.turn_weights(), conv.outputs.div_ceil(4 * groups));
+        let start = |bundle: usize, place: usize| (bundle * POINTS + place) * length;
+        let (mut values, order) = (vec![0.0; 4 * start(count, 0)], Vec::from_iter(point_order()));
+        for (index, kernel) in conv.weights.as_chunks().0.iter().enumerate() {
+            let (output, input, points) = (index / conv.inputs, index % conv.inputs, transformed(kernel, six_points));
+            let (bundle, vector) = (output / 4 / groups, shelf.index(input / 4, 0, output / 4 % groups, input % 4));
+            for (place, &point) in order.iter().enumerate() {
+                values[4 * (start(bundle, place) + vector) + output % 4] = points.as_flattened()[point];
+            }
+        }
+        let slice =
+            |start| Slice { patch: [0..1, 0..1], input_groups: 0..turns, vectors: start..start + length, shelf };
+        let slices = |bundle| (0..POINTS).map(|place| slice(start(bundle, place))).collect();
+        let bundles = (0..count).map(|bundle| (bundle * groups..(bundle + 1) * groups, slices(bundle))).collect();
         Self { values: Blob::new(values), bundles }
     }
 

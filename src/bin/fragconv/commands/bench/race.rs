@@ -196,7 +196,12 @@ impl Runner {
 
     /// The phases of the run whose total is the median.
     fn median_phases(&mut self, stopwatch: &Stopwatch, inputs: &[Tensor]) -> Result<Option<Timing>, Failure> {
-        let Some(pace) = self.phases.first().map(total) else { return Ok(None) };
+        if self.phases.is_empty() {
+            return Ok(None);
+        }
+        // The warm-up may have had to compile, since llvmpipe does so again for state that other shaders left.
+        let pace = Duration::from_secs_f64(Spread::of(&self.times).median / 1e3);
+        self.phases.retain(|phases| total(phases) < 2 * pace);
         while self.phases.len() < MAX_PHASE_RUNS && pace * self.phases.len() as u32 <= PHASE_BUDGET {
             self.phases.push(stopwatch.time(&mut self.session, inputs)?);
         }
