@@ -71,6 +71,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether a slightly different sum makes only a slightly different result.
+    pub fn bears_rounding(&self) -> bool {
+        !self.exact && !self.formula.jumps()
+    }
+
     pub fn edges(&self) -> impl Iterator<Item = &Edge> {
         self.inputs.iter().chain(&self.operands)
     }

@@ -35,7 +35,12 @@ const SHARED_TEXELS: usize = 1024;
 
 /// The variant of each convolution, by its weights and the size of its map, whatever tile it is cut to.
 #[derive(Debug, Clone, Default)]
-pub struct Choices(HashMap<(u64, Dims), Variant>);
+pub struct Choices(HashMap<(u64, Dims, bool), Variant>);
+
+/// Layers can share their weights, and only some of them bear rounding.
+fn key(node: &Node, conv: &Conv) -> (u64, Dims, bool) {
+    (weights_key(conv), node.untiled, node.bears_rounding())
+}
 
 impl Choices {
     pub fn defaults(graph: &Graph, engine: Engine, caps: &Caps) -> Self {
@@ -46,20 +51,20 @@ impl Choices {
     }
 
     pub fn by(graph: &Graph, mut choose: impl FnMut(&Node, &Conv) -> Variant) -> Self {
-        Self(graph.convs().map(|(node, conv)| ((weights_key(conv), node.untiled), choose(node, conv))).collect())
+        Self(graph.convs().map(|(node, conv)| (key(node, conv), choose(node, conv))).collect())
     }
 
     pub fn of(&self, node: &Node, conv: &Conv) -> Variant {
-        self.0[&(weights_key(conv), node.untiled)]
+        self.0[&key(node, conv)]
     }
 
     pub fn set(&mut self, node: &Node, conv: &Conv, variant: Variant) {
-        self.0.insert((weights_key(conv), node.untiled), variant);
+        self.0.insert(key(node, conv), variant);
     }
 
     /// Whether some layer with these weights runs as `variant`.
     pub fn uses(&self, weights: u64, variant: Variant) -> bool {
-        self.0.iter().any(|(&(key, _), &chosen)| (key, chosen) == (weights, variant))
+        self.0.iter().any(|(&(key, ..), &chosen)| (key, chosen) == (weights, variant))
     }
 }
 

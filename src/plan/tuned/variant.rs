@@ -113,7 +113,7 @@ impl Variant {
 
     /// Transforms round, so sums of integers would no longer be exact.
     pub fn suits(&self, node: &Node) -> bool {
-        !self.transforms() || !(node.exact || node.formula.jumps())
+        !self.transforms() || node.bears_rounding()
     }
 
     pub fn order(&self) -> Order {

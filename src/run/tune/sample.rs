@@ -182,6 +182,15 @@ mod tests {
     }
 
     #[test]
+    fn of_two_layers_with_the_same_weights_the_exact_one_keeps_its_direct_default() {
+        let (caps, conv) = (Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) }, layer(64, 64, 3));
+        let mut graph = graph(&conv, [1, 64, 128, 128]);
+        graph.nodes.insert(1, Node { exact: true, ..graph.nodes[1].clone() });
+        let choices = Choices::defaults(&graph, Engine::Fragment, &caps);
+        assert_eq!([1, 2].map(|index| choices.of(&graph.nodes[index], &conv).method()), ["direct", "staged"]);
+    }
+
+    #[test]
     fn a_sample_of_a_small_feature_map_keeps_many_outputs() {
         let outputs = |side| shrunk(&layer(8, 200, 1), [1, 200, side, side], &Policy::SOFTWARE).0.outputs;
         assert_eq!([13, 40, 300].map(outputs), [128, 128, 32]);
