@@ -1,5 +1,6 @@
 //! Merges nodes, because on a GPU a pass costs far more than the arithmetic in it.
 
+use super::view::View;
 use super::{Edge, Graph, Node};
 use crate::data::op::{Binary, Blob, Conv, Formula, Op, Term};
 use crate::data::options::Engine;
@@ -30,6 +31,11 @@ pub fn fuse(graph: &mut Graph, fusion: Fusion) {
     for index in 0..graph.nodes.len() {
         let (earlier, rest) = graph.nodes.split_at_mut(index);
         let node = &mut rest[0];
+        if let Some(&Edge { node: input, .. }) = node.inputs.first().filter(|edge| reads[edge.node] == 1)
+            && let Some(merged) = composed(node, input, earlier).or_else(|| divided_after(node, &earlier[input]))
+        {
+            replace(node, &earlier[input], merged, &mut reads);
+        }
         loop {
             // A node that has other readers must still be stored, so merging it would only compute it twice.
             let only_reader = |edge: &&Edge| {
@@ -45,12 +51,42 @@ pub fn fuse(graph: &mut Graph, fusion: Fusion) {
                 allowed.then_some((edge.node, merged))
             });
             let Some((gone, merged)) = merged else { break };
-            node.edges().chain(earlier[gone].edges()).for_each(|edge| reads[edge.node] -= 1);
-            merged.edges().for_each(|edge| reads[edge.node] += 1);
-            *node = Node { exact: node.exact, ..merged };
+            replace(node, &earlier[gone], Node { exact: node.exact, ..merged }, &mut reads);
         }
         absorb_padding(node, earlier, &mut reads, fusion);
     }
+}
+
+fn replace(node: &mut Node, producer: &Node, merged: Node, reads: &mut [usize]) {
+    node.edges().chain(producer.edges()).for_each(|edge| reads[edge.node] -= 1);
+    merged.edges().for_each(|edge| reads[edge.node] += 1);
+    *node = merged;
+}
+
+/// Two rearrangements are one, if the formula between them treats every value alike. Attention scales its heads so.
+fn composed(node: &Node, producer: usize, nodes: &[Node]) -> Option<Node> {
+    let first = &nodes[producer];
+    let (Op::Remap(inner), Op::Remap(outer), []) = (&first.op, &node.op, &first.operands[..]) else { return None };
+    let (source, moves) = (first.inputs[0], View::of(outer, &node.inputs[0]));
+    if moves.has_fill() || !node.formula.is_identity() {
+        return None;
+    }
+    let remap = View::of(inner, &source).then(&moves.tables, 0.0)?.to_remap(source.dims).ok()?;
+    let (inputs, formula, exact) = (vec![source], first.formula.clone(), first.exact || node.exact);
+    // One that carries cannot be cut into tiles.
+    (inner.carries || !remap.carries).then(|| Node { op: Op::Remap(remap), inputs, formula, exact, ..node.clone() })
+}
+
+/// A matrix whose rows each have one divisor, as after a softmax, is divided once it is multiplied.
+fn divided_after(node: &Node, producer: &Node) -> Option<Node> {
+    let quotient = |dividend, divisor| Formula(vec![dividend, Term::Operand(divisor), Term::Binary(Binary::Div, 0, 1)]);
+    let (Op::MatMul, Op::Map, &[rows, divisors]) = (&node.op, &producer.op, &producer.operands[..]) else {
+        return None;
+    };
+    let by_row =
+        producer.formula == quotient(Term::Operand(0), 1) && rows.dims == producer.dims && divisors.dims[3] == 1;
+    let (inputs, formula) = (vec![rows, node.inputs[1]], quotient(Term::Result, 0));
+    (by_row && node.formula.is_identity()).then(|| Node { inputs, formula, operands: vec![divisors], ..node.clone() })
 }
 
 /// A convolution pads by itself, in one way: with zeros, or by repeating the edge.

@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use super::Edge;
 use crate::data::error::{Result, ensure};
-use crate::data::op::{Dims, Remap, strides_of};
+use crate::data::op::{Dims, Remap, offset_of, strides_of};
 use crate::data::tensor::{MAX_AXIS, MAX_RANK, strides};
 
 /// For each coordinate of an axis, its share of the row-major offset into the source; `None` selects the fill value.
@@ -56,11 +57,18 @@ impl View {
         Self::new(node, tables_in_order(shape), 0.0)
     }
 
+    /// The reverse of [`Self::to_remap`].
+    pub fn of(remap: &Remap, source: &Edge) -> Self {
+        let offset = |share: [u32; 4]| offset_of(share.map(|at| at as usize), source.dims) as i64;
+        let tables = remap.shares.iter().map(|shares| shares.iter().map(|share| share.map(offset)).collect());
+        Self::new(source.node, tables.collect(), remap.fill)
+    }
+
     fn shape(&self) -> Vec<usize> {
         self.tables.iter().map(Vec::len).collect()
     }
 
-    fn has_fill(&self) -> bool {
+    pub fn has_fill(&self) -> bool {
         self.tables.iter().flatten().any(Option::is_none)
     }
 

@@ -97,6 +97,20 @@ fn shuffles_spelled_as_reshape_and_transpose_are_one_pass() {
 }
 
 #[test]
+fn attention_scales_its_heads_as_it_moves_them_and_divides_after_its_product() {
+    let attention: Build = |b, x| {
+        let split = b.reshape(x, &[1, 9, 2, 8])?;
+        let (queries, keys) = (b.transpose(&split, &[0, 2, 1, 3])?, b.transpose(&split, &[0, 2, 3, 1])?);
+        let scaled = b.scalar(Binary::Mul, &keys, 0.25)?;
+        let scores = b.matmul(&queries, &scaled)?;
+        let shares = b.softmax(&scores, &[3])?;
+        b.matmul(&shares, &queries)
+    };
+    let expected = ["remap", "remap", "matmul", "resample", "map", "resample", "remap", "matmul"];
+    assert_eq!(passes(&[1, 9, 16], attention), expected);
+}
+
+#[test]
 fn channels_last_costs_no_pass() {
     let nhwc: Build = |b, x| {
         let planes = b.transpose(x, &[0, 3, 1, 2])?;

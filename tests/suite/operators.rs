@@ -131,6 +131,32 @@ fn gemm_takes_any_rank_and_ignores_an_addend_times_zero() {
 }
 
 #[test]
+fn arithmetic_between_two_rearrangements_reaches_only_the_earlier_padding() {
+    let mut net = Net::new();
+    let (pads, ten) = (net.ints(&[0, 1, 0, 0]), net.scalar(10.0));
+    let padded = net.node("Pad", &["x", &pads], &[]);
+    let raised = net.node("Add", &[&padded, &ten], &[]);
+    let turned = net.node("Transpose", &[&raised], &[]);
+    assert_eq!(result(&net, &turned, &[2, 2], &[1.0, 2.0, 3.0, 4.0]).data(), [10.0, 10.0, 11.0, 13.0, 12.0, 14.0]);
+    let again = net.node("Pad", &[&raised, &pads], &[]);
+    assert_eq!(result(&net, &again, &[1, 2], &[1.0, 2.0]).data(), [0.0, 10.0, 11.0, 12.0]);
+}
+
+#[test]
+fn a_quotient_is_multiplied_rightly_whichever_way_its_divisors_lie() {
+    for (shape, expected) in [([1, 4, 1], [2.0, 2.0, 1.5, 1.0]), ([1, 1, 4], [1.875, 3.75, 5.625, 7.5])] {
+        let mut net = Net::new();
+        let divisors = net.floats(&Tensor::new(shape, vec![2.0, 4.0, 8.0, 16.0]).unwrap());
+        let ones = net.floats(&Tensor::new([4, 1], vec![1.0; 4]).unwrap());
+        let quotient = net.node("Div", &["x", &divisors], &[]);
+        let product = net.node("MatMul", &[&quotient, &ones], &[]);
+        let step = if shape[1] == 4 { 1.0 } else { 2.0 };
+        let rows: Vec<_> = (1..=4).flat_map(|row| [step * row as f32; 4]).collect();
+        assert_eq!(result(&net, &product, &[1, 4, 4], &rows).data(), expected);
+    }
+}
+
+#[test]
 fn padding_an_empty_tensor_gives_the_padding() {
     let mut net = Net::new();
     let (pads, fill) = (net.ints(&[0, 1, 0, 1]), net.scalar(7.0));
