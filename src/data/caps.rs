@@ -3,6 +3,7 @@
 use super::error::{Result, ensure};
 use super::options::{Engine, Profile};
 use super::policy::Policy;
+use super::texture::Area;
 
 /// A level of OpenGL or OpenGL ES, which also fixes the GLSL dialect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -159,6 +160,13 @@ impl Caps {
             debug_output: self.debug_output && weakest.debug_output,
             ..weakest
         })
+    }
+
+    /// A viewport with room for a whole triangle around `area`, if the driver would cut one that overhangs.
+    pub fn roomy_viewport(&self, area: Area) -> Option<[i32; 4]> {
+        let fits = (area.x + 2 * area.width).max(area.y + 3 * area.height) <= self.texture_size;
+        let [x, y, width, height] = [area.x, area.y, area.width, area.height].map(|length| length as i32);
+        (self.policy.cuts_triangles && fits).then_some([x, y - height, 2 * width, 3 * height])
     }
 
     pub fn supports(&self, engine: Engine) -> Result<()> {

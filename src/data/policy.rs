@@ -22,6 +22,8 @@ pub struct Policy {
     pub slow_uniforms: bool,
     /// The driver compiles a shader with one target twice, unless it might discard.
     pub compiles_twice: bool,
+    /// The driver cuts a triangle that overhangs the viewport in two, and shades each 4x4 square on the cut twice.
+    pub cuts_triangles: bool,
     /// Tensors are read with `imageLoad`, which the driver writes out in place. Its `texelFetch` is a long call.
     pub loads_images: bool,
     /// In a matrix product, two neighbouring fragments share their fetches. `include/team.glsl` says how.
@@ -99,6 +101,7 @@ impl Policy {
         recompiles_for_sizes: false,
         slow_uniforms: false,
         compiles_twice: false,
+        cuts_triangles: false,
         loads_images: false,
         teams: false,
     };
@@ -117,6 +120,7 @@ impl Policy {
         recompiles_for_sizes: true,
         slow_uniforms: false,
         compiles_twice: false,
+        cuts_triangles: false,
         loads_images: false,
         teams: false,
     };
@@ -124,7 +128,8 @@ impl Policy {
     /// With OpenGL 4.5, which has images and exact derivatives.
     pub const LLVMPIPE: Self = Self { loads_images: true, teams: true, ..Self::PLAIN_LLVMPIPE };
 
-    pub const PLAIN_LLVMPIPE: Self = Self { slow_uniforms: true, compiles_twice: true, ..Self::SOFTWARE };
+    pub const PLAIN_LLVMPIPE: Self =
+        Self { slow_uniforms: true, compiles_twice: true, cuts_triangles: true, ..Self::SOFTWARE };
 
     /// One for a compute shader's results, and one for each texture that a pass can read.
     pub const IMAGE_UNITS: usize = 17;

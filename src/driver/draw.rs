@@ -9,9 +9,15 @@ use crate::data::error::Result;
 use crate::data::program::Mode;
 use crate::data::texture::Area;
 
-/// A quad as a strip of two triangles, then one triangle that covers the same square.
-const CORNERS: [[f32; 2]; 7] =
-    [[-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0], [1.0, 1.0], [-1.0, -1.0], [3.0, -1.0], [-1.0, 3.0]];
+#[rustfmt::skip]
+const CORNERS: [[f32; 2]; 10] = [
+    // A quad, as a strip of two triangles.
+    [-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0], [1.0, 1.0],
+    // One triangle that covers the same square.
+    [-1.0, -1.0], [3.0, -1.0], [-1.0, 3.0],
+    // One inside a roomy viewport. It is symmetrical, since a host may have turned the y axis over.
+    [-1.0, -1.0], [1.0, 0.0], [-1.0, 1.0],
+];
 
 /// The only vertices that are ever drawn.
 pub struct Geometry {
@@ -35,17 +41,27 @@ impl Geometry {
     /// Runs the bound program once for each texel of `area` in the bound framebuffer.
     pub fn draw(&self, area: Area, mode: Mode) {
         let gl = &self.gl.raw;
+        let [x, y, width, height] = [area.x, area.y, area.width, area.height].map(|length| length as i32);
         unsafe {
             gl.bind_vertex_array(Some(self.raw));
-            gl.viewport(area.x as i32, area.y as i32, area.width as i32, area.height as i32);
-            match mode {
-                Mode::Quad => gl.draw_arrays(glow::TRIANGLE_STRIP, 0, 4),
-                Mode::Blend => {
-                    gl.enable(glow::BLEND);
-                    gl.draw_arrays(glow::TRIANGLES, 4, 3);
-                    gl.disable(glow::BLEND);
-                }
-                _ => gl.draw_arrays(glow::TRIANGLES, 4, 3),
+            if mode == Mode::Blend {
+                gl.enable(glow::BLEND);
+            }
+            if mode == Mode::Quad {
+                gl.viewport(x, y, width, height);
+                gl.draw_arrays(glow::TRIANGLE_STRIP, 0, 4);
+            } else if let Some(room) = self.gl.caps.roomy_viewport(area) {
+                gl.viewport(room[0], room[1], room[2], room[3]);
+                gl.scissor(x, y, width, height);
+                gl.enable(glow::SCISSOR_TEST);
+                gl.draw_arrays(glow::TRIANGLES, 7, 3);
+                gl.disable(glow::SCISSOR_TEST);
+            } else {
+                gl.viewport(x, y, width, height);
+                gl.draw_arrays(glow::TRIANGLES, 4, 3);
+            }
+            if mode == Mode::Blend {
+                gl.disable(glow::BLEND);
             }
         }
     }

@@ -27,12 +27,13 @@ pub struct IndexedBlending {
     pub equations: unsafe extern "system" fn(u32, u32, u32),
 }
 
-/// Several viewports, all of which `glViewport` overwrites.
+/// Several viewports, all of which `glViewport` overwrites, as `glScissor` does their scissor boxes.
 #[derive(Clone, Copy)]
 pub struct Viewports {
     pub count: u32,
     pub get: unsafe extern "system" fn(u32, u32, *mut [f32; 4]),
     pub set: unsafe extern "system" fn(u32, i32, *const [f32; 4]),
+    pub set_boxes: unsafe extern "system" fn(u32, i32, *const [i32; 4]),
 }
 
 pub struct Extras {
@@ -98,6 +99,7 @@ impl Extras {
                 count: number(glow::MAX_VIEWPORTS),
                 get: function(loader, "glGetFloati_v", suffix)?,
                 set: function(loader, "glViewportArrayv", suffix)?,
+                set_boxes: function(loader, "glScissorArrayv", suffix)?,
             })
         });
         let occlusion_targets = [

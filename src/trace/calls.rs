@@ -39,13 +39,18 @@ fn of_pass(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     }
     calls.push(framebuffer(pass.target));
     calls.extend(samplers(plan, pass, caps));
-    calls.push(format!("glViewport({x}, {y}, {width}, {height});"));
-    let draw: &[&str] = match pass.mode {
-        Mode::Quad => &["glDrawArrays(GL_TRIANGLE_STRIP, 0, 4);"],
-        Mode::Blend => &["glEnable(GL_BLEND);", "glDrawArrays(GL_TRIANGLES, 4, 3);", "glDisable(GL_BLEND);"],
-        _ => &["glDrawArrays(GL_TRIANGLES, 4, 3);"],
-    };
-    calls.extend(draw.iter().map(|&call| call.into()));
+    let room = caps.roomy_viewport(pass.area).filter(|_| pass.mode != Mode::Quad);
+    let switches = [("GL_BLEND", pass.mode == Mode::Blend), ("GL_SCISSOR_TEST", room.is_some())];
+    let switch = |call| switches.iter().filter(|(_, used)| *used).map(move |(name, _)| format!("{call}({name});"));
+    calls.extend(room.map(|[x, y, width, height]| format!("glViewport({x}, {y}, {width}, {height});")));
+    calls.push(format!("{}({x}, {y}, {width}, {height});", if room.is_some() { "glScissor" } else { "glViewport" }));
+    calls.extend(switch("glEnable"));
+    calls.push(match (pass.mode, room) {
+        (Mode::Quad, _) => "glDrawArrays(GL_TRIANGLE_STRIP, 0, 4);".into(),
+        (_, None) => "glDrawArrays(GL_TRIANGLES, 4, 3);".into(),
+        (_, Some(_)) => "glDrawArrays(GL_TRIANGLES, 7, 3);".into(),
+    });
+    calls.extend(switch("glDisable"));
     calls
 }
 

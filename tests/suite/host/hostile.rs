@@ -82,6 +82,7 @@ pub fn set_state(host: &Host, program: glow::Program, dice: &mut dyn FnMut(u32) 
         if dice(2) == 1 && gl.supported_extensions().contains("GL_ARB_viewport_array") {
             call!(host, c"glEnablei"(glow::SCISSOR_TEST => u32, dice(3) => u32));
             call!(host, c"glViewportIndexedf"(dice(4) => u32, 0.5 => f32, 1.0 => f32, 7.0 => f32, 9.0 => f32));
+            call!(host, c"glScissorIndexed"(dice(4) => u32, 2 => i32, 0 => i32, 1 => i32, 5 => i32));
         }
         if !es {
             gl.polygon_mode(glow::FRONT_AND_BACK, glow::FILL - dice(3));
