@@ -12,12 +12,22 @@ uniform List taps;
         vec2 tap = entry(taps, first + i).xy;
         at[{{ axis }}] = int(tap.x);
         {{ kind }} value = {{ "value0" if by_lane else "texel0" }}(at);
-{% if largest %}
+{% if combine == "Max" %}
         total = i == 0 ? value : max(total, value);
 {% else %}
         total += tap.y == 0.0 ? {{ kind }}(0.0) : tap.y * value;
 {% endif %}
     }
+{% if combine == "Variance" %}
+    {{ kind }} mean = total;
+    total = {{ kind }}(0.0);
+    for (int i = 0; i < width; i++) {
+        vec2 tap = entry(taps, first + i).xy;
+        at[{{ axis }}] = int(tap.x);
+        {{ kind }} deviation = {{ "value0" if by_lane else "texel0" }}(at) - mean;
+        total += tap.y * deviation * deviation;
+    }
+{% endif %}
     return total;
 }
 {% endblock %}

@@ -139,8 +139,13 @@ fn resampled<T: Element>(resample: &Resample, input: &Operand<T>, at: Dims) -> f
         source[resample.axis] = tap.index as usize;
         (input.at(source), f64::from(tap.weight))
     });
+    let sum = || taps.clone().filter(|&(_, weight)| weight != 0.0).map(|(value, weight)| value * weight).sum();
     match resample.combine {
-        Combine::Sum => taps.filter(|&(_, weight)| weight != 0.0).map(|(value, weight)| value * weight).sum(),
+        Combine::Sum => sum(),
+        Combine::Variance => {
+            let mean: f64 = sum();
+            taps.map(|(value, weight)| weight * (value - mean).powi(2)).sum()
+        }
         Combine::Max => taps.map(|(value, _)| value).fold(f64::NEG_INFINITY, formula::max),
     }
 }

@@ -122,6 +122,7 @@ impl Blends {
             lines.push(match combine {
                 Combine::Sum => format!("result += weight * AT({texture}_raw, {place});"),
                 Combine::Max => format!("if (weight > 0.0) result = max(result, AT({texture}_raw, {place}));"),
+                Combine::Variance => unreachable!("it is of a whole axis, for which there is no rule"),
             });
         }
         lines.extend((outside == Outside::LeftOut).then(|| "result /= total;".into()));

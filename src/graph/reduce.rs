@@ -261,6 +261,13 @@ impl Builder {
     /// The mean of `x` over `axes`, and the variance there.
     pub fn moments(&mut self, x: &Value, axes: &[usize]) -> Result<(Value, Value)> {
         let mean = self.reduce(x, axes, Reduction::Mean)?;
+        if let &[axis] = axes
+            && (2..=REDUCTION_WIDTH).contains(&x.shape[axis])
+        {
+            let size = x.shape[axis];
+            let taps = |_| (0..size).map(|index| (index, 1.0 / size as f64)).collect();
+            return Ok((mean, self.resample(x, (axis, 1), (Combine::Variance, size), taps)?));
+        }
         // The caller subtracts again. That costs nothing once each is fused, and saves storing the difference.
         let deviation = self.binary(Binary::Sub, x, &mean)?;
         let squares = self.binary(Binary::Mul, &deviation, &deviation)?;

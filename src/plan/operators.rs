@@ -28,7 +28,7 @@ struct Parameters {
     carries: bool,
     /// Some places get a constant.
     fills: bool,
-    largest: bool,
+    combine: Combine,
     /// A product's second matrix is read as a list.
     listed: bool,
     /// Each four terms of its first matrix lie equally far apart.
@@ -83,7 +83,7 @@ impl Planner<'_> {
             axis: 0,
             carries: false,
             fills,
-            largest: false,
+            combine: Combine::Sum,
             listed: false,
             strided: false,
             computed: Vec::new(),
@@ -101,12 +101,12 @@ impl Planner<'_> {
             }
             Op::Resample(resample) => {
                 (parameters.axis, parameters.by_lane) = (resample.axis, resample.axis == 1);
-                parameters.largest = resample.combine == Combine::Max;
+                parameters.combine = resample.combine;
                 let list: Vec<_> =
                     resample.taps.iter().flat_map(|tap| [tap.index as f32, tap.weight, 0.0, 0.0]).collect();
                 lists.push(("taps".into(), Binding::List(Blob::new(list))));
                 uniforms.push(("width".into(), Uniform::Int(resample.width as i32)));
-                2 * resample.width
+                resample.width * if resample.combine == Combine::Variance { 4 } else { 2 }
             }
             &Op::Concat { axis } => {
                 parameters.axis = axis;

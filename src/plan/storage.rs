@@ -17,7 +17,7 @@ pub fn formats(graph: &Graph, settings: &Settings) -> Result<Vec<Format>> {
     // Outputs stay exact, and so do sums over an axis and their terms: squares overflow 16 bits all too easily.
     graph.output_edges().for_each(|edge| exact[edge.node] = true);
     for (index, node) in graph.nodes.iter().enumerate() {
-        if let Op::Resample(Resample { combine: Combine::Sum, .. }) = node.op {
+        if let Op::Resample(Resample { combine: Combine::Sum | Combine::Variance, .. }) = node.op {
             exact[index] = true;
             exact[node.inputs[0].node] |= matches!(graph.nodes[node.inputs[0].node].op, Op::Map);
         }

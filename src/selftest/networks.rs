@@ -94,7 +94,8 @@ fn rearrangements(b: &mut Builder, x: &Value) -> Result<Value> {
 
 fn reductions(b: &mut Builder, x: &Value) -> Result<Value> {
     let (mean, shares) = (b.reduce(x, &[2, 3], Reduction::Mean)?, b.softmax(x, &[1])?);
-    b.binary(Binary::Add, &mean, &shares)
+    let (_, variance) = b.moments(x, &[3])?;
+    b.chain(&mean, &[(Binary::Add, &shares), (Binary::Add, &variance)])
 }
 
 fn products(b: &mut Builder, x: &Value) -> Result<Value> {

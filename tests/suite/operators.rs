@@ -73,6 +73,11 @@ fn pitfalls() -> Vec<Case> {
             let padded = net.node("Pad", &["x", &pads, &fill], &[]);
             net.node("MaxPool", &[&padded], &[("kernel_shape", Ints(vec![3, 3]))])
         }),
+        case("a small variance far from zero", &[1, 5, 16], |net, random| {
+            let (offset, scale) = (net.scalar(50.0), net.floats(&random.tensor(&[16])));
+            let raised = net.node("Add", &["x", &offset], &[]);
+            net.node("LayerNormalization", &[&raised, &scale], &[])
+        }),
         case("a softmax with spare lanes", &[1, 5, 3, 3], |net, random| {
             let (shares, weights) = (net.node("Softmax", &["x"], &[("axis", Int(1))]), random.tensor(&[1, 5, 1, 1]));
             let weights = net.floats(&weights);

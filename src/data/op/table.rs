@@ -46,12 +46,14 @@ impl Remap {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum Combine {
     /// The weighted sum.
     Sum,
     /// The largest value; weights are ignored.
     Max,
+    /// The weighted sum of the squared distances from the weighted sum.
+    Variance,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
