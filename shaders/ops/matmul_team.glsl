@@ -3,10 +3,6 @@
 {% block operator %}
 {{ super() }}
 {{ team.functions() }}
-{% if strided %}
-
-{{ per_draw("ivec2", "next_term") }};  // the columns and layers from a term of the first source to each of the next three
-{% endif %}
 {% endblock %}
 
 {% block results %}
@@ -24,12 +20,12 @@
 {% endfor %}
     {{ team.shares(8) }}
     for (int k = 4 * MEMBER; k < source0_layout.dims.w; k += 8) {
-{% if strided %}
+{% if strided[0] %}
         ivec3 first = pixel_address(source0_layout, at.x, ivec2(k, at.z));
 {% endif %}
 {% for index in range(8) %}
-{% if strided %}
-        vec4 w{{ index }} = FETCH_TEXEL(source0, first + {{ index % 4 }} * ivec3(next_term.x, 0, next_term.y) + rows{{ index // 4 }});
+{% if strided[0] %}
+        vec4 w{{ index }} = beside0(first + rows{{ index // 4 }}, {{ index % 4 }});
 {% else %}
         vec4 w{{ index }} = term(at, rows{{ index // 4 }}, k + {{ index % 4 }});
 {% endif %}

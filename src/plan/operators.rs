@@ -31,8 +31,8 @@ struct Parameters {
     combine: Combine,
     /// A product's second matrix is read as a list.
     listed: bool,
-    /// Each four terms of its first matrix lie equally far apart.
-    strided: bool,
+    /// For each of its matrices, whether each four columns lie equally far apart, so that one address serves them.
+    strided: [bool; 2],
     /// The axes along which a fetch is given coordinates, and whether those differ from channel to channel.
     computed: Vec<(usize, bool)>,
 }
@@ -85,7 +85,7 @@ impl Planner<'_> {
             fills,
             combine: Combine::Sum,
             listed: false,
-            strided: false,
+            strided: [false; 2],
             computed: Vec::new(),
         };
         let (mut lists, mut uniforms) = (Vec::new(), Vec::new());
@@ -129,13 +129,13 @@ impl Planner<'_> {
                     lists.push(("matrix".into(), Binding::List(values.clone())));
                     uniforms.push(("listing".into(), Uniform::xy([matrix.dims[3] / 4, origin[1] / 4])));
                 }
-                let first = node.inputs[0];
-                if let Some(step) = self.packed(first.node)?.1.step_in_fours().filter(|_| team)
-                    && first.origin[1].is_multiple_of(4)
-                    && first.dims[3].is_multiple_of(4)
-                {
-                    parameters.strided = true;
-                    uniforms.push(("next_term".into(), Uniform::Ivec2(step)));
+                for index in 0..if columns == 4 && !team { parameters.sources } else { 1 } {
+                    let Edge { node, origin, dims } = node.inputs[index];
+                    let whole = origin[1].is_multiple_of(4) && dims[3].is_multiple_of(4);
+                    if let Some(step) = self.packed(node)?.1.step_in_fours().filter(|_| whole) {
+                        parameters.strided[index] = true;
+                        uniforms.push((format!("stride{index}").into(), Uniform::Ivec2(step)));
+                    }
                 }
                 dims[1].div_ceil(4) * (4 + columns)
             }

@@ -167,11 +167,13 @@ fn teams_sum_any_kernel() {
 
 /// Odd numbers of row groups, cells and turns, with a constant and with a computed second matrix.
 #[test]
-fn teams_multiply_matrices() {
+fn teams_and_single_invocations_multiply_matrices() {
     let gl = driver::open(None, None).unwrap();
-    let settings =
-        Settings { caps: gl.caps.clone(), engine: Engine::Fragment, precision: Precision::F32, byte_input: false };
-    for (shape, columns) in [([2, 19, 20], 36), ([3, 9, 21], 10), ([1, 70, 44], 20)] {
+    let settings = |policy| {
+        let caps = Caps { policy, ..gl.caps.clone() };
+        Settings { caps, engine: Engine::Fragment, precision: Precision::F32, byte_input: false }
+    };
+    for (shape, columns) in [([2, 19, 20], 36), ([3, 9, 21], 10), ([1, 70, 44], 20), ([2, 12, 16], 16)] {
         let mut b = Builder::default();
         let x = b.input(0, &shape, false).unwrap();
         let mut product = b.matmul(&x, &constant(&[shape[2], columns])).unwrap();
@@ -180,7 +182,8 @@ fn teams_multiply_matrices() {
         product = b.matmul(&product, &turned).unwrap();
         let product = b.scalar(Binary::Mul, &product, 0.01).unwrap();
         let problem = Problem::new(b.finish(&[product], Fusion::Any).unwrap()).unwrap();
-        let plan = problem.solve(&gl, &settings, &Choices::default(), None).unwrap();
+        problem.solve(&gl, &settings(Policy::GPU), &Choices::default(), None).unwrap();
+        let plan = problem.solve(&gl, &settings(gl.caps.policy), &Choices::default(), None).unwrap();
         let teams = plan.passes().filter(|pass| pass.setup.shader.name == "matmul_team").count();
         assert!(teams >= 2 || !gl.caps.policy.teams, "{shape:?}: {teams}");
     }
