@@ -259,8 +259,14 @@ fn what_no_pass_can_do_is_refused_by_name_and_nothing_is_written() {
     {
         let (mut net, folder) = (Net { opset: 17, ..net_for(3) }, Folder::new());
         net.named("culprit", operator, &["x"], attributes);
-        let back = if operator == "Transpose" { net.node("Relu", &["culprit"], &[]) } else { "culprit".into() };
-        let back = if operator == "Transpose" { net.node(operator, &[&back], attributes) } else { back };
+        let back = if operator == "Transpose" {
+            // Around an element-wise step alone, the two would cancel.
+            let weights = net.floats(&Tensor::new([3, 3, 1, 1], vec![0.25; 9]).unwrap());
+            let mixed = net.node("Conv", &["culprit", &weights], &[]);
+            net.node(operator, &[&mixed], attributes)
+        } else {
+            "culprit".into()
+        };
         let output = net.node("Mul", &["x", &back], &[]);
         folder.write("m.onnx", net.file(&[&output]));
         assert_says(&folder.fail(1, "export m.onnx --to mpv -o s.glsl"), "culprit\" cannot be exported");
