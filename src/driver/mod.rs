@@ -20,6 +20,7 @@ mod reflection;
 mod state;
 mod texture;
 mod timer;
+mod turns;
 
 use std::cell::Cell;
 use std::ffi::c_char;
@@ -63,8 +64,10 @@ pub struct Gl {
     get_query_object: unsafe extern "system" fn(u32, u32, *mut u32),
     /// `None` for a context of our own.
     guest: Option<guest::Guest>,
-    /// `None` for a host's context, which the host keeps current. Last, so that it outlives `raw`.
+    /// `None` for a host's context, which the host keeps current. It outlives `raw`.
     owned: Option<context::Owned>,
+    /// Held while the context is destroyed.
+    last_turn: turns::Turn,
 }
 
 /// While this lives, the context is current and ours to use. Dropping it gives back what the thread had before:
@@ -73,7 +76,7 @@ pub struct Gl {
 pub struct Entered {
     /// The context whose host gets its state back. `None` in a nested call.
     taken_over: Option<Rc<Gl>>,
-    _displaced: current::Displaced,
+    _current: (current::Displaced, turns::Turn),
 }
 
 impl Drop for Entered {
@@ -144,17 +147,19 @@ impl Gl {
             message_log,
             guest,
             owned,
+            last_turn: None,
         })
     }
 
     pub fn enter(self: &Rc<Self>) -> Result<Entered> {
-        let displaced = self.make_current()?;
+        let current = self.make_current()?;
         let outermost = self.guest.as_ref().map_or(Ok(false), |guest| guest.enter(self))?;
-        Ok(Entered { taken_over: outermost.then(|| self.clone()), _displaced: displaced })
+        Ok(Entered { taken_over: outermost.then(|| self.clone()), _current: current })
     }
 
-    fn make_current(&self) -> Result<current::Displaced> {
-        self.owned.as_ref().map_or(Ok(current::Displaced::default()), context::Owned::make_current)
+    fn make_current(&self) -> Result<(current::Displaced, turns::Turn)> {
+        let turn = self.take_turn();
+        Ok((self.owned.as_ref().map_or(Ok(current::Displaced::default()), context::Owned::make_current)?, turn))
     }
 
     /// Fails if no result of this driver's could be trusted.
@@ -182,7 +187,7 @@ impl Gl {
     /// Names mean different objects in different contexts, so nothing is deleted unless ours is current. No state
     /// needs saving: outside a call, none of our objects is bound in a host's context.
     fn delete(&self, delete: impl FnOnce(&glow::Context)) {
-        if let Ok(_displaced) = self.make_current()
+        if let Ok(_current) = self.make_current()
             && self.guest.as_ref().is_none_or(guest::Guest::is_current)
         {
             delete(&self.raw);

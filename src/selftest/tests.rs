@@ -209,3 +209,29 @@ fn every_method_can_repeat_the_edge() {
     }
     assert_eq!(tried.len(), 5);
 }
+
+#[test]
+fn threads_take_turns_on_the_driver_that_needs_it() {
+    let gl = driver::open(None, None).unwrap();
+    let (opened, entered) = (std::sync::Barrier::new(2), std::sync::atomic::AtomicBool::new(false));
+    let has_entered = || entered.load(std::sync::atomic::Ordering::SeqCst);
+    let needs_turns = gl.caps.renderer.starts_with("llvmpipe") && gl.version.contains("Mesa 22.");
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| {
+            let gl = driver::open(None, None).unwrap();
+            (0..2).for_each(|_| _ = opened.wait());
+            let _entered = gl.enter().unwrap();
+            entered.store(true, std::sync::atomic::Ordering::SeqCst);
+        });
+        opened.wait();
+        let _entered = gl.enter().unwrap();
+        opened.wait();
+        if needs_turns {
+            std::thread::sleep(std::time::Duration::from_millis(100))
+        } else {
+            other.join().unwrap()
+        }
+        assert_eq!(has_entered(), !needs_turns);
+    });
+    assert!(has_entered());
+}
