@@ -63,6 +63,9 @@ impl Saved {
         saved.transform_feedback(gl);
         saved.rasteriser(gl);
         saved.viewports(gl);
+        if caps.policy.cuts_triangles {
+            saved.scissors(gl);
+        }
         saved.color_masks(gl);
         saved.blending(gl);
         saved.pixel_transfers(gl);
@@ -139,21 +142,32 @@ impl Saved {
 
     fn viewports(&mut self, gl: &Context) {
         let (Some(viewports), Some(indexed)) = (self.extras.viewports, self.extras.masks) else {
-            let (mut corners, mut scissors) = ([0; 4], [0; 4]);
+            let mut corners = [0; 4];
             unsafe { gl.get_parameter_i32_slice(glow::VIEWPORT, &mut corners) };
-            unsafe { gl.get_parameter_i32_slice(glow::SCISSOR_BOX, &mut scissors) };
             self.later(move |gl| unsafe { gl.viewport(corners[0], corners[1], corners[2], corners[3]) });
-            self.later(move |gl| unsafe { gl.scissor(scissors[0], scissors[1], scissors[2], scissors[3]) });
             return self.switch(gl, glow::SCISSOR_TEST, false);
         };
-        for index in 0..viewports.count {
-            let (mut corners, mut scissors) = ([0.0; 4], [0; 4]);
-            unsafe { (viewports.get)(glow::VIEWPORT, index, &mut corners) };
-            unsafe { (indexed.get)(glow::SCISSOR_BOX, index, &mut scissors) };
-            self.later(move |_| unsafe { (viewports.set)(index, 1, &corners) });
-            self.later(move |_| unsafe { (viewports.set_boxes)(index, 1, &scissors) });
+        let mut all = vec![[0.0; 4]; viewports.count as usize];
+        (0..).zip(&mut all).for_each(|(index, corners)| unsafe { (viewports.get)(glow::VIEWPORT, index, corners) });
+        self.later(move |_| unsafe { (viewports.set)(0, all.len() as i32, all.as_ptr()) });
+        if unsafe { gl.is_enabled(glow::SCISSOR_TEST) } {
+            unsafe { (indexed.disable)(glow::SCISSOR_TEST, 0) };
+            self.later(move |_| unsafe { (indexed.enable)(glow::SCISSOR_TEST, 0) });
+        }
+    }
+
+    /// For draws that use the scissor test. They overwrite its box and its switch for every viewport.
+    fn scissors(&mut self, gl: &Context) {
+        let (Some(viewports), Some(indexed)) = (self.extras.viewports, self.extras.masks) else {
+            let mut corners = [0; 4];
+            unsafe { gl.get_parameter_i32_slice(glow::SCISSOR_BOX, &mut corners) };
+            return self.later(move |gl| unsafe { gl.scissor(corners[0], corners[1], corners[2], corners[3]) });
+        };
+        let mut all = vec![[0; 4]; viewports.count as usize];
+        (0..).zip(&mut all).for_each(|(index, corners)| unsafe { (indexed.get)(glow::SCISSOR_BOX, index, corners) });
+        self.later(move |_| unsafe { (viewports.set_boxes)(0, all.len() as i32, all.as_ptr()) });
+        for index in 1..viewports.count {
             if unsafe { (indexed.is_enabled)(glow::SCISSOR_TEST, index) } != 0 {
-                unsafe { (indexed.disable)(glow::SCISSOR_TEST, index) };
                 self.later(move |_| unsafe { (indexed.enable)(glow::SCISSOR_TEST, index) });
             }
         }
