@@ -165,7 +165,7 @@ impl Caps {
     /// A viewport with room for a whole triangle around `area`, if the driver would cut one that overhangs.
     pub fn roomy_viewport(&self, area: Area) -> Option<[i32; 4]> {
         let fits = (area.x + 2 * area.width).max(area.y + 3 * area.height) <= self.texture_size;
-        let [x, y, width, height] = [area.x, area.y, area.width, area.height].map(|length| length as i32);
+        let [x, y, width, height] = area.to_array();
         (self.policy.cuts_triangles && fits).then_some([x, y - height, 2 * width, 3 * height])
     }
 

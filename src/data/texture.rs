@@ -96,6 +96,11 @@ impl Area {
         Uniform::xy([self.height, self.width])
     }
 
+    /// As OpenGL takes a rectangle.
+    pub fn to_array(self) -> [i32; 4] {
+        [self.x, self.y, self.width, self.height].map(|value| value as i32)
+    }
+
     pub fn texels(&self) -> usize {
         self.width * self.height
     }

@@ -41,7 +41,7 @@ impl Geometry {
     /// Runs the bound program once for each texel of `area` in the bound framebuffer.
     pub fn draw(&self, area: Area, mode: Mode) {
         let gl = &self.gl.raw;
-        let [x, y, width, height] = [area.x, area.y, area.width, area.height].map(|length| length as i32);
+        let [x, y, width, height] = area.to_array();
         unsafe {
             gl.bind_vertex_array(Some(self.raw));
             if mode == Mode::Blend {

@@ -63,10 +63,6 @@ fn lane_format(lanes: usize) -> u32 {
     if lanes == 1 { glow::RED } else { glow::RGBA }
 }
 
-fn corners(area: Area) -> [i32; 4] {
-    [area.x, area.y, area.width, area.height].map(|value| value as i32)
-}
-
 /// Where it saves compiling, no side is ever a power of two. A row is then an odd number of cache lines, so that the
 /// rows of a column do not evict each other.
 fn stored_size(spec: TextureSpec, caps: &Caps) -> [usize; 2] {
@@ -149,7 +145,7 @@ impl Texture {
     pub(super) fn write_from(&self, layer: usize, area: Area, scalar: u32, data: PixelUnpackData) {
         self.bind(0);
         let (gl, target, lanes) = (&self.gl.raw, target(self.spec.kind), lane_format(self.spec.format.lanes()));
-        let [x, y, width, height] = corners(area);
+        let [x, y, width, height] = area.to_array();
         match self.spec.kind {
             TextureKind::Array => unsafe {
                 gl.tex_sub_image_3d(target, 0, x, y, layer as i32, width, height, 1, lanes, scalar, data)
@@ -161,7 +157,7 @@ impl Texture {
     /// Copies an area of the bound framebuffer to the same place in this texture.
     pub fn copy_from_framebuffer(&self, area: Area) {
         self.bind(0);
-        let [x, y, width, height] = corners(area);
+        let [x, y, width, height] = area.to_array();
         unsafe { self.gl.raw.copy_tex_sub_image_2d(target(self.spec.kind), 0, x, y, x, y, width, height) }
     }
 
@@ -244,7 +240,7 @@ impl Framebuffer {
     pub fn read_bytes(&self, area: Area, bytes: &mut [u8]) {
         assert!(bytes.len() >= area.texels() * 4, "the driver would write past the end");
         self.bind();
-        let ([x, y, width, height], data) = (corners(area), PixelPackData::Slice(Some(bytes)));
+        let ([x, y, width, height], data) = (area.to_array(), PixelPackData::Slice(Some(bytes)));
         unsafe { self.gl.raw.read_pixels(x, y, width, height, glow::RGBA, glow::UNSIGNED_BYTE, data) }
     }
 
@@ -256,7 +252,7 @@ impl Framebuffer {
 
     pub(super) fn read_into(&self, area: Area, lanes: usize, data: PixelPackData) {
         self.bind();
-        let [x, y, width, height] = corners(area);
+        let [x, y, width, height] = area.to_array();
         unsafe { self.gl.raw.read_pixels(x, y, width, height, lane_format(lanes), glow::FLOAT, data) }
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps threads apart on a driver that would crash if two used it at once.
 //!
-//! Before Mesa 22's llvmpipe binds a texture, it looks through the draws of every context in the process for that
+//! Whenever Mesa 22's llvmpipe binds a texture, it looks through the draws of every context in the process for that
 //! texture. It takes no lock, though another thread may be freeing those draws.
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};

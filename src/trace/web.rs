@@ -101,7 +101,7 @@ impl<'a> Spelling<'a> {
                 Action::Pass(pass) => spelling.pass(plan, pass, step.layer),
                 Action::Clear { texture } => json!({"do": "clear", "texture": texture}),
                 Action::Copy { from, to, area } => {
-                    json!({"do": "copy", "from": from, "to": to, "area": corners(*area)})
+                    json!({"do": "copy", "from": from, "to": to, "area": area.to_array()})
                 }
                 Action::Barrier => return None,
             })
@@ -159,14 +159,10 @@ impl<'a> Spelling<'a> {
             "block": pass.block.as_ref().map(|(values, range)| [self.constant(values), range.start, range.len()]),
             "target": pass.target,
             "layers": pass.layers.clone().collect::<Vec<_>>(),
-            "area": corners(pass.area),
+            "area": pass.area.to_array(),
             "quad": pass.mode == Mode::Quad,
         })
     }
-}
-
-fn corners(area: Area) -> [usize; 4] {
-    [area.x, area.y, area.width, area.height]
 }
 
 fn texture(spec: TextureSpec) -> Value {
@@ -176,7 +172,7 @@ fn texture(spec: TextureSpec) -> Value {
 
 /// Lists the rectangles of texels that hold a tensor. Each has one pixel of every cell, for up to four channels.
 fn transfer(what: &str, region: &Region, piece: &Piece) -> Value {
-    let plane = |layer: usize, area, first_cell: usize, channel: usize, channels: usize, phase: [usize; 2]| json!({"layer": layer, "area": corners(area), "firstCell": first_cell, "channel": channel, "channels": channels, "phase": phase});
+    let plane = |layer: usize, area: Area, first_cell: usize, channel: usize, channels: usize, phase: [usize; 2]| json!({"layer": layer, "area": area.to_array(), "firstCell": first_cell, "channel": channel, "channels": channels, "phase": phase});
     let (cell, cells, planes) = match *piece {
         Piece::Channel { n, channel, size, .. } => {
             let planes = vec![plane(0, Area::of(size), n * size[0] * size[1], channel, 1, [0, 0])];
