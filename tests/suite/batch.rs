@@ -137,7 +137,7 @@ mod unix {
 
     #[test]
     fn an_interrupt_leaves_no_half_file() {
-        for name in ["INT", "TERM"] {
+        for name in ["INT", "TERM", "QUIT", "XCPU"] {
             let folder = Folder::new();
             folder.write("out.y4m", "old");
             let mut child = half_written(&folder, folder.command(&format!("{COPY} - -o out.y4m")));

@@ -1,5 +1,7 @@
 //! `conv`, `run` and `info` as people call them, rightly and wrongly.
 
+mod output;
+
 use fragconv::Tensor;
 
 use crate::drivers::NO_EGL;

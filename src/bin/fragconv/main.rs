@@ -18,6 +18,7 @@ use crate::commands::{bench, completions, conv, explain, export, filter, info, r
 use crate::files::output;
 use crate::support::errors::{Usage, told};
 use crate::support::progress;
+use crate::support::text::{LINES, printable, printable_lines};
 
 /// Runs convolution layers and whole trained networks on plain OpenGL 3.x, by drawing.
 #[derive(Parser)]
@@ -53,7 +54,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    #[cfg(unix)]
+    support::signals::prepare_for_limits(output::delete_unfinished);
+    let cli = Cli::try_parse().unwrap_or_else(|error| refuse(&error));
     start_log(&cli);
     let result = match cli.command {
         Command::Upscale(args) => upscale::run(args),
@@ -82,6 +85,12 @@ fn main() -> ExitCode {
     }
 }
 
+/// clap quotes the wrong word as it is, so it is asked again about the printable words.
+fn refuse(error: &clap::Error) -> ! {
+    let words = std::env::args_os().map(|word| printable(&word.to_string_lossy()));
+    Cli::try_parse_from(words).err().as_ref().unwrap_or(error).exit()
+}
+
 fn start_log(cli: &Cli) {
     let level = match (cli.quiet, cli.verbose) {
         (true, _) => LevelFilter::Error,
@@ -92,11 +101,17 @@ fn start_log(cli: &Cli) {
     env_logger::Builder::new()
         .target(env_logger::Target::Pipe(Box::new(progress::AboveBars)))
         .filter_module("fragconv", level)
-        .format(|out, record| match record.level() {
-            Level::Error => writeln!(out, "error: {}", record.args()),
-            Level::Warn => writeln!(out, "warning: {}", record.args()),
-            Level::Info => writeln!(out, "note: {}", record.args()),
-            Level::Debug | Level::Trace => writeln!(out, "{}", record.args()),
+        .format(|out, record| {
+            let text = record.args().to_string();
+            // `told` has dealt with an error's names, and a trace is a shader.
+            let has_lines = matches!(record.level(), Level::Error | Level::Trace) || record.target() == LINES;
+            let text = if has_lines { printable_lines(&text, "\n") } else { printable(&text) };
+            match record.level() {
+                Level::Error => writeln!(out, "error: {text}"),
+                Level::Warn => writeln!(out, "warning: {text}"),
+                Level::Info => writeln!(out, "note: {text}"),
+                Level::Debug | Level::Trace => writeln!(out, "{text}"),
+            }
         })
         .init();
 }

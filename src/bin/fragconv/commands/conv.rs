@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use fragconv::{Activation, Conv, Model};
 
-use crate::files::npy;
+use crate::files::{npy, output};
 use crate::jobs::engine::EngineArgs;
 use crate::support::errors::usage;
 
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     input: PathBuf,
 
-    /// Where the result goes
+    /// Where the result goes, or - for stdout
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
 
@@ -65,6 +65,8 @@ fn repeated<const N: usize>(flag: &str, values: &[usize], least: usize) -> Resul
 pub fn run(args: Args) -> Result<()> {
     let (stride, dilation) = (repeated("stride", &args.stride, 1)?, repeated("dilation", &args.dilation, 1)?);
     let pads = (!args.pad.is_empty()).then(|| repeated("pad", &args.pad, 0)).transpose()?;
+    output::check_not_terminal(&args.output)?;
+    output::check_writable(&args.output)?;
     let layer = Conv::new(npy::load(&args.weights)?).stride(stride).dilation(dilation).groups(args.groups.get());
     let layer = pads.into_iter().fold(layer, Conv::pads);
     let layer = args.bias.as_deref().map(npy::load).transpose()?.into_iter().fold(layer, Conv::bias);

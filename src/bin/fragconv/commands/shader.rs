@@ -106,7 +106,7 @@ fn blame_call(error: fragconv::Error) -> anyhow::Error {
 pub fn run(args: Args) -> Result<()> {
     let files = |named: &[(String, PathBuf)]| named.iter().map(|(_, file)| file.clone()).collect::<Vec<_>>();
     output::check_distinct(files(&args.inputs).iter().chain([&args.shader]), &files(&args.outputs))?;
-    args.outputs.iter().try_for_each(|(_, file)| output::check_writable(file))?;
+    args.outputs.iter().try_for_each(|(_, file)| output::check_not_terminal(file).and(output::check_writable(file)))?;
 
     let in_file = || args.shader.display().to_string();
     let mut bytes = Vec::new();

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Cursor, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
+use super::PIPE;
 use crate::support::children;
 use crate::support::errors::usage;
 
@@ -24,6 +25,28 @@ pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> 
     drop(writer);
     output.finish()?;
     Ok(value)
+}
+
+pub trait Sink: Write + Seek + Send {}
+
+impl<T: Write + Seek + Send> Sink for T {}
+
+/// The same for a format that is written with seeks. A pipe cannot seek, so it gets the file from memory.
+pub fn write_seeking<T>(path: &Path, write: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<T> {
+    if !is_stream(path) {
+        return write_whole(path, |file| write(file));
+    }
+    let mut bytes = Cursor::new(Vec::new());
+    let value = write(&mut bytes).with_context(|| cannot_write(path))?;
+    write_whole(path, |file| Ok(file.write_all(bytes.get_ref())?)).map(|()| value)
+}
+
+/// For an output that is not text.
+pub fn check_not_terminal(path: &Path) -> Result<()> {
+    if path == PIPE && io::stdout().is_terminal() {
+        return Err(usage("`-` writes binary data, but the output is a terminal. Pipe it, or name a file"));
+    }
+    Ok(())
 }
 
 /// Fails now, and not after the work, if `path` cannot be written.
@@ -67,13 +90,18 @@ fn resolve(path: &Path) -> PathBuf {
     resolved
 }
 
-pub fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
+/// What messages call an output.
+pub fn name(path: &Path) -> String {
+    if path == PIPE { "stdout".into() } else { path.display().to_string() }
 }
 
-/// Whether `path` is a device or a named pipe, which a rename would replace.
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", name(path))
+}
+
+/// Whether `path` is `-`, or a device or a named pipe, which a rename would replace.
 pub fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+    path == PIPE || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// Whether the cause of `error` is that the reader of our output has had enough, as `head` does.
@@ -91,7 +119,9 @@ pub struct Output {
 
 impl Output {
     pub fn create(path: &Path) -> Result<Self> {
-        let (file, hidden) = if is_stream(path) {
+        let (file, hidden) = if path == PIPE {
+            stdout().map(|file| (file, None))
+        } else if is_stream(path) {
             File::options().write(true).open(path).map(|file| (file, None))
         } else {
             create_hidden(path).map(|(file, hidden)| (file, Some(hidden)))
@@ -123,6 +153,13 @@ impl Drop for Output {
     }
 }
 
+fn stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    return std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(File::from);
+    #[cfg(windows)]
+    return std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned().map(File::from);
+}
+
 /// A symbolic link is written through, not replaced.
 fn target(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| std::path::absolute(path))
@@ -149,21 +186,24 @@ fn unfinished() -> MutexGuard<'static, Vec<TempPath>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// For a crash, when no lock may be waited for and nothing freed.
+#[cfg(unix)]
+pub fn delete_unfinished() {
+    for hidden in UNFINISHED.try_lock().iter().flat_map(|all| all.iter()) {
+        let _ = fs::remove_file(hidden);
+    }
+}
+
 /// From now on, an interrupt ends the child processes and deletes the hidden files.
 pub fn clean_up_on_interrupt() {
     static HANDLER: Once = Once::new();
+    #[cfg(unix)]
+    let install_handler = || crate::support::signals::widen_interrupt(install_handler);
     HANDLER.call_once(install_handler);
 }
 
 fn install_handler() {
     const INTERRUPTED: i32 = 130;
-    #[cfg(unix)]
-    // SAFETY: ignoring a signal runs no code of ours.
-    let under_nohup = unsafe {
-        // Past `ulimit -f`, a write should fail as on a full disk, not kill us before we have cleaned up.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-        libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN
-    };
     let installed = ctrlc::set_handler(|| {
         let mut unfinished = unfinished();
         let _stopped = children::stop_all();
@@ -173,10 +213,5 @@ fn install_handler() {
     });
     if let Err(error) = installed {
         log::warn!("an interrupt will leave a hidden .part file: {error}");
-    }
-    #[cfg(unix)]
-    if under_nohup {
-        // SAFETY: as above.
-        unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
     }
 }

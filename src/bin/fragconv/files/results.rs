@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde_json::Value;
 
 /// The results of a day's sweeps are far smaller.
 const MAX_BYTES: u64 = 64 << 20;
@@ -38,11 +39,17 @@ impl Saved {
             // PowerShell's `>` writes UTF-16.
             let bytes = std::fs::read(path)?;
             let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-            let lines = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Line>, _>>();
-            let lines = lines.context("this is not what `fragconv bench --json` writes")?;
+            let lines = parse(&text).context("this is not what `fragconv bench --json` writes")?;
             ensure!(!lines.is_empty(), "it holds no results");
             Ok(lines)
         };
         Ok(Self { lines: read().with_context(|| name.clone())?, name })
     }
+}
+
+/// Tools such as `jq --slurp` gather the lines in an array.
+fn parse(text: &str) -> serde_json::Result<Vec<Line>> {
+    let values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<Value>, _>>()?;
+    let lines = values.into_iter().flat_map(|value| if let Value::Array(lines) = value { lines } else { vec![value] });
+    lines.map(serde_json::from_value).collect()
 }

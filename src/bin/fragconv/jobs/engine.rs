@@ -124,7 +124,7 @@ impl EngineArgs {
         let asked = self.engine.is_some() || self.device.is_particular();
         let device = match (self.engine != Some(Engine::Cpu)).then(|| self.device.open()).transpose() {
             Err(error) if error.kind() == ErrorKind::NoDriver && !asked => {
-                log::warn!("{error}\nRunning on the cpu engine instead, which is slow");
+                log::warn!(target: crate::support::text::LINES, "{error}\nRunning on the cpu engine instead, which is slow");
                 None
             }
             opened => opened?,

@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use fragconv::{Port, Tensor};
+
+use crate::support::text::printable;
 
 const DEFAULT_TOP: usize = 5;
 
@@ -32,8 +34,15 @@ impl SummaryArgs {
         let mut labels = Vec::new();
         if let Some(path) = &self.labels {
             let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
-            let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
-            labels.extend(text.trim_end().lines().map(|line| line.trim().to_owned()));
+            let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+            ensure!(
+                !is_malformed,
+                "{} is not valid {}. It may be in an older encoding, such as Windows-1252: save it as UTF-8",
+                path.display(),
+                encoding.name()
+            );
+            let text = text.replace("\r\n", "\n").replace('\r', "\n");
+            labels.extend(text.trim_end().lines().map(|line| printable(&line.trim().replace('\t', " "))));
             ensure!(!labels.is_empty(), "{} holds no labels", path.display());
         }
         Ok(Summary { top: self.top.map(NonZeroUsize::get).or(self.labels.is_some().then_some(DEFAULT_TOP)), labels })
@@ -45,7 +54,8 @@ impl Summary {
         self.top.is_some()
     }
 
-    pub fn print(&self, ports: &[Port], outputs: &[Tensor]) -> Result<()> {
+    /// `input` is named first, where there are several.
+    pub fn print(&self, input: Option<&Path>, ports: &[Port], outputs: &[Tensor]) -> Result<()> {
         // One label too many or too few would name every class wrongly.
         let counts: Vec<_> = outputs.iter().filter_map(|output| classes(output.shape())).collect();
         ensure!(
@@ -59,6 +69,7 @@ impl Summary {
             counts[0]
         );
         let mut out = io::stdout().lock();
+        input.iter().try_for_each(|input| writeln!(out, "{}:", printable(&input.to_string_lossy())))?;
         for (port, output) in ports.iter().zip(outputs) {
             writeln!(out, "{:?} {:?}: {}", port.name(), output.shape(), spread(output.data()))?;
             let Some(classes) = classes(output.shape()) else { continue };

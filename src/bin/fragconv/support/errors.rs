@@ -1,6 +1,8 @@
 //! How failures are told to the user.
 
-use fragconv::Remedy;
+use fragconv::{ErrorKind, Remedy};
+
+use super::text::{printable, printable_lines};
 
 /// The whole message, and the flag that may get round its cause.
 pub fn told(error: impl Into<anyhow::Error>) -> String {
@@ -15,7 +17,17 @@ pub fn told(error: impl Into<anyhow::Error>) -> String {
         Some(Remedy::Tensors) => ". `fragconv run` runs any model",
         _ => "",
     };
-    format!("{error:#}{advice}")
+    error.chain().map(cause).collect::<Vec<_>>().join(": ") + advice
+}
+
+/// Only the library's lists have several lines. Any other line break has come with a name.
+fn cause(cause: &(dyn std::error::Error + 'static)) -> String {
+    let text = cause.to_string();
+    match cause.downcast_ref::<fragconv::Error>() {
+        Some(error) if matches!(error.kind(), ErrorKind::NoDriver | ErrorKind::Compile) => printable_lines(&text, "\n"),
+        Some(error) if !error.refusals().is_empty() => printable_lines(&text, "\n  "),
+        _ => printable(&text),
+    }
 }
 
 /// A wrong call, as opposed to a run that failed.

@@ -6,7 +6,7 @@ mod layer;
 mod race;
 mod workload;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,8 +18,8 @@ use fragconv::{Engine, Precision};
 use self::layer::{Layer, Size, Sweep};
 use self::race::{Entry, Race};
 use self::workload::{Recipe, SUITE};
-use crate::files::output;
 use crate::files::results::Saved;
+use crate::files::{PIPE, output};
 use crate::jobs::engine::{DeviceArgs, choice};
 use crate::pages::bench::results::{Axis, Heat, Report};
 use crate::pages::bench::stats::Quota;
@@ -94,7 +94,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Also write a self-contained page with charts
+    /// Also write a self-contained page with charts; - writes it to stdout, and the tables to stderr
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
@@ -112,6 +112,19 @@ const SHORT_TUNING: u64 = 8;
 impl Args {
     fn is_short_suite(&self) -> bool {
         !self.full && self.model.is_none() && self.only.is_empty() && self.layers.is_empty() && self.sweep.is_none()
+    }
+
+    fn has_page_on_stdout(&self) -> bool {
+        self.html.as_ref().is_some_and(|page| page == PIPE)
+    }
+
+    /// A page is still wanted when the reader of the tables has had enough.
+    fn print(&self, text: &str) -> io::Result<()> {
+        let out: &mut dyn Write = if self.has_page_on_stdout() { &mut io::stderr() } else { &mut io::stdout() };
+        match out.write_all(text.as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && self.html.is_some() => Ok(()),
+            written => written,
+        }
     }
 
     fn jobs(&self) -> Result<Vec<Job>> {
@@ -159,6 +172,9 @@ pub fn run(args: Args) -> Result<()> {
     if args.device.verify {
         return Err(usage("bench checks every output anyway, and --verify would be timed; use it with `fragconv run`"));
     }
+    if args.json && args.has_page_on_stdout() {
+        return Err(usage("--json and `--html -` would both write to stdout. Name a file for the page"));
+    }
     let (jobs, entries) = (args.jobs()?, args.entries());
     output::check_distinct(args.model.iter().chain(&args.inputs).chain(&args.compare), &args.html)?;
     args.html.iter().try_for_each(|page| output::check_writable(page))?;
@@ -167,7 +183,7 @@ pub fn run(args: Args) -> Result<()> {
         if let Some(page) = &args.html {
             output::write_whole(page, |file| Ok(file.write_all(compare::page(&saved)?.as_bytes())?))?;
         }
-        return Ok(std::io::stdout().write_all(compare::text(&saved).as_bytes())?);
+        return Ok(args.print(&compare::text(&saved))?);
     }
     let device = entries.iter().any(|entry| entry.engine != Engine::Cpu).then(|| args.device.open()).transpose()?;
     let driver = device.as_ref().map(fragconv::Device::info);
@@ -178,13 +194,12 @@ pub fn run(args: Args) -> Result<()> {
     let mut race = Race::new(device, entries, if precision == Precision::F32 { 1e-3 } else { 3e-2 });
     let mut report =
         Report { driver, cpu: cpu_name(), optimize, precision, per_layer: args.per_layer, heats: Vec::new() };
-    let mut out = std::io::stdout();
     let bar = progress::bar(Some(jobs.len() as u64), "workloads");
     for (recipe, point) in jobs {
         let workload = recipe.prepare()?;
         let heat = Heat { point, ..race.run(&workload, &bar).with_context(|| workload.name.clone())? };
         let text = if args.json { json::heat(&report, &heat) } else { terminal::heat(&heat, args.per_layer) };
-        bar.suspend(|| out.write_all(text.as_bytes()))?;
+        bar.suspend(|| args.print(&text))?;
         bar.inc(1);
         report.heats.push(heat);
     }
@@ -194,7 +209,7 @@ pub fn run(args: Args) -> Result<()> {
         output::write_whole(page, |file| Ok(file.write_all(html::page(&report)?.as_bytes())?))?;
     }
     if !args.json {
-        out.write_all(terminal::ending(&report).as_bytes())?;
+        args.print(&terminal::ending(&report))?;
     }
     conclude(&report)
 }
@@ -229,6 +244,6 @@ fn conclude(report: &Report) -> Result<()> {
             faults.extend(row.result.as_ref().err().map(|why| format!("{} on {}: {why}", heat.label(), row.engine)));
         }
     }
-    ensure!(faults.is_empty(), "{}", faults.join("\n       "));
+    ensure!(faults.is_empty(), "{}", faults.join("; "));
     Ok(())
 }

@@ -12,6 +12,7 @@ use super::check::Reference;
 use super::workload::Workload;
 use crate::pages::bench::results::{Failure, Figures, Heat, Row, milliseconds, shader_kind};
 use crate::pages::bench::stats::{Quota, Spread, Standing, next_turn};
+use crate::support::text::printable;
 
 /// Runs that are split into phases are repeated up to this often, while they fit in this time.
 const MAX_PHASE_RUNS: usize = 9;
@@ -64,7 +65,8 @@ impl Race {
     /// Fails only if the workload is at fault. An engine's failure is its row's.
     pub fn run(&mut self, workload: &Workload, bar: &ProgressBar) -> Result<Heat> {
         let inputs = &workload.inputs[..];
-        let say = |engine: Engine, doing: &str| bar.set_message(format!("{}: {engine}, {doing}", workload.name));
+        let say =
+            |engine: Engine, doing: &str| bar.set_message(format!("{}: {engine}, {doing}", printable(&workload.name)));
         let mut oracle = Session::on_cpu(&(workload.load)()?);
         let multiply_adds = oracle.estimate(inputs)?.multiply_adds;
 

@@ -53,7 +53,7 @@ impl Args {
     }
 
     pub fn check_output<'a>(&'a self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        if self.to_stdout() || self.course {
+        if self.course {
             return Ok(());
         }
         output::check_distinct(inputs, [&self.output])?;

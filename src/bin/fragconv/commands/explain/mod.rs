@@ -31,11 +31,10 @@ pub fn run(args: Args) -> Result<()> {
         (None, [] | [_]) => layer::record(args.inputs.first().map(PathBuf::as_path), &args)?,
         (None, many) => return Err(usage(format!("the built-in layer takes one picture, not {}", many.len()))),
     };
-    if args.to_stdout() {
-        return Ok(std::io::stdout().write_all(html.as_bytes())?);
-    }
     output::write_whole(&args.output, |file| Ok(file.write_all(html.as_bytes())?))?;
-    log::info!("open {} in a browser", args.output.display());
+    if !args.to_stdout() {
+        log::info!("open {} in a browser", args.output.display());
+    }
     Ok(())
 }
 

@@ -4,8 +4,6 @@ mod args;
 mod inputs;
 mod outputs;
 
-use std::io::Write;
-
 use anyhow::{Context, Result, ensure};
 use fragconv::{Model, Port};
 
@@ -86,10 +84,7 @@ pub fn run(args: Args) -> Result<()> {
             let results = session.run(&inputs).with_context(place)?;
             targets.write(&name, model.outputs(), &results, origin.as_deref())?;
             if args.outputs.is_empty() || summary.was_asked_for() {
-                if series.is_several() {
-                    writeln!(std::io::stdout(), "{}:", name.display())?;
-                }
-                summary.print(model.outputs(), &results)?;
+                summary.print(series.is_several().then_some(&name), model.outputs(), &results)?;
             }
             Ok(results)
         };

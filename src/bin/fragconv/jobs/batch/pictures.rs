@@ -15,6 +15,7 @@ use crate::files::picture::{Animation, DEFAULT_QUALITY, Format, Photo};
 use crate::files::video::Wishes;
 use crate::files::{PIPE, output, picture};
 use crate::support::overlap::overlap;
+use crate::support::text::printable;
 
 /// `start` hears of each file as its turn comes, and `count` of how it went.
 pub fn run(
@@ -32,7 +33,7 @@ pub fn run(
     overlap(
         decoded,
         |(path, format, name, content)| {
-            start(name.clone());
+            start(printable(&name));
             let result = content.and_then(|content| match content {
                 Content::Still(photo) => process(photo, format, pipelines, wishes).map(Some),
                 Content::Animated(animation) => {

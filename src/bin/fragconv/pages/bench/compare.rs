@@ -7,6 +7,7 @@ use super::stats::{Spread, Standing};
 use super::tables::{Table, number};
 use super::{html, terminal};
 use crate::files::results::{Line, Saved};
+use crate::support::text::printable;
 
 /// The same name with other shapes is other work.
 fn workload(line: &Line) -> String {
@@ -71,10 +72,10 @@ fn tables(saved: &[Saved]) -> Vec<(String, Table)> {
 }
 
 pub fn text(saved: &[Saved]) -> String {
-    let sources = saved.iter().map(|file| terminal::printable(&format!("{}: {}", file.name, source(file))) + "\n");
+    let sources = saved.iter().map(|file| printable(&format!("{}: {}", file.name, source(file))) + "\n");
     let tables = tables(saved)
         .into_iter()
-        .map(|(name, table)| format!("\n{}\n{}", terminal::printable(&name), terminal::aligned(&table, "  ")));
+        .map(|(name, table)| format!("\n{}\n{}", printable(&name), terminal::aligned(&table, "  ")));
     sources.chain(tables).collect()
 }
 
