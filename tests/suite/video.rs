@@ -1,6 +1,12 @@
 //! y4m through files and pipes.
 
+mod clips;
+mod damage;
 mod files;
+mod options;
+mod scan;
+mod shape;
+mod tracks;
 
 use crate::media::{Folder, assert_says, messages, with_fixtures};
 

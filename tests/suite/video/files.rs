@@ -1,24 +1,7 @@
 //! Video files, through ffmpeg.
 
+use super::clips::{COPY, probe, shown, stdout};
 use crate::media::{Folder, assert_says, messages, with_fixtures, worst};
-
-const COPY: &str = "filter --kernel identity --engine cpu";
-
-fn stdout(folder: &Folder, script: &str) -> Vec<u8> {
-    let output = folder.shell(script);
-    messages(0, &output);
-    output.stdout
-}
-
-fn probe(folder: &Folder, name: &str, questions: &str) -> String {
-    String::from_utf8(stdout(folder, &format!("ffprobe -v error {questions} -of compact {name}"))).unwrap()
-}
-
-/// All frames as a player shows them.
-fn shown(folder: &Folder, name: &str) -> Vec<u8> {
-    let exactly = "-sws_flags accurate_rnd+full_chroma_int -fps_mode passthrough";
-    stdout(folder, &format!("ffmpeg -v error -i {name} {exactly} -pix_fmt rgba -f rawvideo -"))
-}
 
 /// `in.mp4`: green in BT.709, with gaps between its frames, and with sound, subtitles, a chapter and a title.
 fn with_film() -> Folder {
@@ -96,12 +79,19 @@ fn a_phones_clip_plays_upright() {
 fn hdr_keeps_its_depth_its_tags_and_its_light_levels() {
     let folder = Folder::new();
     let script = "ffmpeg -v error -f lavfi -i color=gray:s=64x64:d=0.04 -pix_fmt yuv420p10le -c:v libx265 \
-        -color_trc smpte2084 -color_primaries bt2020 -colorspace bt2020nc -x265-params 'log-level=none:max-cll=900,400:\
+        -vf setparams=color_trc=smpte2084:color_primaries=bt2020:colorspace=bt2020nc \
+        -x265-params 'log-level=none:max-cll=900,400:\
         master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)' in.mp4";
     stdout(&folder, script);
     folder.run(&format!("{COPY} in.mp4 -o out.mp4"));
     let found = probe(&folder, "out.mp4", "-show_frames");
     for words in ["yuv420p10le", "smpte2084", "primaries=bt2020", "bt2020nc", "red_x=34000/", "max_content=900"] {
+        assert_says(&found, words);
+    }
+    // VP9 has no place for them, but its container has.
+    assert_eq!(folder.run(&format!("{COPY} out.mp4 -o out.webm")), "");
+    let found = probe(&folder, "out.webm", "-show_streams");
+    for words in ["smpte2084", "red_x=", "max_luminance=1000/1", "max_content=900"] {
         assert_says(&found, words);
     }
 }
@@ -113,7 +103,7 @@ fn alpha_is_kept_where_it_can_be() {
         &folder,
         "ffmpeg -v error -f lavfi -i color=0x1dbc3b80:s=16x16:d=0.08,format=rgba,crop=15:9 -c:v png in.mov",
     );
-    for pair in ["in.mov", "a.webm", "b.mov", "c.mkv"].windows(2) {
+    for pair in ["in.mov", "a.webm", "b.mov", "b.avi", "c.mkv"].windows(2) {
         folder.run(&format!("{COPY} {} -o {}", pair[0], pair[1]));
     }
     assert!(worst(&shown(&folder, "c.mkv"), &shown(&folder, "in.mov")) <= 3);

@@ -1,5 +1,6 @@
 //! The user's `ffmpeg` and `ffprobe`, as child processes. No shell is involved.
 
+mod packets;
 mod probe;
 mod still;
 
@@ -11,7 +12,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, anyhow, ensure};
 
-pub use probe::{Probe, ratio};
+pub use probe::{Probe, quotient, ratio, side_data};
 pub use still::{is_still, is_still_name, still_as_png};
 
 use super::output;

@@ -1,65 +1,172 @@
 //! What `ffprobe` finds in a file.
 
+use std::ffi::OsString;
+use std::fmt;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, Deserializer, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::{input, output_of};
+use super::packets::{AllPackets, Packets, number};
+use super::{Call, input};
 use crate::files::picture::check_pixels;
 
 /// What ffmpeg's readers say of a file that ends too soon. They then report success all the same.
 const CUT_OFF: [&str; 3] = ["partial file", "ended prematurely", "Packet corrupt"];
+/// ffmpeg looks for streams in the first seconds only, and keeps what it reads meanwhile. A broadcast is read again
+/// from its start afterwards, so all of it can be searched with nothing kept.
+const SEARCH_BROADCAST: &[&str] = &["-analyzeduration", "1e12", "-probesize", "1e15", "-fflags", "+nobuffer"];
+const SEARCH_FURTHER: &[&str] = &["-analyzeduration", "1e12", "-probesize", "256e6"];
+const FRAME_ENTRIES: &str = "frame=width,height,sample_aspect_ratio,interlaced_frame,top_field_first,color_range,\
+    color_space,color_primaries,color_transfer:frame_tags=stereo_mode:frame_side_data=side_data_type,displaymatrix,\
+    red_x,red_y,green_x,green_y,blue_x,blue_y,white_point_x,white_point_y,min_luminance,max_luminance,max_content,\
+    max_average";
+const KINDS_OF_FRAME: usize = 500;
 
 /// A file that is whole, and has pictures of a size that is taken.
 pub struct Probe {
     pub path: PathBuf,
     report: Value,
+    packets: AllPackets,
+    messages: Vec<String>,
+    search: &'static [&'static str],
     /// The index of the main stream of pictures.
     pub index: usize,
-    /// Its width and height, upright.
-    pub size: [usize; 2],
-    pub is_turned: bool,
 }
 
-fn ask(path: &Path, questions: &[&str]) -> Result<(Value, Vec<String>)> {
+/// ffprobe's report. Its one long list is gathered into `T` as it arrives.
+#[derive(Deserialize)]
+struct Report<T: Default + Extend<Value>> {
+    #[serde(default, alias = "packets", alias = "frames", deserialize_with = "gather", bound = "")]
+    list: T,
+    #[serde(flatten)]
+    rest: Value,
+}
+
+fn gather<'a, D: Deserializer<'a>, T: Default + Extend<Value>>(list: D) -> Result<T, D::Error> {
+    struct Gather<T>(T);
+    impl<'a, T: Extend<Value>> Visitor<'a> for Gather<T> {
+        type Value = T;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'a>>(mut self, mut list: A) -> Result<T, A::Error> {
+            while let Some(item) = list.next_element()? {
+                self.0.extend([item]);
+            }
+            Ok(self.0)
+        }
+    }
+    list.deserialize_seq(Gather(T::default()))
+}
+
+fn ask<T: DeserializeOwned>(path: &Path, questions: &[&str]) -> Result<(T, Vec<String>)> {
     let mut command = Command::new("ffprobe");
-    command.args(["-v", "warning", "-of", "json"]).args(questions).args(input(path)).stdin(Stdio::null());
-    let (report, messages) = output_of(&mut command)?;
-    Ok((serde_json::from_str(&String::from_utf8_lossy(&report)).context("ffprobe's report cannot be read")?, messages))
+    command.args(["-v", "warning", "-of", "json=compact=1"]).args(questions).args(input(path));
+    let mut call = Call::start(command.stdin(Stdio::null()).stdout(Stdio::piped()))?;
+    let report = serde_json::from_reader(BufReader::new(call.child.stdout.take().expect("it is piped")));
+    let messages = call.finish()?;
+    Ok((report.context("ffprobe's report cannot be read")?, messages))
+}
+
+/// Each frame that is unlike those before it.
+#[derive(Default)]
+struct Distinct(Vec<Value>);
+
+impl Extend<Value> for Distinct {
+    fn extend<T: IntoIterator<Item = Value>>(&mut self, frames: T) {
+        for frame in frames {
+            if self.0.len() < KINDS_OF_FRAME && !self.0.contains(&frame) {
+                self.0.push(frame);
+            }
+        }
+    }
+}
+
+/// Each frame that is unlike the one before it, with its number.
+#[derive(Default)]
+struct Changes {
+    found: Vec<(u64, Value)>,
+    frames: u64,
+}
+
+impl Extend<Value> for Changes {
+    fn extend<T: IntoIterator<Item = Value>>(&mut self, frames: T) {
+        for mut frame in frames {
+            frame["side_data_list"].take();
+            if self.found.len() <= KINDS_OF_FRAME && self.found.last().is_none_or(|last| last.1 != frame) {
+                self.found.push((self.frames, frame));
+            }
+            self.frames += 1;
+        }
+    }
 }
 
 impl Probe {
     /// Reads all packets and decodes next to none, which counts the frames and finds a cut before any work is done.
     pub fn of(path: &Path) -> Result<Self> {
-        let asked =
-            ask(path, &["-count_packets", "-show_streams", "-show_format", "-show_chapters", "-show_pixel_formats"]);
-        let (report, messages) = asked.map_err(|error| match error.to_string().starts_with("ffprobe failed") {
-            true => error.context("it is cut off, damaged, or neither a picture nor a video"),
-            false => error,
-        })?;
-        let mut probe = Self { path: path.into(), report, index: 0, size: [0; 2], is_turned: false };
-        // Broadcasts have gaps, and are made to be cut anywhere.
-        let cut = messages.iter().find(|line| CUT_OFF.iter().any(|words| line.contains(words)));
-        if let Some(line) = cut.filter(|_| !probe.is_broadcast()) {
-            bail!("the file is cut off or damaged: {line}");
+        let mut probe = Self::read(path, &[])?;
+        if probe.has_late_streams() {
+            probe = Self::read(path, if probe.is_broadcast() { SEARCH_BROADCAST } else { SEARCH_FURTHER })?;
         }
         // ffmpeg would show text as a film of a terminal.
-        ensure!(probe.report["format"]["format_name"] != "tty", "it is text, and neither a picture nor a video");
-        let is_main = |stream: &Value| stream["codec_type"] == "video" && stream["disposition"]["attached_pic"] != 1;
-        probe.index = probe.streams().iter().position(is_main).context("it holds no picture and no video")?;
+        ensure!(probe.format() != "tty", "it is text, and neither a picture nor a video");
+        let is_video = |stream: &Value| stream["codec_type"] == "video" && stream["disposition"]["attached_pic"] != 1;
+        let videos = || probe.streams().iter().enumerate().filter(|(_, stream)| is_video(stream)).map(|found| found.0);
+        // A recording of one channel may list the streams of all.
+        let main = videos().find(|&index| probe.packets(index).count > 0).or(videos().next());
+        probe.index = main.context("it holds no picture and no video")?;
+        // Broadcasts have gaps, and are made to be cut anywhere.
+        if let Some(line) = probe.complaint().filter(|_| !probe.is_broadcast()) {
+            let lost = probe.frames_cut_off().map(|count| format!(", and lacks {count} frames"));
+            bail!("the file is cut off or damaged{}: {line}", lost.unwrap_or_default());
+        }
         let [width, height] = ["width", "height"].map(|side| probe.video()[side].as_u64().unwrap_or(0));
         ensure!(
-            width > 0 || messages.is_empty(),
+            width > 0 || probe.messages.is_empty(),
             "its size cannot be read, or is too large: {}",
-            super::summary(&messages)
+            super::summary(&probe.messages)
         );
         check_pixels(width, height)?;
-        let rotation = side_data(probe.video()).iter().find_map(|data| data["rotation"].as_f64()).unwrap_or(0.0);
-        probe.is_turned = (rotation.rem_euclid(180.0) - 90.0).abs() < 1.0;
-        probe.size = if probe.is_turned { [height, width] } else { [width, height] }.map(|side| side as usize);
         Ok(probe)
+    }
+
+    fn read(path: &Path, search: &'static [&'static str]) -> Result<Self> {
+        let sections = ["-show_streams", "-show_format", "-show_chapters", "-show_pixel_formats"];
+        let asked = ask(path, &[search, &sections, &["-show_entries", AllPackets::ENTRIES]].concat());
+        let (Report { list, rest }, messages) =
+            asked.map_err(|error| match error.to_string().starts_with("ffprobe failed") {
+                true => error.context("it is cut off, damaged, or neither a picture nor a video"),
+                false => error,
+            })?;
+        Ok(Self { path: path.into(), report: rest, packets: list, messages, search, index: 0 })
+    }
+
+    /// Whether some stream starts too late to be listed.
+    pub fn has_unlisted_streams(&self) -> bool {
+        self.report["format"]["nb_streams"].as_u64() > Some(self.streams().len() as u64)
+    }
+
+    /// A broadcast lists its streams early, but only their packets describe them, in the first 5 s or 5 MB.
+    fn has_late_streams(&self) -> bool {
+        let origin = number(&self.report["format"]["start_time"]).unwrap_or(0.0);
+        let is_late = |(index, stream): (usize, &Value)| {
+            let Packets { start, position, .. } = self.packets(index);
+            matches!(stream["codec_type"].as_str(), Some("audio" | "video"))
+                && (start > Some(origin + 3.0) || position > Some(3e6))
+        };
+        self.has_unlisted_streams() || self.is_broadcast() && self.streams().iter().enumerate().any(is_late)
+    }
+
+    /// The arguments with which ffmpeg finds the same streams.
+    pub fn input(&self) -> Vec<OsString> {
+        self.search.iter().map(OsString::from).chain(input(&self.path)).collect()
     }
 
     pub fn streams(&self) -> &[Value] {
@@ -70,17 +177,51 @@ impl Probe {
         &self.streams()[self.index]
     }
 
+    pub fn packets(&self, stream: usize) -> Packets {
+        self.packets.0.get(&stream).copied().unwrap_or_default()
+    }
+
     pub fn frames(&self) -> Option<u64> {
-        self.video()["nb_read_packets"].as_str()?.parse().ok()
+        Some(self.packets(self.index).count).filter(|&count| count > 0)
+    }
+
+    /// What the reader said of a packet that is not whole.
+    pub fn complaint(&self) -> Option<&String> {
+        self.messages.iter().find(|line| CUT_OFF.iter().any(|words| line.contains(words)))
+    }
+
+    /// How many frames the header promises after the last that is there.
+    pub fn frames_cut_off(&self) -> Option<u64> {
+        let (video, pictures) = (self.video(), self.packets(self.index));
+        let fraction = |name: &str| video[name].as_str().and_then(ratio).map(quotient);
+        let is_guessed = self.is_broadcast() || self.messages.iter().any(|line| line.contains("from bitrate"));
+        let (promised, reached) = match self.format() {
+            "avi" => (number(&video["nb_frames"])? * fraction("time_base")?, pictures.end?),
+            "mov" => (number(&video["duration"])?, pictures.end?),
+            _ if is_guessed => return None,
+            _ => {
+                let ends = self.packets.0.values().filter_map(|packets| packets.end);
+                (number(&self.report["format"]["duration"])?, ends.reduce(f64::max)?)
+            }
+        };
+        let period = (pictures.end? - pictures.start? - pictures.gap_time) / pictures.count as f64;
+        // Only AVI counts frames. Elsewhere, the last one's length may be known to the header alone.
+        let slack = if self.format() == "avi" { 0.5 * period } else { 1.5 * period + pictures.gap_time };
+        (period > 0.0 && promised - reached > slack).then(|| ((promised - reached) / period).round() as u64)
     }
 
     pub fn has_chapters(&self) -> bool {
         self.report["chapters"][0].is_object()
     }
 
+    /// The first of ffmpeg's names for the container, which is `mov` for MP4 and `matroska` for WebM.
+    pub fn format(&self) -> &str {
+        self.report["format"]["format_name"].as_str().and_then(|names| names.split(',').next()).unwrap_or_default()
+    }
+
     /// An MPEG transport or program stream.
     pub fn is_broadcast(&self) -> bool {
-        matches!(self.report["format"]["format_name"].as_str(), Some("mpegts" | "mpeg"))
+        matches!(self.format(), "mpegts" | "mpeg")
     }
 
     /// ffmpeg's description of the main stream's pixels.
@@ -90,15 +231,31 @@ impl Probe {
         found.with_context(|| format!("this ffmpeg cannot decode its {} pictures", self.video()["codec_name"]))
     }
 
-    /// The notes on the main stream and on its first frame, where HDR has its details.
-    pub fn side_data(&self) -> Result<Vec<Value>> {
+    /// One of each kind of key frame in the main stream. They tell what a header does not, and what changes on the way.
+    pub fn key_frames(&self) -> Result<Vec<Value>> {
         let index = self.index.to_string();
-        let (report, _) = ask(&self.path, &["-select_streams", &index, "-read_intervals", "%+#1", "-show_frames"])?;
-        Ok([side_data(self.video()), side_data(&report["frames"][0])].concat())
+        // MPEG-2's decoder would hold a frame back, and drop it if the shape changes.
+        let decoding = ["-skip_frame", "nokey", "-flags", "+low_delay"];
+        let questions = ["-select_streams", &index, "-show_entries", FRAME_ENTRIES];
+        let (report, _): (Report<Distinct>, _) = ask(&self.path, &[self.search, &decoding, &questions].concat())?;
+        Ok(report.list.0)
+    }
+
+    /// Decodes the main stream, for the number of each frame at which its size or the shape of its pixels changes.
+    pub fn changes_of_shape(&self) -> Result<Vec<(u64, Value)>> {
+        let (index, entries) = (self.index.to_string(), "frame=width,height,sample_aspect_ratio");
+        let questions = ["-threads", "0", "-select_streams", &index, "-show_entries", entries];
+        let (report, _): (Report<Changes>, _) = ask(&self.path, &[self.search, &questions].concat())?;
+        ensure!(
+            report.list.found.len() <= KINDS_OF_FRAME,
+            "its shape changes over {KINDS_OF_FRAME} times. Cut it into parts"
+        );
+        Ok(report.list.found)
     }
 }
 
-fn side_data(owner: &Value) -> &[Value] {
+/// The notes on a stream or a frame.
+pub fn side_data(owner: &Value) -> &[Value] {
     owner["side_data_list"].as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -106,4 +263,8 @@ fn side_data(owner: &Value) -> &[Value] {
 pub fn ratio(text: &str) -> Option<[u32; 2]> {
     let (above, below) = text.split_once(['/', ':'])?;
     Some([above.parse().ok()?, below.parse().ok()?]).filter(|both| !both.contains(&0))
+}
+
+pub fn quotient([above, below]: [u32; 2]) -> f64 {
+    f64::from(above) / f64::from(below)
 }

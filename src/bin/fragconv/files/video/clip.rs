@@ -2,9 +2,12 @@
 
 use anyhow::{Result, bail};
 use fragconv::imaging::{Chroma, Matrix, Yuv};
+use serde_json::Value;
 
+use super::notes::Notes;
 use super::raw::{Pixels, Raw};
-use crate::files::ffmpeg::{Probe, ratio};
+use super::shape::{Shape, size_of};
+use crate::files::ffmpeg::{Probe, quotient, ratio};
 
 #[derive(Clone, Debug)]
 pub struct Clip {
@@ -19,16 +22,43 @@ pub struct Clip {
     pub tick: [u32; 2],
     /// A pixel's width to its height.
     pub aspect: Option<[u32; 2]>,
-    pub interlaced: bool,
+    /// The field that is said to come first, if any frame is flagged as interlaced: 0 for the top one.
+    pub first_field: Option<usize>,
+    /// Whether some part has another matrix or range.
+    pub colours_vary: bool,
+    pub notes: Notes,
+}
+
+#[derive(Clone, Copy)]
+pub enum Side {
+    Width,
+    Height,
 }
 
 pub const USUAL_RATE: [u32; 2] = [25, 1];
+/// What makes ffmpeg's scaler keep detail, and round well.
+pub const SCALER_FLAGS: &str = "flags=lanczos+accurate_rnd+full_chroma_int+full_chroma_inp";
 
 impl Clip {
     /// The frames that ffmpeg is to make of a file: as they are coded, if they are plain YUV, and else RGB.
-    pub fn of(probe: &Probe) -> Result<Self> {
-        let (video, format) = (probe.video(), probe.pixel_format()?);
-        let text = |name: &str| video[name].as_str().filter(|text| !matches!(*text, "unknown" | "reserved" | "gbr"));
+    pub fn of(probe: &Probe) -> Result<(Self, Shape)> {
+        let (video, format, frames) = (probe.video(), probe.pixel_format()?, probe.key_frames()?);
+        // Where parts differ, the others follow the one that shows the most detail.
+        let fineness = |frame: &&Value| {
+            let ([width, height], aspect) = size_of(frame);
+            (width * height, (1000.0 / aspect.map_or(1.0, quotient)) as u64)
+        };
+        let main = frames.iter().rev().max_by_key(fineness).unwrap_or(video);
+        let shape = Shape::of(probe, main, &frames)?;
+        let colours_vary =
+            frames.iter().any(|frame| ["color_space", "color_range"].iter().any(|name| frame[name] != main[name]));
+        let text = |name: &str| {
+            let owners = if colours_vary && name.starts_with("color_") { [main, main] } else { [video, main] };
+            owners
+                .iter()
+                .filter_map(|owner| owner[name].as_str())
+                .find(|text| !matches!(*text, "unknown" | "reserved" | "gbr"))
+        };
         let has = |flag: &str| format["flags"][flag] == 1;
         let depth = format["components"][0]["bit_depth"].as_u64().unwrap_or(8);
         let shifts = ["log2_chroma_w", "log2_chroma_h"].map(|name| format[name].as_u64().unwrap_or(0));
@@ -36,7 +66,7 @@ impl Clip {
             _ if has("alpha") || has_side_alpha(probe) => Pixels::Rgba,
             _ if has("rgb") || has("palette") || format["nb_components"] == 1 => Pixels::Rgb,
             ([0, 0], _) => Pixels::Yuv(Chroma::Full),
-            ([1 | 2, 0], _) if !probe.is_turned => Pixels::Yuv(Chroma::HalfWidth),
+            ([1 | 2, 0], _) if !shape.transposed => Pixels::Yuv(Chroma::HalfWidth),
             ([0, _] | [_, 0], _) => Pixels::Yuv(Chroma::Full),
             (_, Some("center")) => Pixels::Yuv(Chroma::QuarterCentred),
             (_, Some("topleft")) => Pixels::Yuv(Chroma::QuarterTopLeft),
@@ -49,15 +79,20 @@ impl Clip {
             _ => 16,
         };
         let [steady, mean] = ["r_frame_rate", "avg_frame_rate"].map(|name| text(name).and_then(ratio));
-        let interlaced = matches!(text("field_order"), Some("tt" | "bb" | "tb" | "bt"));
+        let first_field = match (frames.iter().find(|frame| frame["interlaced_frame"] == 1), text("field_order")) {
+            (Some(frame), _) => Some(usize::from(frame["top_field_first"] != 1)),
+            (_, Some("tt" | "tb")) => Some(0),
+            (_, Some("bb" | "bt")) => Some(1),
+            _ => None,
+        };
         // The first is the finest grid that all frames lie on. It may count fields, or the ticks of a jittery clock.
-        let most = mean.map_or(f64::MAX, |mean| (1.5 * quotient(mean)).max(if interlaced { 0.0 } else { 61.0 }));
+        let most =
+            mean.map_or(f64::MAX, |mean| (1.5 * quotient(mean)).max(if first_field.is_some() { 0.0 } else { 61.0 }));
         let steady = steady.filter(|&steady| quotient(steady) < most);
         let rate = steady.or(mean).unwrap_or(USUAL_RATE);
-        let mut aspect = text("sample_aspect_ratio").and_then(ratio);
-        aspect.iter_mut().filter(|_| probe.is_turned).for_each(|both| both.reverse());
-        Ok(Self {
-            raw: Raw { width: probe.size[0], height: probe.size[1], pixels, bits },
+        let ([width, height], aspect) = shape.shown();
+        let clip = Self {
+            raw: Raw { width, height, pixels, bits },
             full_range: text("color_range") == Some("pc") && !has("rgb"),
             space: text("color_space").map(Into::into),
             primaries: text("color_primaries").map(Into::into),
@@ -65,8 +100,11 @@ impl Clip {
             rate,
             tick: text("time_base").and_then(ratio).unwrap_or([rate[1], rate[0]]),
             aspect,
-            interlaced,
-        })
+            first_field,
+            colours_vary,
+            notes: Notes::of(&[video].into_iter().chain(&frames).collect::<Vec<_>>()),
+        };
+        Ok((clip, shape))
     }
 
     /// The tagged matrix, or else the one that players take for this size.
@@ -85,13 +123,14 @@ impl Clip {
         })
     }
 
-    /// The options for ffmpeg's scaler that lead to the matrix and the range of `to`, and round well.
-    pub fn scaler(&self, to: &Self) -> Result<String> {
-        let ([from_matrix, to_matrix], [from_range, to_range]) =
-            ([self.matrix()?.1, to.matrix()?.1], [self.range(), to.range()]);
+    /// The options that tell ffmpeg's scaler that these are the frames that go `in`, or `out`.
+    pub fn scaler(&self, end: &str) -> Result<String> {
+        let siting = self.raw.siting().map(|(_, [x, y])| format!(":{end}_h_chr_pos={x}:{end}_v_chr_pos={y}"));
         Ok(format!(
-            "in_color_matrix={from_matrix}:out_color_matrix={to_matrix}:in_range={from_range}:out_range={to_range}:\
-             flags=bicubic+accurate_rnd+full_chroma_int+full_chroma_inp"
+            "{end}_color_matrix={}:{end}_range={}{}",
+            self.matrix()?.1,
+            self.range(),
+            siting.unwrap_or_default()
         ))
     }
 
@@ -111,12 +150,23 @@ impl Clip {
     }
 
     /// The same frames at another size. The matrix is named if players would now take another.
-    pub fn resized(&self, [width, height]: [usize; 2]) -> Self {
-        let mut resized = Self { raw: Raw { width, height, ..self.raw }, ..self.clone() };
+    pub fn resized(&self, size: [usize; 2]) -> Self {
+        let mut resized = Self { raw: self.raw.resized(size), ..self.clone() };
         if resized.space() != self.space() || !matches!(self.raw.pixels, Pixels::Yuv(_)) {
             resized.space = Some(self.space().into());
         }
         resized
+    }
+
+    /// The same picture in square pixels. The side that changes becomes even.
+    pub fn with_square_pixels(&self, fixed: Side) -> Self {
+        let Some(aspect) = self.aspect.map(quotient).filter(|&aspect| aspect != 1.0) else { return self.clone() };
+        let (Raw { width, height, .. }, even) = (self.raw, |side: f64| (2.0 * (side / 2.0).round().max(1.0)) as usize);
+        let size = match fixed {
+            Side::Width => [width, even(height as f64 / aspect)],
+            Side::Height => [even(width as f64 * aspect), height],
+        };
+        Self { aspect: Some([1, 1]), ..self.resized(size) }
     }
 }
 
@@ -124,8 +174,4 @@ impl Clip {
 pub fn has_side_alpha(probe: &Probe) -> bool {
     ["alpha_mode", "ALPHA_MODE"].iter().any(|name| probe.video()["tags"][name] == "1")
         && matches!(probe.video()["codec_name"].as_str(), Some("vp8" | "vp9"))
-}
-
-pub fn quotient([above, below]: [u32; 2]) -> f64 {
-    f64::from(above) / f64::from(below)
 }

@@ -12,6 +12,8 @@ pub struct Container {
     pub alpha_encoder: Option<&'static str>,
     pub sound: Codecs,
     pub subtitles: Codecs,
+    /// The encoder for subtitles that are pictures.
+    pub bitmap_encoder: Option<&'static str>,
     pub has_chapters: bool,
 }
 
@@ -36,6 +38,7 @@ pub const Y4M: Container = Container {
     alpha_encoder: None,
     sound: NONE,
     subtitles: NONE,
+    bitmap_encoder: None,
     has_chapters: false,
 };
 
@@ -46,6 +49,7 @@ const MP4: Container = Container {
     alpha_encoder: None,
     sound: codecs(&["aac", "mp3", "ac3", "eac3", "alac", "opus"], "aac"),
     subtitles: codecs(&["mov_text"], "mov_text"),
+    bitmap_encoder: Some("dvdsub"),
     has_chapters: true,
 };
 
@@ -73,6 +77,7 @@ pub const MATROSKA: Container = Container {
         "flac",
     ),
     subtitles: codecs(&["subrip", "ass", "webvtt", "dvd_subtitle", "dvb_subtitle", "hdmv_pgs_subtitle"], "srt"),
+    bitmap_encoder: Some("dvdsub"),
     has_chapters: true,
 };
 
@@ -88,6 +93,7 @@ const ALL: &[Container] = &[
             &["aac", "mp3", "ac3", "eac3", "alac", "pcm_s16le", "pcm_s16be", "pcm_s24le", "pcm_s24be"],
             "aac",
         ),
+        bitmap_encoder: None,
         ..MP4
     },
     Container {
@@ -97,6 +103,7 @@ const ALL: &[Container] = &[
         alpha_encoder: Some("libvpx-vp9"),
         sound: codecs(&["opus", "vorbis"], "libopus"),
         subtitles: codecs(&["webvtt"], "webvtt"),
+        bitmap_encoder: None,
         has_chapters: true,
     },
     Container {
@@ -104,13 +111,15 @@ const ALL: &[Container] = &[
         muxer: "mpegts",
         encoders: H264,
         sound: codecs(&["aac", "mp2", "mp3", "ac3", "eac3", "dts"], "aac"),
-        subtitles: Codecs { copied: &["dvb_subtitle"], encoder: None },
+        subtitles: Codecs { copied: &["dvb_subtitle", "dvb_teletext"], encoder: None },
+        bitmap_encoder: Some("dvbsub"),
         ..Y4M
     },
     Container {
         extensions: &["avi"],
         muxer: "avi",
         encoders: &["mpeg4"],
+        alpha_encoder: Some("ffv1"),
         sound: codecs(&["mp2", "mp3", "ac3", "pcm_s16le", "pcm_u8"], "pcm_s16le"),
         ..Y4M
     },
@@ -125,6 +134,16 @@ impl Container {
     pub fn of_path(path: &Path) -> Option<&'static Self> {
         let extension = path.extension()?.to_str()?.to_lowercase();
         ALL.iter().find(|container| container.extensions.contains(&extension.as_str()))
+    }
+
+    /// Whether it only counts frames and samples, so that they cannot start late or leave a gap.
+    pub fn lacks_times(&self) -> bool {
+        matches!(self.muxer, "avi" | "yuv4mpegpipe")
+    }
+
+    /// MP4 or QuickTime.
+    pub fn has_edit_lists(&self) -> bool {
+        matches!(self.muxer, "mp4" | "mov")
     }
 
     /// Whether a file is video other than y4m, by its first bytes or else by its name.

@@ -1,19 +1,19 @@
 //! Frames from ffmpeg. Their bytes come on its stdout, and their times on its stderr.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use fragconv::Picture;
 
-use super::clip::{Clip, has_side_alpha, quotient};
-use crate::files::ffmpeg::{Call, Probe, ffmpeg, input};
+use super::clip::{Clip, SCALER_FLAGS, has_side_alpha};
+use super::scan::Timed;
+use super::shape::Shape;
+use super::tracks::start_all_streams_together;
+use crate::files::ffmpeg::{Call, Probe, ffmpeg, quotient};
 
-/// A picture, and the microsecond at which it is shown.
-pub type Frame = (Picture, i64);
-pub type Frames = Box<dyn Iterator<Item = Result<Frame>> + Send>;
+pub type Frames = Box<dyn Iterator<Item = Result<Timed>> + Send>;
 
 /// The filter prints only frames that have a key, and prints them whatever the level of logging.
 const PRINT_TIMES: &str =
@@ -22,21 +22,20 @@ const PRINT_TIMES: &str =
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The frames end early if the call fails, which finishing it tells.
-pub fn start(probe: &Probe, clip: &Clip) -> Result<(Call, Frames)> {
-    let (raw, mut command) = (clip.raw, ffmpeg());
+pub fn start(probe: &Probe, clip: &Clip, shape: &Shape) -> Result<(Call, Frames)> {
+    let (raw, mut command) = (clip.raw.resized(shape.stored), ffmpeg());
     if has_side_alpha(probe) {
         command.args(["-c:v", if probe.video()["codec_name"] == "vp8" { "libvpx" } else { "libvpx-vp9" }]);
     }
-    let fields = if clip.interlaced { "yadif," } else { "" };
-    // The size is given, since a stream may change its own on the way.
-    let filters = format!(
-        "{fields}scale={}:{}:{},format={},{PRINT_TIMES}",
-        raw.width,
-        raw.height,
-        clip.scaler(clip)?,
-        raw.names().0
-    );
-    command.args(input(&probe.path)).args(["-map", &format!("0:{}", probe.index), "-filter:v", &filters]);
+    command.args((!shape.is_askew).then_some("-noautorotate"));
+    command.args(if shape.is_crop_known { &["-apply_cropping", "codec"][..] } else { &[] });
+    // Filters that were set up anew would count their frames from 0 again.
+    command.args(if shape.varies() { &["-reinit_filter", "0"][..] } else { &[] });
+    let from = if clip.colours_vary { String::new() } else { clip.scaler("in")? + ":" };
+    // A part of another height is scaled field by field, if it is flagged as interlaced.
+    let scaler = format!("{from}{}:{SCALER_FLAGS}:interl=-1", clip.scaler("out")?);
+    let filters = format!("{PRINT_TIMES},{},format={}", shape.filters(&scaler), raw.names().0);
+    command.args(probe.input()).args(["-map", &format!("0:{}", probe.index), "-filter:v", &filters]);
     command.args(["-fps_mode", "passthrough", "-enc_time_base", "1:1000000", "-f", "rawvideo", "pipe:1"]);
     start_all_streams_together(&mut command, probe, 0);
 
@@ -57,16 +56,7 @@ pub fn start(probe: &Probe, clip: &Clip) -> Result<(Call, Frames)> {
         let time = times.recv_timeout(PATIENCE).context("ffmpeg did not tell its time")?;
         // A bare stream has no times, and a damaged one may go back.
         let time = time.filter(|&time| last.is_none_or(|last| time > last)).or(last.map(|last| last + period));
-        Ok(Some((raw.unpack(bytes)?, *last.insert(time.unwrap_or(0)))))
+        Ok(Some((bytes, *last.insert(time.unwrap_or(0)))))
     };
     Ok((call, Box::new(std::iter::from_fn(move || next().transpose()))))
-}
-
-/// ffmpeg starts a broadcast's clock at the first of the streams that are used. The call that reads the pictures and
-/// the one that copies the sound stay in step if both use all.
-pub fn start_all_streams_together(command: &mut Command, probe: &Probe, input: usize) {
-    if probe.is_broadcast() {
-        let [pictures, sound] = [format!("{input}:{}", probe.index), format!("{input}:a?")];
-        command.args(["-map", &pictures, "-map", &sound, "-c", "copy", "-f", "null", "-"]);
-    }
 }

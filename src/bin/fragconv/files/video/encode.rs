@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::process::Stdio;
 
 use anyhow::{Result, bail, ensure};
+use fragconv::Picture;
 
 use super::clip::Clip;
-use super::decode::{Frame, start_all_streams_together};
 use super::matroska;
+use super::options::Options;
+use super::tracks::start_all_streams_together;
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, input};
 
 /// The largest block that ffmpeg's Matroska reader takes.
@@ -17,36 +19,46 @@ const MAX_FRAME_BYTES: usize = (1 << 28) - 8;
 pub struct Encoder<'a> {
     clip: &'a Clip,
     source: Option<&'a Probe>,
-    /// The output's options, and last its name.
-    output: Vec<OsString>,
+    options: Options,
+    target: OsString,
     /// With the time of the first frame, which it must be told at its start.
     running: Option<(Call, i64)>,
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(clip: &'a Clip, source: Option<&'a Probe>, output: Vec<OsString>) -> Result<Self> {
-        let bytes = clip.raw.bytes();
+    pub fn new(
+        [clip, result]: [&'a Clip; 2],
+        source: Option<&'a Probe>,
+        options: Options,
+        target: OsString,
+    ) -> Result<Self> {
+        let bytes = clip.raw.bytes().max(result.raw.bytes());
         ensure!(
             bytes <= MAX_FRAME_BYTES,
             "a frame would take {bytes} bytes, and ffmpeg is given {MAX_FRAME_BYTES} at most"
         );
-        Ok(Self { clip, source, output, running: None })
+        Ok(Self { clip, source, options, target, running: None })
     }
 
     fn start(&self, time: i64) -> Result<Call> {
         let mut command = ffmpeg();
-        command.args(["-y", "-itsoffset", &format!("{time}us"), "-f", "matroska", "-i", "pipe:0"]);
-        command.args(self.source.iter().flat_map(|source| input(&source.path))).args(&self.output);
+        let from_first_frame = ["-itsoffset", &format!("{time}us")];
+        command.arg("-y").args(&self.options.frames).args(from_first_frame).args(["-f", "matroska", "-i", "pipe:0"]);
+        command.args(self.source.iter().flat_map(|source| source.input()));
+        if let Some(captions) = &self.options.tracks.captions {
+            command.args(from_first_frame).args(input(captions));
+        }
+        command.args(&self.options.words).arg(&self.target);
         self.source.iter().for_each(|source| start_all_streams_together(&mut command, source, 1));
         Call::start(command.stdin(Stdio::piped()).stdout(Stdio::inherit()))
     }
 
-    pub fn write(&mut self, (picture, time): Frame) -> Result<()> {
+    pub fn write(&mut self, picture: &Picture, time: i64) -> Result<()> {
         let ((mut call, first), start) = match self.running.take() {
             Some(running) => (running, Vec::new()),
-            None => ((self.start(time)?, time), matroska::start(self.clip)),
+            None => ((self.start(time)?, time), matroska::start(self.clip, &self.options.notes)),
         };
-        let bytes = self.clip.raw.pack(&picture);
+        let bytes = self.clip.raw.pack(picture);
         let parts = [start, matroska::before_frame((time - first) as u64, bytes.len()), bytes];
         let pipe = call.child.stdin.as_mut().expect("it is piped");
         if parts.iter().try_for_each(|part| pipe.write_all(part)).is_err() {

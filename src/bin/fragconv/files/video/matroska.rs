@@ -1,6 +1,8 @@
 //! Just enough Matroska (RFC 9559) to hand ffmpeg raw frames, each with its time. y4m has no times.
 
-use super::clip::{Clip, quotient};
+use super::clip::Clip;
+use super::notes::Notes;
+use crate::files::ffmpeg::quotient;
 
 fn head(id: u32, length: usize) -> Vec<u8> {
     let id = id.to_be_bytes().into_iter().skip_while(|&byte| byte == 0);
@@ -16,7 +18,7 @@ fn number(id: u32, value: u64) -> Vec<u8> {
 }
 
 /// All before the first frame. Times will be in microseconds.
-pub fn start(clip: &Clip) -> Vec<u8> {
+pub fn start(clip: &Clip, notes: &Notes) -> Vec<u8> {
     const UNKNOWN_LENGTH: usize = (1 << 56) - 1;
     let [ebml, doc_type, segment, info, timestamp_scale] = [0x1a45_dfa3, 0x4282, 0x1853_8067, 0x1549_a966, 0x2a_d7b1];
     let [tracks, track_entry, track_number, track_type, codec_id] = [0x1654_ae6b, 0xae, 0xd7, 0x83, 0x86];
@@ -26,6 +28,7 @@ pub fn start(clip: &Clip) -> Vec<u8> {
         number(pixel_width, raw.width as u64),
         number(pixel_height, raw.height as u64),
         element(four_cc, &raw.names().1),
+        elements_of(notes),
     ];
     let track = [
         number(track_number, 1),
@@ -42,6 +45,27 @@ pub fn start(clip: &Clip) -> Vec<u8> {
         element(tracks, &element(track_entry, &track.concat())),
     ]
     .concat()
+}
+
+/// ffmpeg has no options for these, but passes them on from a source to the containers that hold them.
+fn elements_of(notes: &Notes) -> Vec<u8> {
+    let [colour, max_cll, mastering_metadata, red_x] = [0x55b0, 0x55bc, 0x55d0, 0x55d1];
+    let [stereo_mode, projection, projection_type, pose_yaw] = [0x53b8, 0x7670, 0x7671, 0x7673];
+    // The elements of each run have successive IDs.
+    let floats = |first: u32, values: &[f64]| -> Vec<u8> {
+        values.iter().zip(first..).flat_map(|(value, id)| element(id, &value.to_be_bytes())).collect()
+    };
+    let levels =
+        notes.levels.map(|[content, average]| [number(max_cll, content), number(max_cll + 1, average)].concat());
+    let display = notes.display.map(|display| element(mastering_metadata, &floats(red_x, &display)));
+    let light = [levels, display].into_iter().flatten().reduce(|levels, display| [levels, display].concat());
+    let sphere = notes.sphere.map(|pose| [number(projection_type, 1), floats(pose_yaw, &pose)].concat());
+    let all = [
+        light.map(|light| element(colour, &light)),
+        notes.stereo.map(|mode| number(stereo_mode, mode as u64)),
+        sphere.map(|sphere| element(projection, &sphere)),
+    ];
+    all.into_iter().flatten().flatten().collect()
 }
 
 /// What comes before a frame of so many bytes: a cluster of its own, with one key frame of the first track.

@@ -1,73 +1,77 @@
-//! The options that make ffmpeg write a container: its encoder, the tags, and all that is copied from the source.
+//! The options that make ffmpeg write a container: its encoder, and the pixels, times and tags of the frames.
+
+use std::ffi::OsString;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use fragconv::imaging::Chroma;
-use serde_json::Value;
 
-use super::clip::{Clip, quotient};
+use super::clip::{Clip, SCALER_FLAGS};
 use super::container::{Container, MATROSKA, Y4M};
+use super::notes::{Notes, STEREO_MODES};
 use super::raw::{Pixels, Raw};
-use crate::files::ffmpeg::{Probe, ffmpeg, output_of, ratio};
+use super::tracks::Tracks;
+use super::wishes::{FILTER, MOST_RATE, PIXEL_FORMAT, RATE, RATE_MODE, VIDEO_CODEC, Wishes};
+use crate::files::ffmpeg::{Probe, ffmpeg, output_of};
 
 const DEFAULT_QUALITY: u8 = 85;
-const TEXT_SUBTITLES: [&str; 6] = ["subrip", "ass", "ssa", "webvtt", "mov_text", "text"];
+/// A user's filters that have one of these words see to the colours themselves.
+const SETS_COLOURS: [&str; 7] =
+    ["zscale", "colorspace", "colormatrix", "libplacebo", "setparams", "out_color_matrix", "out_range"];
 
-/// What the user asks of an output.
-#[derive(Clone, Default)]
-pub struct Wishes {
-    pub quality: Option<u8>,
-    pub strip: bool,
-    /// They come last, and so override ours.
-    pub encoder_args: Vec<String>,
-}
-
-/// ffmpeg's options for one output, where input 0 has the frames and input 1 is the source.
+/// ffmpeg's options for one output, where input 0 has the frames.
 #[derive(Default)]
 pub struct Options {
-    pub words: Vec<String>,
+    /// They describe input 0. From 7.0 on, ffmpeg would convert frames that it knows nothing of to the output's tags.
+    pub frames: Vec<String>,
+    /// For its header.
+    pub notes: Notes,
+    pub words: Vec<OsString>,
+    pub tracks: Tracks,
     /// A sentence for each thing that is not kept, or not heeded.
     pub losses: Vec<String>,
 }
 
 impl Options {
-    pub fn new(clip: &Clip, source: Option<&Probe>, container: &Container, wishes: &Wishes) -> Result<Self> {
-        let mut options = Self::default();
+    /// For frames as in `clip`, which are to be stored as in `result`.
+    pub fn new(
+        [clip, result]: [&Clip; 2],
+        source: Option<&Probe>,
+        container: &Container,
+        wishes: &Wishes,
+    ) -> Result<Self> {
+        let mut options = Self { frames: describe(clip), ..Self::default() };
         options.add("-map 0:0");
         let encoder = choose_encoder(clip, container)?;
-        let names_encoder = |word: &String| ["-c:v", "-codec:v", "-vcodec", "-c:v:0"].contains(&word.as_str());
-        let is_ours = !wishes.encoder_args.iter().any(names_encoder);
+        let is_ours = wishes.value(VIDEO_CODEC).is_none();
         let heeds_quality = is_ours && options.encode_with(encoder, wishes.quality.unwrap_or(DEFAULT_QUALITY));
         if wishes.quality.is_some() && !heeds_quality && *container != Y4M {
             let encoder = if is_ours { encoder } else { "an encoder that --encoder-args names" };
             options.losses.push(format!("--quality does nothing for {encoder}"));
         }
-        options.pixels(clip, encoder)?;
-        // These can only count frames, so some are repeated or dropped to keep the time.
-        if matches!(encoder, "mpeg4" | "wrapped_avframe") {
-            options.add(&format!("-fps_mode cfr -r {}/{}", clip.rate[0], clip.rate[1]));
-        } else {
-            options.add(&format!("-fps_mode passthrough -enc_time_base:v {}:{}", clip.tick[0], clip.tick[1]));
-        }
-        let side_data = source.filter(|_| is_hdr(clip)).map(Probe::side_data).transpose()?.unwrap_or_default();
-        options.hdr(&side_data, is_ours && encoder == "libx265");
+        let (stored, format) = options.pixels(result, encoder);
+        options.filters([clip, &stored], &format, wishes)?;
+        options.timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        options.pass_on(&clip.notes, wishes.value(VIDEO_CODEC).unwrap_or(encoder), container);
         if let Some(source) = source {
-            options.copy_from(source, container, wishes.strip);
+            options.tracks = Tracks::new(source, clip, container, wishes)?;
+            options.words.append(&mut options.tracks.words);
+            options.losses.append(&mut options.tracks.losses);
         }
-        if matches!(container.muxer, "mp4" | "mov") {
-            options.add(if is_ours && encoder == "libx265" {
-                "-movflags +faststart -tag:v hvc1"
-            } else {
-                "-movflags +faststart"
-            });
+        if container.has_edit_lists() {
+            options.add("-movflags +faststart");
+            if is_ours && encoder == "libx265" {
+                options.add("-tag:0 hvc1");
+            }
         }
         options.add(&format!("-f {}", container.muxer));
-        options.words.extend(wishes.encoder_args.iter().cloned());
+        options.words.extend(wishes.other_args().iter().chain(&options.tracks.last_words).map(OsString::from));
         Ok(options)
     }
 
     /// For our own words only: a user's text may have spaces.
     fn add(&mut self, words: &str) {
-        self.words.extend(words.split(' ').map(String::from));
+        self.words.extend(words.split(' ').map(OsString::from));
     }
 
     /// Tells whether the quality counts.
@@ -75,25 +79,25 @@ impl Options {
         let between = |best: f32, worst: f32| (best + (worst - best) * f32::from(100 - quality) / 99.0).round();
         let (settings, heeds_quality) = match encoder {
             "libx264" | "libx265" => (format!("-crf {}", between(10.0, 51.0)), true),
-            "libvpx-vp9" => (format!("-crf {} -b:v 0 -row-mt 1 -cpu-used 2", between(12.0, 63.0)), true),
-            "mpeg4" => (format!("-q:v {}", between(1.0, 16.0)), true),
-            "prores_ks" => ("-profile:v 4444".into(), false),
-            "ffv1" => ("-level 3".into(), false),
+            "libvpx-vp9" => (format!("-crf {} -b:0 0 -row-mt 1 -cpu-used 2", between(12.0, 63.0)), true),
+            "mpeg4" => (format!("-q:0 {}", between(1.0, 16.0)), true),
+            "prores_ks" => ("-profile:0 4444".into(), false),
+            "ffv1" => ("-level:0 3".into(), false),
             _ => ("-strict -1".into(), false),
         };
-        self.add(&format!("-c:v {encoder} {settings}"));
+        self.add(&format!("-c:0 {encoder} {settings}"));
         heeds_quality
     }
 
-    /// The encoder's layout of pixels, and the tags that say what they mean.
-    fn pixels(&mut self, clip: &Clip, encoder: &str) -> Result<()> {
+    /// The frames as the encoder is to get them, and ffmpeg's name for their pixels.
+    fn pixels(&mut self, clip: &Clip, encoder: &str) -> (Clip, String) {
         let Raw { width, height, pixels, bits } = clip.raw;
         let keeps_alpha = pixels == Pixels::Rgba && matches!(encoder, "ffv1" | "prores_ks" | "libvpx-vp9");
         if pixels == Pixels::Rgba && !keeps_alpha {
             self.losses.push("any transparency is lost in this kind of file. .mov, .mkv and .webm keep it".into());
         }
         let wanted = match (encoder, pixels) {
-            ("wrapped_avframe", Pixels::Rgb | Pixels::Rgba) => Chroma::Full,
+            ("wrapped_avframe" | "prores_ks" | "ffv1", Pixels::Rgb | Pixels::Rgba) => Chroma::Full,
             ("mpeg4", _) | (_, Pixels::Rgb | Pixels::Rgba | Pixels::Yuv(Chroma::None)) => Chroma::QuarterLeft,
             (_, Pixels::Yuv(chroma)) => chroma,
         };
@@ -103,128 +107,145 @@ impl Options {
             self.losses
                 .push(format!("{width}x{height} has an odd side, so it is stored as 4:4:4, which some players lack"));
         }
-        let chroma = if is_odd { Chroma::Full } else { wanted };
-        let most_bits = match encoder {
-            "mpeg4" => 8,
-            "libvpx-vp9" if keeps_alpha => 8,
-            "wrapped_avframe" | "ffv1" => 16,
+        let most_bits = match (encoder, pixels) {
+            ("mpeg4", _) => 8,
+            ("libvpx-vp9", _) if keeps_alpha => 8,
+            ("wrapped_avframe" | "ffv1", _) => 16,
+            ("libx265" | "libvpx-vp9", Pixels::Yuv(_)) => 12,
             _ => 10,
         };
         if bits > most_bits && (most_bits == 8 || matches!(pixels, Pixels::Yuv(_))) {
             self.losses.push(format!("{encoder} is given {most_bits} bits a sample, where the source has more"));
         }
+        let bits = bits.min(most_bits);
+        let raw = Raw { pixels: Pixels::Yuv(if is_odd { Chroma::Full } else { wanted }), bits, ..clip.raw };
         let format = match encoder {
-            "ffv1" => if bits == 8 { "bgra" } else { "gbrap16le" }.into(),
+            "ffv1" if keeps_alpha => if bits == 8 { "bgra" } else { "gbrap16le" }.into(),
             "prores_ks" => "yuva444p10le".into(),
             _ if keeps_alpha => "yuva420p".into(),
-            _ => Raw { pixels: Pixels::Yuv(chroma), bits: bits.min(most_bits), ..clip.raw }.names().0,
+            _ => raw.names().0,
         };
-
         // MPEG-4 part 2 is written with no tags.
-        let (scaler, clip) = match encoder {
-            "mpeg4" => (clip.scaler(&clip.untagged())?, &clip.untagged()),
-            _ => (clip.scaler(clip)?, clip),
+        (Clip { raw, ..if encoder == "mpeg4" { clip.untagged() } else { clip.clone() } }, format)
+    }
+
+    /// Converts the frames and tags them, before the user's filters and again after them.
+    fn filters(&mut self, [clip, stored]: [&Clip; 2], format: &str, wishes: &Wishes) -> Result<()> {
+        let to_stored = |scaler: &str, format: &str| {
+            let mut filters = format!("scale={scaler}{}:{SCALER_FLAGS},format={format}", stored.scaler("out")?);
+            if format.starts_with("yuv") {
+                let space = stored.space.as_deref().unwrap_or("unknown");
+                filters += &format!(",setparams=range={}:colorspace={space}", stored.range());
+            }
+            anyhow::Ok(filters)
         };
-        let is_yuv = encoder != "ffv1";
-        let tags = [
-            ("range", "color_range", Some(clip.range()).filter(|_| is_yuv)),
-            ("colorspace", "colorspace", clip.space.as_deref().filter(|_| is_yuv)),
-            ("color_primaries", "color_primaries", clip.primaries.as_deref()),
-            ("color_trc", "color_trc", clip.transfer.as_deref()),
-        ];
-        let [wide, high] = clip.aspect.unwrap_or([0, 1]);
-        let mut filters = format!("scale={scaler},format={format},setsar={wide}/{high}:max=65535");
-        // Some versions of ffmpeg take tags from the frames, and others from the options.
-        for (of_frames, option, value) in tags {
-            let Some(value) = value else { continue };
-            filters += &format!(",setparams={of_frames}={value}");
-            let value = match (option, value) {
-                ("color_trc", "bt470m") => "gamma22",
-                ("color_trc", "bt470bg") => "gamma28",
-                _ => value,
-            };
-            self.add(&format!("-{option} {value}"));
+        let ([wide, high], Raw { width, height, .. }) = (stored.aspect.unwrap_or([0, 1]), stored.raw);
+        let format = wishes.value(PIXEL_FORMAT).filter(|name| name.starts_with("yuv4")).unwrap_or(format);
+        let mut filters = to_stored(&format!("{width}:{height}:{}:", clip.scaler("in")?), format)?;
+        filters += &format!(",setsar={wide}/{high}:max=65535");
+        filters += stored.first_field.map_or("", |first| [",setfield=tff", ",setfield=bff"][first]);
+        if let Some(theirs) = wishes.value(FILTER) {
+            filters += &format!(",{theirs}");
+            // Some filters work in RGB, from which ffmpeg would come back with the matrix and the chroma of its choice.
+            if !SETS_COLOURS.iter().any(|word| theirs.contains(word)) {
+                let last = theirs.rsplit(',').next().and_then(|last| last.trim().strip_prefix("format="));
+                let chosen = last.filter(|name| name.chars().all(|letter| letter.is_ascii_alphanumeric()));
+                if let Some(name) = chosen {
+                    filters.truncate(filters.trim_end().len() - "format=".len() - name.len());
+                    filters += "null";
+                }
+                filters += &format!(",{}", to_stored("", chosen.unwrap_or(format))?);
+            }
         }
-        self.add(&format!("-filter:v {filters}"));
-        match pixels {
-            Pixels::Yuv(Chroma::QuarterCentred) => self.add("-chroma_sample_location center"),
-            Pixels::Yuv(Chroma::QuarterTopLeft) => self.add("-chroma_sample_location topleft"),
-            Pixels::Yuv(Chroma::QuarterLeft) => self.add("-chroma_sample_location left"),
-            _ => {}
+        // Left to the option, ffmpeg 5 ends the last frame early.
+        let rate = wishes
+            .value(RATE)
+            .filter(|rate| rate.chars().all(|letter| letter.is_ascii_digit() || "./".contains(letter)));
+        filters += &rate.map(|rate| format!(",fps={rate}")).unwrap_or_default();
+        self.words.extend(["-filter:0".into(), filters.into()]);
+        if let Some((siting, _)) = stored.raw.siting() {
+            self.add(&format!("-chroma_sample_location:0 {siting}"));
         }
         Ok(())
     }
 
-    /// The mastering display and the light levels, which x265 writes into the stream.
-    fn hdr(&mut self, side_data: &[Value], is_x265: bool) {
-        let mut parameters = Vec::new();
-        if let Some(display) =
-            side_data.iter().find(|data| data["red_x"].is_string() && data["max_luminance"].is_string())
-        {
-            let pair = |names: [String; 2], unit: f64| {
-                let [a, b] =
-                    names.map(|name| (display[name].as_str().and_then(ratio).map_or(0.0, quotient) * unit).round());
-                format!("({a},{b})")
-            };
-            let [green, blue, red, white] = ["green", "blue", "red", "white_point"]
-                .map(|colour| pair(["x", "y"].map(|axis| format!("{colour}_{axis}")), 50_000.0));
-            let light = pair(["max_luminance", "min_luminance"].map(String::from), 10_000.0);
-            parameters.push(format!("master-display=G{green}B{blue}R{red}WP{white}L{light}"));
-        }
-        let levels = side_data.iter().find_map(|data| data["max_content"].as_u64().zip(data["max_average"].as_u64()));
-        parameters.extend(levels.map(|(content, average)| format!("max-cll={content},{average}")));
-        if is_x265 {
-            parameters.push("log-level=error".into());
-            self.add(&format!("-x265-params {}", parameters.join(":")));
-        } else if !parameters.is_empty() {
-            self.losses.push("HDR's mastering display and light levels are kept only with the default libx265".into());
-        }
-        let mut kinds = side_data.iter().filter_map(|data| data["side_data_type"].as_str());
-        if kinds.any(|kind| ["DOVI", "Dolby", "Dynamic"].iter().any(|word| kind.contains(word))) {
-            self.losses.push("the metadata of Dolby Vision or HDR10+ cannot be kept".into());
+    /// What `counts_frames` gets some repeated or dropped, to keep the time.
+    fn timing(&mut self, clip: &Clip, counts_frames: bool, wishes: &Wishes) {
+        let has_own_filter = wishes.value(FILTER).is_some();
+        match (wishes.value(RATE).or(wishes.value(MOST_RATE)), wishes.value(RATE_MODE)) {
+            (_, Some(_)) => {}
+            (Some(_), _) => self.add("-fps_mode:0 cfr"),
+            // The rate is that of the frames, or the one that the user's filters give them.
+            _ if counts_frames && has_own_filter => self.add("-fps_mode:0 cfr"),
+            _ if counts_frames => self.add(&format!("-fps_mode:0 cfr -r:0 {}/{}", clip.rate[0], clip.rate[1])),
+            // The user's filters may put frames between the ticks of the source's clock.
+            _ if has_own_filter => self.add("-fps_mode:0 passthrough -enc_time_base:0 1:60000"),
+            _ => self.add(&format!("-fps_mode:0 passthrough -enc_time_base:0 {}:{}", clip.tick[0], clip.tick[1])),
         }
     }
 
-    fn copy_from(&mut self, source: &Probe, container: &Container, strip: bool) {
-        let mut count = 1;
-        for (index, stream) in source.streams().iter().enumerate().filter(|&(index, _)| index != source.index) {
-            let [kind, codec] = ["codec_type", "codec_name"].map(|name| stream[name].as_str().unwrap_or("unknown"));
-            let encoder = match kind {
-                "audio" if container.sound.copied.contains(&codec) => Some("copy"),
-                "audio" => container.sound.encoder,
-                "subtitle" if container.subtitles.copied.contains(&codec) => Some("copy"),
-                "subtitle" => container.subtitles.encoder.filter(|_| TEXT_SUBTITLES.contains(&codec)),
-                "attachment" if *container == MATROSKA => Some("copy"),
-                // MP4's chapters show as a stream too.
-                "data" if stream["codec_tag_string"] == "text" && source.has_chapters() => continue,
-                _ => None,
-            };
-            let Some(encoder) = encoder else {
-                self.losses.push(format!("stream {index} of the source ({kind}, {codec}) cannot be kept"));
-                continue;
-            };
-            self.add(&format!("-map 1:{index} -c:{count} {encoder}"));
-            if kind == "audio" && encoder != "copy" {
-                log::info!("{}: its {codec} sound is encoded again with {encoder}", source.path.display());
-            }
-            if matches!(encoder, "aac" | "libopus") {
-                self.add(&format!("-b:{count} {}k", 96 * stream["channels"].as_u64().unwrap_or(2)));
-            }
-            count += 1;
+    /// ffmpeg puts them into the containers that hold them, and x264 and x265 put some into the stream.
+    fn pass_on(&mut self, notes: &Notes, encoder: &str, container: &Container) {
+        let has_light = notes.display.is_some() || notes.levels.is_some();
+        if encoder == "libx265" {
+            let display = notes.display.map(|display| {
+                let pair = |at: usize, unit: f64| format!("({:.0},{:.0})", display[at] * unit, display[at + 1] * unit);
+                let [red, green, blue, white] = [0, 2, 4, 6].map(|at| pair(at, 50_000.0));
+                format!(":master-display=G{green}B{blue}R{red}WP{white}L{}", pair(8, 10_000.0))
+            });
+            let levels = notes.levels.map(|[content, average]| format!(":max-cll={content},{average}"));
+            self.add(&format!(
+                "-x265-params log-level=error{}{}",
+                display.unwrap_or_default(),
+                levels.unwrap_or_default()
+            ));
         }
-        if source.has_chapters() && !container.has_chapters {
-            self.losses.push("this kind of file holds no chapters".into());
+        // Two views are named in one place only, since ffmpeg 9.0 cannot read a file that names them in two.
+        self.notes = Notes { stereo: None, ..notes.clone() };
+        // H.264 numbers the packings its own way, and x264 always puts the left view first.
+        let packing = [5, 9, 7, 1, 3].iter().position(|&mode| Some(mode) == notes.stereo);
+        let mut loses_stereo = notes.has_other_stereo;
+        match (notes.stereo, container.muxer, packing) {
+            (None, ..) => {}
+            (Some(mode), "matroska", _) | (Some(mode @ (1..=3 | 11)), "webm", _) => {
+                self.add(&format!("-metadata:s:0 stereo_mode={}", STEREO_MODES[mode]));
+            }
+            (_, _, Some(packing)) if encoder == "libx264" => self.add(&format!("-x264-params frame-packing={packing}")),
+            (Some(1 | 3), "mp4", _) => self.notes.stereo = notes.stereo,
+            _ => loses_stereo = true,
         }
-        self.add(if strip {
-            "-map_metadata:g -1 -metadata:s creation_time= -map_chapters 1"
-        } else {
-            "-map_metadata:g 1:g -map_chapters 1"
-        });
+        if container.muxer == "mp4" && (notes.sphere.is_some() || self.notes.stereo.is_some()) {
+            self.add("-strict unofficial");
+        }
+        let in_header = matches!(container.muxer, "matroska" | "webm" | "mp4");
+        let lost = [
+            (has_light && encoder != "libx265" && !in_header, "HDR's mastering display and light levels"),
+            (notes.has_dynamic_hdr, "the metadata of Dolby Vision or HDR10+"),
+            (loses_stereo, "the tag that says that it is 3D"),
+            (
+                notes.sphere.is_some() && !in_header || notes.has_other_projection,
+                "the projection of a 360-degree video",
+            ),
+        ];
+        self.losses.extend(lost.into_iter().filter(|loss| loss.0).map(|loss| format!("{} cannot be kept", loss.1)));
     }
 }
 
-fn is_hdr(clip: &Clip) -> bool {
-    matches!(clip.transfer.as_deref(), Some("smpte2084" | "arib-std-b67"))
+fn describe(clip: &Clip) -> Vec<String> {
+    let is_yuv = matches!(clip.raw.pixels, Pixels::Yuv(_));
+    let transfer = clip.transfer.as_deref().map(|name| match name {
+        "bt470m" => "gamma22",
+        "bt470bg" => "gamma28",
+        _ => name,
+    });
+    let tags = [
+        ("-color_range", Some(clip.range()).filter(|_| is_yuv)),
+        ("-colorspace", clip.space.as_deref().filter(|_| is_yuv)),
+        ("-color_primaries", clip.primaries.as_deref()),
+        ("-color_trc", transfer),
+        ("-chroma_sample_location", clip.raw.siting().map(|siting| siting.0)),
+    ];
+    tags.into_iter().filter_map(|(option, value)| Some([option.into(), value?.into()])).flatten().collect()
 }
 
 fn choose_encoder(clip: &Clip, container: &Container) -> Result<&'static str> {
@@ -232,11 +253,18 @@ fn choose_encoder(clip: &Clip, container: &Container) -> Result<&'static str> {
         return Ok("wrapped_avframe");
     }
     let alpha = container.alpha_encoder.filter(|_| clip.raw.pixels == Pixels::Rgba);
+    let deepest =
+        Some("ffv1").filter(|_| *container == MATROSKA && clip.raw.bits > 12 && clip.raw.pixels != Pixels::Rgb);
     // Players take more than 8 bits in HEVC, and seldom in H.264.
-    let deep =
-        container.encoders.iter().copied().find(|&name| name == "libx265" && (clip.raw.bits > 8 || is_hdr(clip)));
-    let listed = String::from_utf8_lossy(&output_of(ffmpeg().arg("-encoders"))?.0).into_owned();
-    let mut wanted = alpha.into_iter().chain(deep).chain(container.encoders.iter().copied());
+    let is_hdr = matches!(clip.transfer.as_deref(), Some("smpte2084" | "arib-std-b67"));
+    let deep = container.encoders.iter().copied().find(|&name| name == "libx265" && (clip.raw.bits > 8 || is_hdr));
+    static LISTED: OnceLock<String> = OnceLock::new();
+    let listed = match LISTED.get() {
+        Some(listed) => listed,
+        None => output_of(ffmpeg().arg("-encoders"))
+            .map(|(list, _)| LISTED.get_or_init(|| String::from_utf8_lossy(&list).into()))?,
+    };
+    let mut wanted = alpha.into_iter().chain(deepest).chain(deep).chain(container.encoders.iter().copied());
     let found = wanted.find(|name| listed.contains(&format!(" {name} ")));
     found.with_context(|| format!("this ffmpeg has no {} encoder", container.encoders.join(" or ")))
 }

@@ -4,6 +4,8 @@ use anyhow::Result;
 use fragconv::imaging::Chroma;
 use fragconv::{Picture, Samples};
 
+use super::scan::Plane;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Pixels {
     /// One plane after another.
@@ -23,6 +25,10 @@ pub struct Raw {
 }
 
 impl Raw {
+    pub fn resized(self, [width, height]: [usize; 2]) -> Self {
+        Self { width, height, ..self }
+    }
+
     pub fn bytes(self) -> usize {
         let samples = |[across, down]: [usize; 2]| self.width.div_ceil(across) * self.height.div_ceil(down);
         self.blocks().into_iter().map(samples).sum::<usize>() * usize::from(self.bits).div_ceil(8)
@@ -34,6 +40,35 @@ impl Raw {
             Pixels::Yuv(chroma) => chroma.block().map_or(vec![[1, 1]], |block| vec![[1, 1], block, block]),
             Pixels::Rgb => vec![[1, 1]; 3],
             Pixels::Rgba => vec![[1, 1]; 4],
+        }
+    }
+
+    pub fn planes(self) -> Vec<Plane> {
+        let Self { width, height, bits, .. } = self;
+        let Pixels::Yuv(_) = self.pixels else {
+            return vec![Plane { start: 0, width, height, channels: self.blocks().len(), bits }];
+        };
+        let next = |start: &mut usize, [across, down]: [usize; 2]| {
+            let plane = Plane {
+                start: *start,
+                width: width.div_ceil(across),
+                height: height.div_ceil(down),
+                channels: 1,
+                bits,
+            };
+            *start = plane.row(plane.height).start;
+            Some(plane)
+        };
+        self.blocks().into_iter().scan(0, next).collect()
+    }
+
+    /// Where 4:2:0 has its chroma samples: by ffmpeg's name, and in 256ths of a pixel from the first.
+    pub fn siting(self) -> Option<(&'static str, [u32; 2])> {
+        match self.pixels {
+            Pixels::Yuv(Chroma::QuarterCentred) => Some(("center", [128, 128])),
+            Pixels::Yuv(Chroma::QuarterTopLeft) => Some(("topleft", [0, 0])),
+            Pixels::Yuv(Chroma::QuarterLeft) => Some(("left", [0, 128])),
+            _ => None,
         }
     }
 

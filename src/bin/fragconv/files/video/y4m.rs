@@ -10,6 +10,7 @@ use fragconv::Picture;
 use fragconv::imaging::Chroma;
 
 use super::clip::{Clip, USUAL_RATE};
+use super::notes::Notes;
 use super::raw::{Pixels, Raw};
 use crate::files::ffmpeg::ratio;
 use crate::files::picture::check_pixels;
@@ -53,7 +54,11 @@ impl Header {
             rate,
             tick: [rate[1], rate[0]],
             aspect: value("A").and_then(ratio),
-            interlaced: matches!(value("I"), Some("t" | "b" | "m")),
+            first_field: value("I")
+                .filter(|scan| matches!(*scan, "t" | "b" | "m"))
+                .map(|scan| usize::from(scan == "b")),
+            colours_vary: false,
+            notes: Notes::default(),
         };
         Ok(Self {
             clip,
@@ -66,11 +71,11 @@ impl Header {
         writeln!(sink, "YUV4MPEG2 W{} H{}{tags}", self.clip.raw.width, self.clip.raw.height)
     }
 
-    /// The header of this video at another size. Its fields, if it had any, are no longer on alternate rows.
-    pub fn resized(&self, size: [usize; 2]) -> Self {
-        let moves_rows = size[1] != self.clip.raw.height;
-        let progressive = |tag: &String| if moves_rows && tag.starts_with('I') { "Ip".into() } else { tag.clone() };
-        Self { clip: self.clip.resized(size), tags: self.tags.iter().map(progressive).collect() }
+    /// The header for what has become of this video's frames.
+    pub fn of_result(&self, clip: Clip) -> Self {
+        let is_whole = self.clip.first_field.is_some() && clip.first_field.is_none();
+        let progressive = |tag: &String| if is_whole && tag.starts_with('I') { "Ip".into() } else { tag.clone() };
+        Self { clip, tags: self.tags.iter().map(progressive).collect() }
     }
 
     /// The bytes that a frame takes in a file.
@@ -78,8 +83,8 @@ impl Header {
         FRAME.len() + self.clip.raw.bytes()
     }
 
-    /// Reads the next frame as a picture of Y, U and V, or gives `None` where the video ends between frames.
-    pub fn read_frame(&self, source: &mut impl BufRead) -> Result<Option<Picture>> {
+    /// Reads the next frame's planes, or gives `None` where the video ends between frames.
+    pub fn read_frame(&self, source: &mut impl BufRead) -> Result<Option<Vec<u8>>> {
         let line = read_line(source)?;
         if line.is_empty() {
             return Ok(None);
@@ -93,7 +98,7 @@ impl Header {
              ffmpeg -pix_fmt yuv444p10le, or an even width"
         );
         ensure!(bytes.len() == wanted, "the video is cut off after {} of this frame's {wanted} bytes", bytes.len());
-        self.clip.raw.unpack(bytes).map(Some)
+        Ok(Some(bytes))
     }
 
     /// Whether the frame ends, or the next starts, where it would with that fault. Read on, it would be garbled.
@@ -159,7 +164,8 @@ mod tests {
     fn enlarging_changes_the_size_and_keeps_the_other_tags() {
         let mut line = Vec::new();
         let tags = "F30000:1001 Ip A16:11 C420p10 XYSCSS=420P10 XCOLORRANGE=FULL";
-        header(&format!("YUV4MPEG2 W5 H3 {tags}\n")).unwrap().resized([10, 6]).write(&mut line).unwrap();
+        let header = header(&format!("YUV4MPEG2 W5 H3 {tags}\n")).unwrap();
+        header.of_result(header.clip.resized([10, 6])).write(&mut line).unwrap();
         assert_eq!(String::from_utf8(line).unwrap(), format!("YUV4MPEG2 W10 H6 {tags}\n"));
     }
 
@@ -167,7 +173,7 @@ mod tests {
     fn an_odd_frame_gives_each_pixel_the_chroma_of_its_block() {
         let header = header("YUV4MPEG2 W3 H1 C420jpeg\n").unwrap();
         let file = b"FRAME\n\x01\x02\x03\x0a\x0b\x14\x15";
-        let frame = header.read_frame(&mut &file[..]).unwrap().unwrap();
+        let frame = header.clip.raw.unpack(header.read_frame(&mut &file[..]).unwrap().unwrap()).unwrap();
         assert!(matches!(frame.samples(), Samples::U8(values) if values == &[1, 10, 20, 2, 10, 20, 3, 11, 21]));
         let mut written = Vec::new();
         header.write_frame(&frame, &mut written).unwrap();

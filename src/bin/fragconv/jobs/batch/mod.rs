@@ -22,7 +22,7 @@ use plan::{Job, Kind};
 
 use super::engine::Backend;
 use crate::files::picture::Format;
-use crate::files::video::{Container, Wishes, Y4M};
+use crate::files::video::{Container, Deinterlace, Side, Wishes, Y4M};
 use crate::files::{PIPE, npy, output};
 use crate::support::errors::{told, usage};
 use crate::support::progress;
@@ -54,6 +54,12 @@ pub struct Files {
     /// The colour matrix of a video that is read [default: as tagged, else by its size]
     #[arg(long, value_name = "NAME")]
     matrix: Option<MatrixName>,
+    /// Make whole frames of a video's fields [default: auto, by what the frames hold]
+    #[arg(long, value_name = "WHEN")]
+    deinterlace: Option<Deinterlace>,
+    /// Stretch a video whose pixels are not square, such as a DVD's, so that they are
+    #[arg(long)]
+    square_pixels: bool,
     /// More of ffmpeg's options for a video that is written, as in "-c:v libx265 -crf 20"
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
     encoder_args: Option<String>,
@@ -110,7 +116,13 @@ impl Files {
         }
         Ok(Batch {
             jobs,
-            wishes: Wishes { quality: self.quality, strip: self.strip, encoder_args },
+            wishes: Wishes {
+                quality: self.quality,
+                strip: self.strip,
+                deinterlace: self.deinterlace.unwrap_or_default(),
+                square_pixels: self.square_pixels,
+                encoder_args,
+            },
             matrix: self.matrix,
         })
     }
@@ -129,6 +141,8 @@ impl Files {
             ),
             (self.format.is_some() && !has_pictures, "--format does nothing here: it is for pictures"),
             (self.matrix.is_some() && !has_video, "--matrix does nothing here: it is for video"),
+            (self.deinterlace.is_some() && !has_video, "--deinterlace does nothing here: it is for video"),
+            (self.square_pixels && !has_video, "--square-pixels does nothing here: it is for video"),
             (self.encoder_args.is_some() && !has_encoded, "--encoder-args does nothing here: it is for encoded video"),
             (self.strip && !has_pictures && !has_encoded, "--strip does nothing here: these outputs hold no metadata"),
             (
@@ -175,7 +189,9 @@ impl Batch {
         for (job, input) in others {
             tally.count(match job.kind {
                 Kind::Video(container) => {
-                    run_video((&job.output, container), input, self.matrix, &self.wishes, &mut pipelines)
+                    let fixed =
+                        if matches!(work.chain.size, Some(Size::Width(_))) { Side::Width } else { Side::Height };
+                    run_video((&job.output, container), input, (self.matrix, fixed), &self.wishes, &mut pipelines)
                 }
                 _ => run_array(&job, input, &work),
             })?;
@@ -210,7 +226,7 @@ impl Tally {
 fn run_video(
     output: (&Path, &Container),
     input: Input,
-    matrix: Option<MatrixName>,
+    (matrix, fixed): (Option<MatrixName>, Side),
     wishes: &Wishes,
     pipelines: &mut Pipelines,
 ) -> Result<()> {
@@ -224,7 +240,7 @@ fn run_video(
     }
     let (pipeline, size) =
         pipelines.get(&Subject { size: video.size(), jpeg_quality: None, yuv: video.yuv()?, is_video: true })?;
-    video.convert(output, size, wishes, |frame| pipeline.submit(frame))
+    video.convert(output, (size, fixed), wishes, |frame| pipeline.submit(frame))
 }
 
 /// Each plane of the last two axes is a grey picture of its own.

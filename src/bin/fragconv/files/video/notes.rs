@@ -1,0 +1,88 @@
+//! What a stream and its frames say beside their pixels: HDR's light, 3D, 360 degrees and captions.
+
+use serde_json::Value;
+
+use crate::files::ffmpeg::{quotient, ratio, side_data};
+
+/// Matroska's names for the ways to pack two views, by their numbers there. ffmpeg's tags use them too.
+pub const STEREO_MODES: [&str; 15] = [
+    "mono",
+    "left_right",
+    "bottom_top",
+    "top_bottom",
+    "checkerboard_rl",
+    "checkerboard_lr",
+    "row_interleaved_rl",
+    "row_interleaved_lr",
+    "col_interleaved_rl",
+    "col_interleaved_lr",
+    "anaglyph_cyan_red",
+    "right_left",
+    "anaglyph_green_magenta",
+    "block_lr",
+    "block_rl",
+];
+
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    /// The mastering display: x and y of red, green, blue and white, then its most and least light.
+    pub display: Option<[f64; 10]>,
+    /// The most light of a pixel, and of a frame on average.
+    pub levels: Option<[u64; 2]>,
+    pub has_dynamic_hdr: bool,
+    /// One of `STEREO_MODES`, but never the first.
+    pub stereo: Option<usize>,
+    pub has_other_stereo: bool,
+    /// Of a whole sphere in equirectangular projection: its yaw, pitch and roll.
+    pub sphere: Option<[f64; 3]>,
+    pub has_other_projection: bool,
+    pub has_captions: bool,
+}
+
+impl Notes {
+    /// Of a stream and its frames.
+    pub fn of(owners: &[&Value]) -> Self {
+        let all = || owners.iter().flat_map(|owner| side_data(owner));
+        let has =
+            |words: &str| all().any(|data| data["side_data_type"].as_str().is_some_and(|kind| kind.contains(words)));
+        let display = all().find(|data| data["red_x"].is_string() && data["max_luminance"].is_string()).map(|data| {
+            let names = [
+                "red_x",
+                "red_y",
+                "green_x",
+                "green_y",
+                "blue_x",
+                "blue_y",
+                "white_point_x",
+                "white_point_y",
+                "max_luminance",
+                "min_luminance",
+            ];
+            names.map(|name| data[name].as_str().and_then(ratio).map_or(0.0, quotient))
+        });
+        let tagged =
+            owners.iter().find_map(|owner| STEREO_MODES.iter().position(|&mode| owner["tags"]["stereo_mode"] == mode));
+        let packed = all().find_map(|data| match (data["type"].as_str()?, data["inverted"] == 1) {
+            ("side by side", inverted) => Some(if inverted { 11 } else { 1 }),
+            ("top and bottom", inverted) => Some(if inverted { 2 } else { 3 }),
+            _ => None,
+        });
+        let sphere = all().find(|data| data["projection"] == "equirectangular");
+        Self {
+            display,
+            levels: all().find_map(|data| Some([data["max_content"].as_u64()?, data["max_average"].as_u64()?])),
+            has_dynamic_hdr: ["DOVI", "Dolby", "Dynamic"].into_iter().any(has),
+            stereo: tagged.or(packed).filter(|&mode| mode > 0),
+            has_other_stereo: tagged.or(packed).is_none()
+                && all().any(|data| data["inverted"].is_u64() && data["type"] != "2D"),
+            sphere: sphere.map(|data| ["yaw", "pitch", "roll"].map(|angle| data[angle].as_f64().unwrap_or(0.0))),
+            has_other_projection: sphere.is_none() && has("Spherical"),
+            has_captions: has("Closed Captions") || owners.iter().any(|owner| owner["closed_captions"] == 1),
+        }
+    }
+
+    /// Whether the two views take turns by row, column or pixel, so that neighbours must not be mixed.
+    pub fn has_interleaved_views(&self) -> bool {
+        matches!(self.stereo, Some(4..=9))
+    }
+}

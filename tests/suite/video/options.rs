@@ -1,0 +1,44 @@
+//! The user's own options for ffmpeg, and tags that its versions pass on differently.
+
+use super::clips::{LOSSLESS, copy, ffmpeg, numbers, probe, psnr, shown, with_clip};
+use crate::media::{assert_says, with_fixtures, worst};
+
+#[test]
+fn a_users_filter_keeps_the_tags_and_the_colours() {
+    let folder = with_clip("own-filter.mkv");
+    copy(&folder, "own-filter.mkv -o out.mkv --encoder-args '-vf hflip'");
+    let found = probe(&folder, "out.mkv", "-show_streams");
+    for words in ["yuv420p10le", "color_space=bt2020nc", "color_primaries=bt2020", "color_transfer=smpte2084"] {
+        assert_says(&found, words);
+    }
+    assert!(psnr(&shown(&folder, "out.mkv"), &shown(&folder, "own-filter.mkv -vf hflip")) > 35.0);
+
+    // One that works in RGB, and one that chooses the pixels.
+    let folder = with_fixtures(&["media/hd.mkv"]);
+    for (last, format) in [("", "pix_fmt=yuv420p"), (",format=yuv444p", "pix_fmt=yuv444p")] {
+        copy(&folder, &format!("hd.mkv -o out.mkv --encoder-args '-vf colorchannelmixer{last}'"));
+        assert!(worst(&shown(&folder, "out.mkv"), &shown(&folder, "hd.mkv")) <= 3, "{last}");
+        assert_says(&probe(&folder, "out.mkv", "-show_streams"), format);
+    }
+}
+
+#[test]
+fn chroma_stays_where_it_was_sited() {
+    let folder = with_clip("chroma-siting.mkv");
+    let planes = |name| ffmpeg(&folder, &format!("-i {name} -f rawvideo -"));
+    copy(&folder, "chroma-siting.mkv -o out.mkv --quality 100");
+    assert_says(&probe(&folder, "out.mkv", "-show_streams"), "chroma_location=topleft");
+    copy(&folder, &format!("chroma-siting.mkv -o exact.mkv {LOSSLESS}"));
+    assert!(planes("exact.mkv") == planes("chroma-siting.mkv"));
+}
+
+#[test]
+fn a_users_rate_keeps_the_length() {
+    let folder = with_clip("own-rate.mp4");
+    for (words, name) in [("-r 50", "out.mp4"), ("-vf fps=50", "out.avi")] {
+        copy(&folder, &format!("own-rate.mp4 -o {name} --encoder-args '{words}'"));
+        let found = probe(&folder, name, "-show_streams");
+        assert_says(&found, "r_frame_rate=50/1");
+        assert_eq!(["nb_frames", "duration"].map(|name| numbers(&found, name)[0]), [40.0, 0.8], "{words}");
+    }
+}

@@ -1,0 +1,127 @@
+//! Sound, subtitles, captions and covers.
+
+use super::clips::{copy, ffmpeg, luma, numbers, probe, with_clip};
+use crate::media::{Folder, assert_says, cat};
+
+/// The first track at 8 kHz, with its channels side by side.
+fn samples(folder: &Folder, name: &str) -> Vec<i16> {
+    let bytes = ffmpeg(folder, &format!("-i {name} -map 0:a:0 -ar 8000 -f s16le -"));
+    bytes.as_chunks().0.iter().map(|&pair| i16::from_le_bytes(pair)).collect()
+}
+
+/// The tone starts with the flash. Returns the seconds before it, and those of the sound.
+#[track_caller]
+fn assert_in_step(folder: &Folder, name: &str) -> [f64; 2] {
+    let first = |kind| {
+        let entries = format!("-select_streams {kind}:0 -show_entries frame=best_effort_timestamp_time");
+        numbers(&probe(folder, name, &entries), "best_effort_timestamp_time")
+    };
+    let (times, sound) = (first("v"), samples(folder, name));
+    let flash = times[luma(folder, name, "crop=2:2").chunks(4).position(|pixels| pixels[0] > 128).unwrap()];
+    let tone = first("a")[0] + sound.iter().position(|sample| *sample > 1000).unwrap() as f64 / 8000.0;
+    assert!((tone - flash).abs() < 0.025, "{name}: the flash is at {flash}, and the tone at {tone}");
+    [flash - times[0], sound.len() as f64 / 8000.0]
+}
+
+#[test]
+fn late_sound_stays_late() {
+    let folder = with_clip("late-sound.mkv");
+    for name in ["a.avi", "b.mp4"] {
+        copy(&folder, &format!("late-sound.mkv -o {name}"));
+        assert_in_step(&folder, name);
+    }
+    // AVI could hold a copy of this codec.
+    ffmpeg(&folder, "-i late-sound.mkv -c:v copy -c:a ac3 in.ts");
+    copy(&folder, "in.ts -o c.avi");
+    assert_in_step(&folder, "c.avi");
+}
+
+#[test]
+fn sound_that_starts_later_than_ffmpeg_looks_is_kept() {
+    let folder = Folder::new();
+    let inputs = "-f lavfi -i color=s=16x16:d=13:r=2 -itsoffset 12 -f lavfi -i sine=d=0.5";
+    ffmpeg(&folder, &format!("{inputs} -c:v libx264 -bf 0 -c:a mp2 in.ts"));
+    copy(&folder, "in.ts -o out.mkv");
+    let first = numbers(&probe(&folder, "out.mkv", "-select_streams a -show_entries packet=pts_time"), "pts_time")[0];
+    assert!((first - 12.0).abs() < 0.03, "{first}");
+}
+
+#[test]
+fn what_an_edit_list_hides_stays_hidden() {
+    let folder = with_clip("trimmed.mp4");
+    for name in ["out.mkv", "out.mp4"] {
+        copy(&folder, &format!("trimmed.mp4 -o {name}"));
+        let [lead, length] = assert_in_step(&folder, name);
+        assert!((lead - 0.6).abs() < 0.01 && (length - 1.0).abs() < 0.03, "{name}: {lead} {length}");
+    }
+}
+
+#[test]
+fn each_channel_keeps_its_place() {
+    let folder = with_clip("surround.mkv");
+    // Each has a pitch of its own.
+    let crossings = |name| {
+        let all = samples(&folder, name);
+        let channel = |at: usize| all[6 * 800..6 * 2400].iter().skip(at).step_by(6).collect::<Vec<_>>();
+        [0, 1, 2, 3, 4, 5].map(|at| channel(at).windows(2).filter(|pair| *pair[0] < 0 && *pair[1] >= 0).count())
+    };
+    let source = crossings("surround.mkv");
+    assert!((1..6).all(|at| source[..at].iter().all(|other| other.abs_diff(source[at]) > 4)), "{source:?}");
+    copy(&folder, "surround.mkv -o out.webm");
+    assert_says(&probe(&folder, "out.webm", "-show_streams"), "channel_layout=5.1|");
+    assert!(crossings("out.webm").iter().zip(source).all(|(count, source)| count.abs_diff(source) <= 1));
+}
+
+#[test]
+fn a_track_of_an_unknown_codec_is_left_out() {
+    let folder = with_clip("unknown-sound.mov");
+    assert_says(&copy(&folder, "unknown-sound.mov -o out.mp4"), "warning: out.mp4: stream 2 of the source (audio");
+    assert_eq!(numbers(&probe(&folder, "out.mp4", "-show_streams"), "channels"), [1.0]);
+}
+
+#[test]
+fn closed_captions_become_subtitles() {
+    let folder = with_clip("captions.ts");
+    folder.write("it's [a]: b,c;\\.ts", folder.read("captions.ts"));
+    copy(&folder, "it*.ts -o out.mp4");
+    let text = String::from_utf8(ffmpeg(&folder, "-i out.mp4 -f srt -")).unwrap();
+    assert_says(&text, "HI THERE");
+    assert_says(&text, "00:00:00,200 --> 00:00:00,70");
+    assert_says(&copy(&folder, "captions.ts -o out.avi"), "the closed captions are lost");
+}
+
+#[test]
+fn a_dvds_late_subtitle_is_found() {
+    let folder = with_clip("late-subtitles.vob");
+    assert_eq!(copy(&folder, "late-subtitles.vob -o out.mkv"), "");
+    let found = probe(&folder, "out.mkv", "-select_streams s -show_entries packet=pts_time");
+    assert_eq!(numbers(&found, "pts_time"), [12.0]);
+}
+
+#[test]
+fn a_dvds_subtitle_covers_the_same_part_of_a_larger_picture() {
+    let folder = with_clip("placed-subtitles.vob");
+    folder.run("upscale --scale 2 placed-subtitles.vob -o out.mkv");
+    // A player stretches the subtitles' canvas over the picture, and takes the picture's size if they name none.
+    let bar = |name| {
+        let graph = "[0:s]scale=48:32:flags=neighbor,format=rgba,alphaextract";
+        let frames =
+            ffmpeg(&folder, &format!("-i {name} -filter_complex '{graph}' -fps_mode passthrough -f rawvideo -"));
+        frames.chunks(48 * 32).find(|frame| frame.contains(&255)).unwrap().to_vec()
+    };
+    assert!(bar("out.mkv") == bar("placed-subtitles.vob"));
+    assert_eq!(numbers(&probe(&folder, "out.mkv", "-show_streams"), "width"), [96.0, 48.0]);
+}
+
+#[test]
+fn a_cover_a_second_video_and_the_videos_own_tags_are_kept() {
+    let folder = with_clip("own-rate.mp4");
+    folder.save("cover.png", cat(8, 8));
+    let streams = "-map 0 -map 0 -map 1 -c copy -disposition:2 attached_pic -metadata:s:0 language=fin";
+    ffmpeg(&folder, &format!("-i own-rate.mp4 -i cover.png {streams} in.mp4"));
+    assert_eq!(copy(&folder, "in.mp4 -o a.mkv") + &copy(&folder, "a.mkv -o b.mp4"), "");
+    let found = probe(&folder, "b.mp4", "-show_streams");
+    assert_eq!(numbers(&found, "disposition:attached_pic"), [0.0, 0.0, 1.0]);
+    assert_says(&found, "language=fin");
+    assert_eq!(ffmpeg(&folder, "-i b.mp4 -map 0:2 -c copy -f image2pipe -"), folder.read("cover.png"));
+}
