@@ -1,13 +1,18 @@
 //! Picture files as people have them, through `filter --kernel identity`.
 
 mod animations;
+mod heif;
+mod light;
 mod metadata;
+mod pages;
 mod unusual;
 
 use image::codecs::{jpeg::JpegEncoder, png::PngEncoder};
 use image::{ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageEncoder, ImageReader, Rgba, RgbaImage};
 
 use crate::media::{Folder, assert_says, cat, messages, worst};
+
+const COPY: &str = "filter --kernel identity --engine cpu";
 
 /// Every sample differs in its low byte too, and the first pixel is transparent with a colour under it.
 fn deep() -> DynamicImage {
@@ -24,6 +29,18 @@ fn profile(space: &[u8; 4]) -> Vec<u8> {
 
 fn profile_of(folder: &Folder, name: &str) -> Option<Vec<u8>> {
     ImageReader::open(folder.path(name)).unwrap().into_decoder().unwrap().icc_profile().unwrap()
+}
+
+/// In sRGB, as a viewer that heeds profiles shows it.
+fn shown(folder: &Folder, name: &str) -> image::RgbImage {
+    use moxcms::{ColorProfile, Layout, TransformOptions};
+    let Some(profile) = profile_of(folder, name) else { return folder.open(name).into_rgb8() };
+    let (stored, options) =
+        (folder.open(name).into_rgb16(), TransformOptions { prefer_fixed_point: false, ..Default::default() });
+    let (profile, mut shown) = (ColorProfile::new_from_slice(&profile).unwrap(), stored.clone());
+    let transform = profile.create_transform_16bit(Layout::Rgb, &ColorProfile::new_srgb(), Layout::Rgb, options);
+    transform.unwrap().transform(&stored, &mut shown).unwrap();
+    DynamicImage::from(shown).into_rgb8()
 }
 
 fn encode(mut encoder: impl ImageEncoder, picture: &image::RgbImage, profile: Option<Vec<u8>>, exif: Option<Vec<u8>>) {
@@ -56,6 +73,14 @@ fn depth_grey_and_alpha_come_through_unchanged() {
     for (name, picture) in pictures {
         assert_eq!(folder.open(&format!("out/{name}")), picture, "{name}");
     }
+}
+
+#[test]
+fn grey_with_alpha_stays_so_in_tiff() {
+    let folder = Folder::new();
+    folder.save("in.png", deep().to_luma_alpha16());
+    assert_eq!(folder.run(&format!("{COPY} in.png -o a.tiff")) + &folder.run(&format!("{COPY} a.tiff -o b.png")), "");
+    assert_eq!(folder.open("b.png"), folder.open("in.png"));
 }
 
 #[test]
@@ -105,7 +130,7 @@ fn exr_alpha_is_premultiplied_in_the_file_only() {
     folder.run("filter in.png -o out.exr --kernel identity");
     let stored = folder.open("out.exr").into_rgba32f();
     assert!(
-        stored.iter().zip([0.2, 0.08, 0.0, 0.2]).all(|(found, wanted)| (found - wanted).abs() < 1e-6),
+        stored.iter().zip([0.2, 0.026_574, 0.0, 0.2]).all(|(found, wanted)| (found - wanted).abs() < 1e-6),
         "{stored:?}"
     );
     folder.run("filter out.exr -o back.png --kernel identity");

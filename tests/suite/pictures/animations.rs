@@ -6,11 +6,10 @@ use std::time::Duration;
 use image::codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder};
 use image::{AnimationDecoder, RgbaImage};
 
+use super::COPY;
 use crate::media::{Folder, assert_says, holds, with_fixtures};
 
-const COPY: &str = "filter --kernel identity --engine cpu";
-
-fn frames(folder: &Folder, name: &str) -> Vec<(RgbaImage, Duration)> {
+pub fn frames(folder: &Folder, name: &str) -> Vec<(RgbaImage, Duration)> {
     let file = Cursor::new(folder.read(name));
     let frames = match name.rsplit('.').next() {
         Some("gif") => GifDecoder::new(file).unwrap().into_frames(),
@@ -28,7 +27,7 @@ fn moving_dot(side: u16, count: u32, repeat: gif::Repeat) -> Vec<u8> {
     dot.dispose = gif::DisposalMethod::Background;
     dot.make_lzw_pre_encoded();
     for index in 0..count {
-        (dot.left, dot.delay) = ((index % 4) as u16, (index % 4 * 7) as u16);
+        (dot.left, dot.delay) = ((index % 4) as u16, (index % 4 * 7 + 2) as u16);
         encoder.write_lzw_pre_encoded_frame(&dot).unwrap();
     }
     encoder.into_inner().unwrap()
@@ -87,4 +86,81 @@ fn a_cut_off_or_oversized_animation_is_refused() {
         assert_says(&told, words);
     }
     assert!(folder.list("out").is_empty());
+}
+
+/// Each frame is one pixel at its `x`, on a canvas two wide. The first covers both.
+fn apng(
+    depth: png::BitDepth,
+    colour: png::ColorType,
+    frames: &[(u32, &[u8], png::DisposeOp, png::BlendOp)],
+) -> Vec<u8> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, 2, 1);
+    encoder.set_depth(depth);
+    encoder.set_color(colour);
+    encoder.set_animated(frames.len() as u32, 0).unwrap();
+    let mut writer = encoder.write_header().unwrap();
+    for (index, &(x, pixel, dispose, blend)) in frames.iter().enumerate() {
+        let width = if index == 0 { 2 } else { 1 };
+        writer.set_frame_dimension(width, 1).and_then(|()| writer.set_frame_position(x, 0)).unwrap();
+        writer.set_dispose_op(dispose).and_then(|()| writer.set_blend_op(blend)).unwrap();
+        writer.write_image_data(&pixel.repeat(width as usize)).unwrap();
+    }
+    writer.finish().unwrap();
+    file
+}
+
+#[test]
+fn what_was_cleared_stays_cleared() {
+    use png::{BlendOp::Source, DisposeOp::*};
+    let folder = with_fixtures(&["media/disposed.png"]);
+    let steps: [(_, &[u8], _, _); 4] = [
+        (0, &[10], None, Source),
+        (0, &[20], Background, Source),
+        (0, &[30], Previous, Source),
+        (1, &[40], None, Source),
+    ];
+    folder.write("grey.png", apng(png::BitDepth::Eight, png::ColorType::Grayscale, &steps));
+    folder.run(&format!("{COPY} . -o out"));
+    let seen =
+        |(frame, _): &(RgbaImage, _)| [0, 1].map(|x| (frame[(x, 0)][3] > 0).then_some(frame[(x, 0)][0]).unwrap_or(0));
+    assert_eq!(
+        frames(&folder, "out/grey.png").iter().map(seen).collect::<Vec<_>>(),
+        [[10, 10], [20, 10], [30, 10], [0, 40]]
+    );
+    let holes = |(frame, _): &(RgbaImage, _)| frame.pixels().filter(|pixel| pixel[3] == 0).count();
+    assert_eq!(frames(&folder, "out/disposed.png").iter().map(holes).collect::<Vec<_>>(), [0, 0, 56, 120]);
+}
+
+#[test]
+fn frames_of_16_bits_are_blended_and_kept() {
+    use png::{BlendOp::*, DisposeOp::None};
+    let folder = Folder::new();
+    let steps: [(_, &[u8], _, _); 2] =
+        [(0, &[0x10, 0x01, 0xff, 0xff], None, Source), (1, &[0x30, 0x03, 0x80, 0], None, Over)];
+    folder.write("in.png", apng(png::BitDepth::Sixteen, png::ColorType::GrayscaleAlpha, &steps));
+    assert_eq!(folder.run(&format!("{COPY} in.png -o out.png")), "");
+    let (mut reader, mut frame) = (png::Decoder::new(Cursor::new(folder.read("out.png"))).read_info().unwrap(), [0; 8]);
+    for second in [[0x10, 0x01], [0x20, 0x02]] {
+        reader.next_frame(&mut frame).unwrap();
+        assert_eq!(frame[..], [[0x10, 0x01], [0xff; 2], second, [0xff; 2]].concat());
+    }
+}
+
+#[test]
+fn an_animation_lasts_as_long_as_viewers_show_its_source() {
+    let folder = with_fixtures(&["media/fast.png"]);
+    let delays = |name| frames(&folder, name).iter().map(|(_, delay)| delay.as_millis()).collect::<Vec<_>>();
+    folder.run(&format!("{COPY} fast.png -o out.gif"));
+    assert_eq!((delays("out.gif").iter().sum::<u128>(), delays("out.gif").into_iter().min()), (500, Some(20)));
+
+    let mut encoder = gif::Encoder::new(Vec::new(), 1, 1, &[0; 6]).unwrap();
+    for delay in [0, 1, 2] {
+        encoder.write_frame(&gif::Frame { delay, ..gif::Frame::from_indexed_pixels(1, 1, [0], None) }).unwrap();
+    }
+    folder.write("brief.gif", encoder.into_inner().unwrap());
+    for (name, wanted) in [("a.gif", [0, 10, 20]), ("a.webp", [100, 100, 20])] {
+        folder.run(&format!("{COPY} brief.gif -o {name}"));
+        assert_eq!(delays(name), wanted);
+    }
 }

@@ -6,9 +6,8 @@ use exif::{Field, In, Tag, Value};
 use img_parts::jpeg::{Jpeg, JpegSegment, markers};
 use img_parts::png::Png;
 
-use crate::media::{Folder, assert_says, holds, with_fixtures};
-
-const COPY: &str = "filter --kernel identity --engine cpu";
+use super::{COPY, profile_of, shown};
+use crate::media::{Folder, assert_says, holds, with_fixtures, worst};
 
 fn chunk(folder: &Folder, name: &str, kind: &[u8; 4]) -> Option<Vec<u8>> {
     Png::from_bytes(folder.read(name).into()).unwrap().chunk_by_type(*kind).map(|chunk| chunk.contents().to_vec())
@@ -24,8 +23,22 @@ fn colour_chunks_are_kept_even_when_stripping() {
     for (name, kind) in [("gamma.png", b"gAMA"), ("hdr.png", b"cICP")] {
         folder.run(&format!("{COPY} {name} -o out.png --strip"));
         assert_eq!(chunk(&folder, "out.png", kind).unwrap(), chunk(&folder, name, kind).unwrap());
-        assert_says(&folder.run(&format!("{COPY} {name} -o out.jpg")), "gamma and colour tags");
     }
+}
+
+#[test]
+fn colour_chunks_become_a_profile_or_are_applied() {
+    let folder = with_fixtures(&["media/gamma.png", "media/hdr.png"]);
+    // Its gamma is 1.
+    let coded = |sample: &u8| (255.0 * (1.055 * (f32::from(*sample) / 255.0).powf(1.0 / 2.4) - 0.055)).round() as u8;
+    let wanted: Vec<_> = folder.open("gamma.png").as_bytes().iter().map(coded).collect();
+    folder.run(&format!("{COPY} gamma.png -o a.tiff"));
+    for (from, name) in [("gamma.png", "out.webp"), ("gamma.png", "out.bmp"), ("a.tiff", "out.png")] {
+        assert_eq!(folder.run(&format!("{COPY} {from} -o {name}")), "");
+        assert!(worst(&shown(&folder, name), &wanted) <= 1, "{name}");
+    }
+    folder.run(&format!("{COPY} hdr.png -o out.jpg"));
+    assert!(holds(&profile_of(&folder, "out.jpg").unwrap(), b"cicp\0\0\0\0\x09\x10\0\x01"));
 }
 
 #[test]
@@ -102,4 +115,104 @@ fn strip_leaves_out_names_and_places() {
     let file = folder.read("out.jpg");
     assert!(!holds(&file, b"Ada") && !holds(&file, b"WGS-84"));
     assert_eq!(file[13..18], [1, 1, 44, 1, 44]);
+}
+
+/// Puts segments after the first of a JPEG.
+fn insert(folder: &Folder, from: &str, to: &str, segments: &[(u8, &[u8])]) {
+    let mut jpeg = Jpeg::from_bytes(folder.read(from).into()).unwrap();
+    let segments = segments.iter().map(|&(marker, data)| JpegSegment::new_with_contents(marker, data.to_vec().into()));
+    jpeg.segments_mut().splice(1..1, segments);
+    folder.write(to, jpeg.encoder().bytes());
+}
+
+fn packet(attributes: &str, contents: &str) -> Vec<u8> {
+    let description = format!("<rdf:Description {attributes}>{contents}</rdf:Description>");
+    format!("http://ns.adobe.com/xap/1.0/\0<x:xmpmeta><rdf:RDF>{description}</rdf:RDF></x:xmpmeta>").into()
+}
+
+#[test]
+fn captions_credits_and_comments_reach_every_format_that_has_a_place() {
+    let folder = with_fixtures(&["media/dpi.jpg"]);
+    let datasets = b"\x1c\x02\x78\0\x05Zo\xeb <\x1c\x02\x6e\0\x04News";
+    let resources =
+        [b"Photoshop 3.0\08BIM\x04\x0a\0\0\0\0\0\x01\x01\08BIM\x04\x04\0\0\0\0\0\x13", &datasets[..], &[0]].concat();
+    insert(&folder, "dpi.jpg", "in.jpg", &[(markers::APP13, &resources), (markers::COM, b"Hello")]);
+    for pair in ["in.jpg", "a.tiff", "b.jpg", "c.png", "d.gif", "e.webp"].windows(2) {
+        folder.run(&format!("{COPY} {} -o {}", pair[0], pair[1]));
+    }
+    assert!(holds(&folder.read("b.jpg"), datasets));
+    for kept in [">Zoë &lt;</rdf:li></rdf:Alt></dc:description>", "<photoshop:Credit>News<", ">Hello<"] {
+        assert!(holds(&folder.read("e.webp"), kept.as_bytes()), "{kept}");
+    }
+    folder.run(&format!("{COPY} in.jpg -o bare.jpg --strip"));
+    assert!(!holds(&folder.read("bare.jpg"), b"News"));
+}
+
+#[test]
+fn xmp_of_any_length_goes_into_jpeg_and_out_again() {
+    let (folder, mut file) = (Folder::new(), Vec::new());
+    let long = format!("<dc:source>{}</dc:source>", "long ".repeat(30_000));
+    let mut encoder = png::Encoder::new(&mut file, 1, 1);
+    encoder
+        .add_itxt_chunk("XML:com.adobe.xmp".into(), String::from_utf8(packet("", &long)[29..].into()).unwrap())
+        .unwrap();
+    encoder.add_ztxt_chunk("Author".into(), "Ada".into()).unwrap();
+    encoder.write_header().unwrap().write_image_data(&[0]).unwrap();
+    folder.write("in.png", file);
+    assert_eq!(folder.run(&format!("{COPY} in.png -o a.jpg")) + &folder.run(&format!("{COPY} a.jpg -o b.tiff")), "");
+    assert!(
+        [long.as_str(), "<dc:creator><rdf:Seq><rdf:li>Ada<"]
+            .iter()
+            .all(|kept| holds(&folder.read("b.tiff"), kept.as_bytes()))
+    );
+}
+
+#[test]
+fn a_face_region_stays_on_the_face() {
+    let folder = with_fixtures(&["media/faces.jpg"]);
+    let regions = "<MP:RegionInfo><MPReg:Rectangle>0.1, 0.2, 0.3, 0.4</MPReg:Rectangle></MP:RegionInfo>\
+                   <i:RegionBoundary i:rbUnit='pixel' i:rbX='4' i:rbY='2' i:rbW='6' i:rbH='8'/>";
+    insert(&folder, "faces.jpg", "more.jpg", &[(markers::APP1, &packet("", regions))]);
+    let whole = folder.read("more.jpg");
+    let at = whole.windows(8).position(|entry| entry == b"\x01\x12\0\x03\0\0\0\x01").unwrap() + 9;
+    for orientation in 1..=8 {
+        folder.write(&format!("in/{orientation}.jpg"), [&whole[..at], &[orientation], &whole[at + 1..]].concat());
+    }
+    folder.run("upscale in -o out --format png");
+    for name in folder.list("out").iter().map(|name| format!("out/{name}")) {
+        let (text, picture) =
+            (String::from_utf8_lossy(&folder.read(&name)).into_owned(), folder.open(&name).into_rgb8());
+        let number = |key: &str| {
+            text.split(&format!("{key}=\"")).nth(1).unwrap().split('"').next().unwrap().parse::<f32>().unwrap()
+        };
+        let [width, height] = ["stDim:w", "stDim:h"].map(number);
+        assert_eq!((width as u32, height as u32), picture.dimensions());
+        for side in [-0.35, 0.35] {
+            let x = (number("stArea:x") + side * number("stArea:w")) * width;
+            let y = (number("stArea:y") + side * number("stArea:h")) * height;
+            assert!(picture[(x as u32, y as u32)].0.iter().all(|&sample| sample > 220), "{name}");
+        }
+    }
+    for moved in [">0.4, 0.1, 0.4, 0.3<", r#"i:rbX="28" i:rbY="8" i:rbW="16" i:rbH="12""#] {
+        assert!(holds(&folder.read("out/6.png"), moved.as_bytes()), "{moved}");
+    }
+}
+
+#[test]
+fn a_motion_photo_keeps_its_video_in_jpeg() {
+    let (folder, video) = (with_fixtures(&["media/dpi.jpg"]), b"\0\0\0\x10ftypisom and so on");
+    insert(
+        &folder,
+        "dpi.jpg",
+        "in.jpg",
+        &[(markers::APP1, &packet("GCamera:MicroVideo='1' GCamera:MicroVideoOffset='22'", ""))],
+    );
+    folder.write("in.jpg", [&folder.read("in.jpg")[..], video].concat());
+    assert_eq!(folder.run(&format!("{COPY} in.jpg -o out.jpg")), "");
+    assert!(
+        folder.read("out.jpg").ends_with(video) && holds(&folder.read("out.jpg"), br#""video/mp4" Item:Length="22""#)
+    );
+    assert_says(&folder.run(&format!("{COPY} in.jpg -o out.png")), "without the motion photo's video");
+    folder.run(&format!("{COPY} in.jpg -o bare.jpg --strip"));
+    assert!(!holds(&folder.read("bare.jpg"), b"ftyp"));
 }

@@ -2,9 +2,8 @@
 
 use image::codecs::jpeg::JpegEncoder;
 
+use super::COPY;
 use crate::media::{Folder, assert_says, cat, messages, with_fixtures, worst};
-
-const COPY: &str = "filter --kernel identity --engine cpu";
 
 #[test]
 fn scanners_tiffs_are_read() {

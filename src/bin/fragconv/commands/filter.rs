@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use fragconv::imaging::{Edge, Effect, Filter};
 
 use crate::files::kernel_file;
-use crate::jobs::batch::{Chain, Files, Step, Work};
+use crate::jobs::batch::{Chain, Files, Operation, Step, Work};
 use crate::jobs::engine::EngineArgs;
 
 /// Blur, sharpen or find edges in pictures, video or .npy arrays
@@ -61,5 +61,11 @@ pub fn run(args: Args) -> Result<()> {
     }
     let backend = args.engine.open()?;
     let for_pictures = Chain { steps: vec![Step::Effect(chain(EdgeName::Clamp))], size: None, denoise: None };
-    batch.run(Work { chain: &for_pictures, array_effect: Some(&chain(EdgeName::Zero)), backend: &backend })
+    let is_difference = |filter: &Filter| {
+        let (sum, size) =
+            filter.weights().iter().fold((0.0, 0.0), |(sum, size), weight| (sum + weight, size + weight.abs()));
+        f32::abs(sum) <= 1e-4 * size
+    };
+    let operation = if filters.iter().any(is_difference) { Operation::Difference } else { Operation::Filter };
+    batch.run(Work { chain: &for_pictures, operation, array_effect: Some(&chain(EdgeName::Zero)), backend: &backend })
 }

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use fragconv::imaging::Denoise;
 
 use crate::files::model_file;
-use crate::jobs::batch::{Chain, Files, Size, Step, Work};
+use crate::jobs::batch::{Chain, Files, Operation, Size, Step, Work};
 use crate::jobs::engine::EngineArgs;
 use crate::jobs::network::{Network, NetworkArgs};
 use crate::support::errors::usage;
@@ -105,5 +105,5 @@ pub fn run(args: Args) -> Result<()> {
             DenoiseName::Strong => Some(Denoise::Strong),
         }),
     };
-    batch.run(Work { chain: &chain, array_effect: None, backend: &backend })
+    batch.run(Work { chain: &chain, operation: Operation::Network, array_effect: None, backend: &backend })
 }

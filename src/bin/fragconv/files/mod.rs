@@ -1,6 +1,7 @@
 //! The file formats that the command reads and writes.
 
 pub mod ffmpeg;
+pub mod heif;
 pub mod kernel_file;
 pub mod model_file;
 pub mod npy;

@@ -13,7 +13,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Result, anyhow, ensure};
 
 pub use probe::{Probe, quotient, ratio, side_data};
-pub use still::{is_still, is_still_name, still_as_png};
+pub use still::{is_still_name, still_as_png};
 
 use super::output;
 use crate::support::children::Child;

@@ -49,12 +49,17 @@ impl Inks {
 }
 
 /// sRGB's curve, one way and the other.
-fn linear(coded: f32) -> f32 {
+pub fn linear(coded: f32) -> f32 {
     if coded <= 0.04045 { coded / 12.92 } else { ((coded + 0.055) / 1.055).powf(2.4) }
 }
 
-fn coded(linear: f32) -> f32 {
+pub fn coded(linear: f32) -> f32 {
     if linear <= 0.003_130_8 { linear * 12.92 } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 }
+}
+
+/// Each pixel without its alpha.
+pub fn colours_mut(samples: &mut [f32], channels: usize) -> impl Iterator<Item = &mut [f32]> {
+    samples.chunks_exact_mut(channels).map(move |pixel| &mut pixel[..channels - 1 + channels % 2])
 }
 
 /// JPEG's conversion from Y, Cb and Cr.

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::io::{Seek, SeekFrom, Write};
 
 use anyhow::{Result, ensure};
-use exif::{Tag, Value};
 use image::codecs::{
     bmp::BmpEncoder, jpeg::JpegEncoder, jpeg::PixelDensity, jpeg::PixelDensityUnit, webp::WebPEncoder,
 };
@@ -14,7 +13,8 @@ use img_parts::jpeg::{Jpeg, JpegSegment, markers};
 use img_parts::riff::{RiffChunk, RiffContent};
 use img_parts::webp::{CHUNK_EXIF, CHUNK_ICCP, CHUNK_VP8X, CHUNK_XMP, WebP};
 
-use super::metadata::{INCHES_A_METRE, JPEG_XMP, Metadata, PNG_XMP};
+use super::Format;
+use super::metadata::{Attachments, INCHES_A_METRE, JPEG_EXTENDED_XMP, JPEG_XMP, Metadata, PNG_XMP, iptc};
 
 /// All that goes with the pixels.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl Tags<'_> {
     }
 }
 
-pub fn plain(encoder: impl ImageEncoder, image: &DynamicImage) -> Result<()> {
+fn plain(encoder: impl ImageEncoder, image: &DynamicImage) -> Result<()> {
     Ok(encoder.write_image(image.as_bytes(), image.width(), image.height(), image.color().into())?)
 }
 
@@ -59,7 +59,7 @@ pub fn start_png<W: Write>(
     encoder.set_compression(png::Compression::Fast);
     encoder.set_filter(png::Filter::Adaptive);
     animation.iter().try_for_each(|&[frames, plays]| encoder.set_animated(frames, plays))?;
-    tags.metadata.xmp.iter().try_for_each(|xmp| encoder.add_itxt_chunk(PNG_XMP.into(), xmp.clone()))?;
+    tags.metadata.xmp(Format::Png).iter().try_for_each(|xmp| encoder.add_itxt_chunk(PNG_XMP.into(), xmp.text()))?;
     let mut writer = encoder.write_header()?;
     for (kind, data) in tags.metadata.colour_chunks.iter().chain(&tags.metadata.text_chunks) {
         writer.write_chunk(png::chunk::ChunkType(*kind), data)?;
@@ -67,18 +67,29 @@ pub fn start_png<W: Write>(
     Ok(writer)
 }
 
-pub fn png(image: &DynamicImage, tags: Tags, sink: impl Write) -> Result<()> {
+pub fn big_endian(image: &DynamicImage) -> Cow<'_, [u8]> {
     let (colour, mut bytes) = (image.color(), Cow::from(image.as_bytes()));
     if colour.bytes_per_pixel() > colour.channel_count() {
         bytes.to_mut().as_chunks_mut().0.iter_mut().for_each(|pair| *pair = u16::from_ne_bytes(*pair).to_be_bytes());
     }
-    let mut writer = start_png([image.width(), image.height()], colour, None, tags, sink)?;
-    writer.write_image_data(&bytes)?;
+    bytes
+}
+
+pub fn png(image: &DynamicImage, tags: Tags, sink: impl Write) -> Result<()> {
+    let mut writer = start_png([image.width(), image.height()], image.color(), None, tags, sink)?;
+    writer.write_image_data(&big_endian(image))?;
     Ok(writer.finish()?)
 }
 
-pub fn jpeg(image: &DynamicImage, quality: u8, tags: Tags, losses: &mut Vec<String>, sink: impl Write) -> Result<()> {
-    const SEGMENT_BYTES: usize = 65_533;
+pub fn jpeg(
+    image: &DynamicImage,
+    quality: u8,
+    tags: Tags,
+    losses: &mut Vec<String>,
+    mut sink: impl Write,
+) -> Result<()> {
+    /// What is left of a segment's 65,533 bytes after the longest of the headers here.
+    const SEGMENT_BYTES: usize = 65_400;
     let mut bytes = Vec::new();
     let mut encoder = JpegEncoder::new_with_quality(&mut bytes, quality);
     tags.profile.iter().try_for_each(|profile| encoder.set_icc_profile(profile.to_vec()))?;
@@ -88,23 +99,41 @@ pub fn jpeg(image: &DynamicImage, quality: u8, tags: Tags, losses: &mut Vec<Stri
     }
     plain(encoder, image)?;
 
-    let exif = tags.exif()?.map(|data| ("EXIF", [b"Exif\0\0", &data[..]].concat()));
-    let xmp = tags.metadata.xmp.as_ref().map(|text| ("XMP", [JPEG_XMP, text.as_bytes()].concat()));
     let mut segments = Vec::new();
-    for (name, data) in exif.into_iter().chain(xmp) {
-        if data.len() <= SEGMENT_BYTES {
-            segments.push(JpegSegment::new_with_contents(markers::APP1, data.into()));
-        } else {
-            losses.push(format!("JPEG holds 64 kB of {name} data, so these {} bytes are left out", data.len()));
+    let mut add =
+        |marker, parts: &[&[u8]]| segments.push(JpegSegment::new_with_contents(marker, parts.concat().into()));
+    match tags.exif()? {
+        Some(data) if data.len() <= 65_527 => add(markers::APP1, &[b"Exif\0\0", &data]),
+        Some(data) => losses.push(format!("JPEG holds 64 kB of EXIF data, so these {} bytes are left out", data.len())),
+        None => {}
+    }
+    let attachments = Attachments::new(tags.metadata.gain_map.as_ref(), tags.metadata.video.as_ref())?;
+    let mut xmp = tags.metadata.xmp(Format::Jpg);
+    attachments.announce(&mut xmp);
+    if let Some(mut xmp) = xmp {
+        // What one segment cannot hold goes in a second packet, which the first names by its digest.
+        let extended = xmp.split_off(SEGMENT_BYTES - 300).map(|rest| rest.text()).unwrap_or_default();
+        let (digest, length) = (format!("{:X}", md5::compute(&extended)), (extended.len() as u32).to_be_bytes());
+        if !extended.is_empty() {
+            xmp.add(&[("xmpNote:HasExtendedXMP", digest.clone())]);
+        }
+        match xmp.text() {
+            text if text.len() <= SEGMENT_BYTES => add(markers::APP1, &[JPEG_XMP, text.as_bytes()]),
+            text => losses.push(format!("JPEG holds 64 kB of XMP data, so these {} bytes are left out", text.len())),
+        }
+        for (offset, part) in (0_u32..).step_by(SEGMENT_BYTES).zip(extended.as_bytes().chunks(SEGMENT_BYTES)) {
+            add(markers::APP1, &[JPEG_EXTENDED_XMP, digest.as_bytes(), &length, &offset.to_be_bytes(), part]);
         }
     }
-    segments
-        .extend(tags.metadata.comments.iter().map(|text| JpegSegment::new_with_contents(markers::COM, text.clone())));
+    let resource = tags.metadata.iptc.as_deref().map(iptc::as_resource).unwrap_or_default();
+    resource.chunks(SEGMENT_BYTES).for_each(|part| add(markers::APP13, &[iptc::JPEG_PHOTOSHOP, part]));
+    tags.metadata.comments.iter().for_each(|text| add(markers::COM, &[text]));
     let mut file = Jpeg::from_bytes(bytes.into())?;
     // The JFIF segment stays first.
     file.segments_mut().splice(1..1, segments);
-    file.encoder().write_to(sink)?;
-    Ok(())
+    let rest = attachments.attach(&mut file)?;
+    file.encoder().write_to(&mut sink)?;
+    Ok(rest.iter().try_for_each(|bytes| sink.write_all(bytes))?)
 }
 
 pub fn riff_chunk(id: [u8; 4], data: impl Into<Bytes>) -> RiffChunk {
@@ -127,7 +156,7 @@ pub fn webp_pixels(image: &DynamicImage) -> Result<RiffChunk> {
 pub fn webp(body: Vec<RiffChunk>, [width, height]: [u32; 2], alpha: bool, tags: Tags, sink: impl Write) -> Result<()> {
     let profile = tags.profile.map(|profile| riff_chunk(CHUNK_ICCP, profile.to_vec()));
     let exif = tags.metadata.exif.encode(tags.metadata.resolution)?.map(|data| riff_chunk(CHUNK_EXIF, data));
-    let xmp = tags.metadata.xmp.clone().map(|text| riff_chunk(CHUNK_XMP, text));
+    let xmp = tags.metadata.xmp(Format::Webp).map(|xmp| riff_chunk(CHUNK_XMP, xmp.text()));
     let features = [profile.is_some(), alpha, exif.is_some(), xmp.is_some(), body.len() > 1, false];
     let flags = features.into_iter().fold(0, |flags, has| flags << 1 | u8::from(has));
     let header = riff_chunk(CHUNK_VP8X, [&[flags, 0, 0, 0], &triples([width - 1, height - 1])[..]].concat());
@@ -141,32 +170,24 @@ pub fn webp(body: Vec<RiffChunk>, [width, height]: [u32; 2], alpha: bool, tags: 
     Ok(())
 }
 
-/// EXIF data is a TIFF with no pixels, so its writer does for both.
-pub fn tiff(image: &DynamicImage, tags: Tags, sink: &mut (impl Write + Seek)) -> Result<()> {
-    const STRIP_BYTES: usize = 1 << 20;
-    let [sample_format, extra_samples, xmp, icc_profile] = [339, 338, 700, 34675];
-    let (colour, bytes) = (image.color(), image.as_bytes());
-    ensure!(bytes.len() < 0xff00_0000, "TIFF holds 4 GB, and this would take {} bytes. Write a PNG", bytes.len());
-    let channels = u16::from(colour.channel_count());
-    let bits = colour.bits_per_pixel() / channels;
-    let row_bytes = bytes.len() / image.height() as usize;
-    let rows = STRIP_BYTES.div_ceil(row_bytes);
-    let (short, long) = (|value| Value::Short(vec![value]), |value| Value::Long(vec![value]));
-    let mut fields = vec![
-        (Tag::ImageWidth.number(), long(image.width())),
-        (Tag::ImageLength.number(), long(image.height())),
-        (Tag::BitsPerSample.number(), Value::Short(vec![bits; channels.into()])),
-        (Tag::Compression.number(), short(1)),
-        (Tag::PhotometricInterpretation.number(), short(if colour.has_color() { 2 } else { 1 })),
-        (Tag::SamplesPerPixel.number(), short(channels)),
-        (Tag::RowsPerStrip.number(), long(rows as u32)),
-        (sample_format, Value::Short(vec![if bits == 32 { 3 } else { 1 }; channels.into()])),
-    ];
-    fields.extend(colour.has_alpha().then(|| (extra_samples, short(2))));
-    fields.extend(tags.metadata.xmp.clone().map(|text| (xmp, Value::Byte(text.into()))));
-    fields.extend(tags.profile.map(|profile| (icc_profile, Value::Undefined(profile.to_vec(), 0))));
-    let strips: Vec<_> = bytes.chunks(rows * row_bytes).collect();
-    tags.metadata.exif.write(tags.metadata.resolution, fields, &strips, cfg!(target_endian = "little"), sink)
+/// Writes all that comes before the frames. An animation has a count of plays.
+pub fn start_gif<W: Write>(
+    size: [u32; 2],
+    plays: Option<u32>,
+    metadata: &Metadata,
+    sink: W,
+) -> Result<gif::Encoder<W>> {
+    let mut encoder = gif::Encoder::new(sink, size[0] as u16, size[1] as u16, &[])?;
+    if let Some(plays) = plays {
+        let repeats = plays.checked_sub(1).map(|repeats| repeats.try_into().unwrap_or(u16::MAX));
+        encoder.set_repeat(repeats.map_or(gif::Repeat::Infinite, gif::Repeat::Finite))?;
+    }
+    if let Some(xmp) = metadata.xmp(Format::Gif) {
+        // The packet is not cut into blocks. Wherever a reader lands in the ramp after it, it is led to the end.
+        let ramp: Vec<u8> = [1].into_iter().chain((0..=255).rev()).chain([0]).collect();
+        encoder.get_mut().write_all(&[b"\x21\xff\x0bXMP DataXMP", xmp.text().as_bytes(), &ramp].concat())?;
+    }
+    Ok(encoder)
 }
 
 pub fn bmp(image: &DynamicImage, tags: Tags, sink: &mut (impl Write + Seek)) -> Result<()> {

@@ -3,10 +3,15 @@
 mod animation;
 mod colour;
 mod encode;
+mod exr;
 mod jpeg;
+mod light;
 mod metadata;
 mod palette;
+mod raw;
 mod read;
+mod recolour;
+mod space;
 mod stored;
 mod tiff;
 mod write;
@@ -18,22 +23,74 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use fragconv::{Picture, Samples};
 use image::DynamicImage;
+use image::metadata::Orientation;
+use img_parts::Bytes;
 
-pub use animation::Animation;
-pub use metadata::Metadata;
-pub use read::{decode, read};
-pub use write::{DEFAULT_QUALITY, save, write};
+pub use self::tiff::{Pages, TiffWriter};
+pub use animation::{Animation, NextFrame};
+pub use light::Curve;
+pub use metadata::{GAIN_MAP, GainMap, Metadata};
+pub use raw::is_raw;
+pub use read::{Source, decode, holds_several, read};
+pub use space::Space;
+pub use stored::Stored;
+pub use write::{DEFAULT_QUALITY, save, warn_of};
 
 /// The most pixels that a picture or a frame may have. A 200-megapixel camera stays below it.
 pub const MAX_PIXELS: u64 = 1 << 28;
+/// The most frames or pages of a file.
+const MAX_FRAMES: u64 = 100_000;
+/// Of all of those together. A tiny file can hold many empty frames of a huge canvas.
+const MAX_TOTAL_PIXELS: u64 = 1 << 34;
 
 const OTHER_SAMPLES: &str = "results have the samples of their inputs, which are of three kinds";
+
+/// A PNG chunk's kind and contents.
+pub type Chunk = ([u8; 4], Bytes);
 
 /// An upright picture with straight alpha, and what its file said about it.
 pub struct Photo {
     pub picture: Picture,
+    /// An EXR has one too, which says that it is linear light.
     pub profile: Option<Vec<u8>>,
     pub metadata: Metadata,
+}
+
+impl Photo {
+    pub fn turned(mut self, orientation: Orientation) -> Self {
+        self.metadata.turn([self.picture.width(), self.picture.height()], orientation);
+        Self { picture: through_image(self.picture, |image| image.apply_orientation(orientation)), ..self }
+    }
+
+    fn space(&self) -> Option<Space> {
+        Space::of(self.profile.as_deref(), &self.metadata.colour_chunks)
+    }
+
+    pub fn has_floats(&self) -> bool {
+        matches!(self.picture.samples(), Samples::F32(_))
+    }
+
+    /// Its colour space, if its samples are floats that measure light.
+    pub fn linear_space(&self) -> Option<Space> {
+        self.has_floats().then(|| self.space())?.filter(Space::is_linear)
+    }
+
+    /// The profile for its samples as floats. Integers that no tag describes are sRGB, but floats are plain numbers.
+    pub fn profile_for_floats(&self) -> Option<Vec<u8>> {
+        match self.has_floats() || self.space().is_some() {
+            true => self.profile.clone(),
+            false => Space::srgb().profile(self.picture.channels() < 3),
+        }
+    }
+
+    fn pixel_bytes(&self) -> u64 {
+        let bytes = match self.picture.samples() {
+            Samples::U8(_) => 1,
+            Samples::U16(_) => 2,
+            _ => 4,
+        };
+        bytes * self.picture.channels() as u64
+    }
 }
 
 /// The formats that are read and written.
@@ -114,6 +171,17 @@ pub fn check_pixels(width: u64, height: u64) -> Result<()> {
     Ok(())
 }
 
+/// The same for a file's frames or pages, which `what` names.
+pub fn check_frames(count: u64, pixels: u64, what: &str) -> Result<()> {
+    ensure!(count <= MAX_FRAMES, "its {what} are past the limit of {MAX_FRAMES}");
+    ensure!(
+        pixels <= MAX_TOTAL_PIXELS,
+        "{count} {what} are past the limit of {} gigapixels in all",
+        MAX_TOTAL_PIXELS / 1_000_000_000
+    );
+    Ok(())
+}
+
 /// The samples as floats, with integers scaled to 0..1.
 pub fn floats(picture: &Picture) -> Vec<f32> {
     match picture.samples() {
@@ -125,8 +193,25 @@ pub fn floats(picture: &Picture) -> Vec<f32> {
 }
 
 /// The same picture in floats, so that a result keeps its sign and its fractions.
-pub fn in_floats(picture: &Picture) -> Result<Picture> {
-    Ok(Picture::new(picture.width(), picture.height(), picture.channels(), Samples::F32(floats(picture)))?)
+pub fn in_floats(picture: &Picture) -> Picture {
+    with_samples(picture, Samples::F32(floats(picture)))
+}
+
+fn with_samples(picture: &Picture, samples: Samples) -> Picture {
+    Picture::new(picture.width(), picture.height(), picture.channels(), samples).expect("there are as many as before")
+}
+
+/// Has the image crate move the pixels.
+pub fn through_image(picture: Picture, change: impl FnOnce(&mut DynamicImage)) -> Picture {
+    let (channels, mut image) = (picture.channels(), into_image(picture));
+    change(&mut image);
+    let changed = from_image(image).expect("it is still a picture");
+    if changed.channels() == channels {
+        return changed;
+    }
+    // Grey floats came back as colour.
+    let grey = floats(&changed).chunks(changed.channels()).flat_map(|pixel| pixel[2..].to_vec()).collect();
+    Picture::new(changed.width(), changed.height(), channels, Samples::F32(grey)).expect("it has as many pixels")
 }
 
 fn from_image(image: DynamicImage) -> Result<Picture> {

@@ -5,86 +5,106 @@ use std::io::{BufRead, BufReader, Cursor, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use image::codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder};
-use image::metadata::Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-use image::{AnimationDecoder, DynamicImage, Limits};
+use img_parts::Bytes;
 use log::warn;
 
-use super::stored::{Stored, decode_common};
-use super::{Format, Metadata, Photo, from_image, tiff};
+use super::colour::coded;
+use super::stored::{self, decode_common};
+use super::{Animation, Format, Pages, Photo, exr, light, raw};
 
-/// Reads a picture file. An error names the file.
+/// All that a picture file holds. Frames and pages are known to be there, and are decoded one at a time.
+pub enum Source<R> {
+    Still(Photo),
+    Animation(Animation),
+    Pages(Pages<R>),
+}
+
+impl<R: BufRead + Seek> Source<R> {
+    pub fn open(mut reader: R) -> Result<Self> {
+        let start = reader.fill_buf()?;
+        ensure!(!start.is_empty(), "the file is empty");
+        ensure!(!raw::is_raw(start), raw::REFUSAL);
+        let Some(format) = Format::of_content(start) else {
+            bail!("this is not a {} picture. Convert it to one of those first", Format::LIST);
+        };
+        let stored = match format {
+            Format::Tiff => {
+                let mut pages = Pages::open(reader)?;
+                return if pages.sizes().len() > 1 { Ok(Self::Pages(pages)) } else { pages.decode(0).map(Self::Still) };
+            }
+            Format::Exr => exr::decode(reader)?,
+            _ => {
+                drop(stored::open(&mut reader, format)?);
+                let mut file = Vec::new();
+                reader.rewind()?;
+                reader.read_to_end(&mut file)?;
+                let file = Bytes::from(file);
+                match Animation::open(&file, format)? {
+                    Some(animation) => return Ok(Self::Animation(animation)),
+                    None => decode_common(file, format)?,
+                }
+            }
+        };
+        stored.into_photo().map(Self::Still)
+    }
+
+    /// For where one picture is all that can be used. `name` is for the warning.
+    pub fn first(self, name: &str) -> Result<Photo> {
+        let (count, unit, photo) = match self {
+            Self::Still(photo) => return Ok(photo),
+            Self::Animation(animation) => {
+                (animation.count as usize, "frames", animation.photos()?.next().context("it has no frame")??)
+            }
+            Self::Pages(mut pages) => (pages.sizes().count(), "pages", pages.decode(0)?),
+        };
+        if count > 1 {
+            warn!("{name}: only the first of its {unit} is read. It has {count}");
+        }
+        Ok(photo)
+    }
+}
+
+/// Reads a picture file to be shown, so linear light is coded. An error names the file.
 pub fn read(path: &Path) -> Result<Photo> {
     let name = path.display().to_string();
     let file = File::open(path).with_context(|| name.clone())?;
-    decode(BufReader::new(file), &name).context(name)
+    let mut photo = decode(BufReader::new(file), &name).context(name)?;
+    if let Some(space) = photo.linear_space() {
+        photo.profile = space.coded().profile(photo.picture.channels() < 3);
+        (photo.picture, photo.metadata.layers) = (light::mapped(&photo.picture, coded), None);
+    }
+    Ok(photo)
 }
 
 /// Decodes a picture; `name` is for warnings.
-pub fn decode(mut source: impl BufRead + Seek, name: &str) -> Result<Photo> {
-    let start = source.fill_buf()?;
-    ensure!(!start.is_empty(), "the file is empty");
-    let Some(format) = Format::of_content(start) else {
-        bail!("this is not a {} picture. Convert it to one of those first", Format::LIST);
+pub fn decode(source: impl BufRead + Seek, name: &str) -> Result<Photo> {
+    Source::open(source)?.first(name)
+}
+
+/// Whether a picture follows a whole one. A thumbnail or a page does not: what comes before it is cut off.
+pub fn holds_several(bytes: &[u8]) -> bool {
+    /// Compressed data looks like the start of a picture now and then.
+    const MAX_TRIES: usize = 1 << 12;
+    let first = Format::of_content(bytes);
+    let could_start = |&at: &usize| {
+        matches!(
+            bytes[at..],
+            [0x89, b'P', ..] | [0xff, 0xd8, ..] | [b'R', b'I', ..] | [b'G', b'I', ..] | [b'v', b'/', ..]
+        ) || matches!(
+            bytes[at..],
+            [b'B', b'M', _, _, _, _, 0, 0, 0, 0, ..] | [b'I', b'I', _, 0, ..] | [b'M', b'M', 0, ..]
+        )
     };
-    // A BMP has no grey type: grey is a palette, which means eight bits a pixel or fewer.
-    let has_palette = format == Format::Bmp && start.get(28).is_some_and(|&bits| bits <= 8);
-
-    let Stored { mut image, profile, orientation, premultiplied } =
-        if format == Format::Tiff { tiff::decode(&mut source)? } else { decode_common(&mut source, format)? };
-    let mut file = Vec::new();
-    if format != Format::Exr {
-        source.rewind()?;
-        source.read_to_end(&mut file)?;
-    }
-    if has_more_frames(Cursor::new(&file), format) {
-        warn!("{name}: only the first of its frames is read");
-    }
-    let mut metadata = Metadata::read(file.into(), format);
-
-    let orientation = metadata.exif.orientation.unwrap_or(orientation);
-    image.apply_orientation(orientation);
-    if matches!(orientation, Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH) {
-        metadata.resolution.iter_mut().for_each(|both| both.reverse());
-    }
-    if format == Format::Gif && image.as_rgba8().is_some_and(|rgba| rgba.pixels().all(|pixel| pixel[3] == 255)) {
-        image = image.into_rgb8().into();
-    }
-    if has_palette && image.as_rgb8().is_some_and(|rgb| rgb.pixels().all(|p| p[0] == p[1] && p[1] == p[2])) {
-        image = image.into_luma8().into();
-    }
-    if premultiplied {
-        // Up, which gives the least colour that has this product where writers cut off its fraction.
-        let (byte, word) = (|value: f64| value.ceil() as u8, |value: f64| value.ceil() as u16);
-        match &mut image {
-            DynamicImage::ImageLumaA8(buffer) => divide_by_alpha(buffer, 2, 255.0, byte),
-            DynamicImage::ImageRgba8(buffer) => divide_by_alpha(buffer, 4, 255.0, byte),
-            DynamicImage::ImageLumaA16(buffer) => divide_by_alpha(buffer, 2, 65_535.0, word),
-            DynamicImage::ImageRgba16(buffer) => divide_by_alpha(buffer, 4, 65_535.0, word),
-            DynamicImage::ImageRgba32F(buffer) => divide_by_alpha(buffer, 4, 1.0, |value| value as f32),
-            _ => {}
+    let starts =
+        (1..bytes.len()).rev().filter(could_start).filter_map(|at| Some((at, Format::of_content(&bytes[at..])?)));
+    // A TIFF may keep a JPEG after all that is needed to read it.
+    let starts = starts.filter(|&(_, format)| first != Some(Format::Tiff) || format != Format::Jpg);
+    let mut starts = starts.take(MAX_TRIES).filter(|&(at, _)| Source::open(Cursor::new(&bytes[at..])).is_ok());
+    starts.next().is_some_and(|(at, _)| match Source::open(Cursor::new(&bytes[..at])) {
+        // A JPEG that announces a second picture, such as a gain map, is one file.
+        Ok(Source::Still(Photo { metadata, .. })) if first == Some(Format::Jpg) => {
+            metadata.lost.is_empty() && metadata.video.is_none()
         }
-    }
-    Ok(Photo { picture: from_image(image)?, profile, metadata })
-}
-
-fn divide_by_alpha<T: Copy + Into<f64>>(samples: &mut [T], channels: usize, opaque: f64, sample: impl Fn(f64) -> T) {
-    for pixel in samples.chunks_exact_mut(channels) {
-        let alpha: f64 = pixel[channels - 1].into();
-        if alpha > 0.0 {
-            pixel[..channels - 1].iter_mut().for_each(|colour| *colour = sample((*colour).into() * opaque / alpha));
-        }
-    }
-}
-
-fn has_more_frames(source: impl BufRead + Seek, format: Format) -> bool {
-    match format {
-        Format::Png => {
-            PngDecoder::with_limits(source, Limits::default()).and_then(|png| png.is_apng()).unwrap_or(false)
-        }
-        Format::Gif => GifDecoder::new(source).is_ok_and(|gif| gif.into_frames().nth(1).is_some()),
-        Format::Webp => WebPDecoder::new(source).is_ok_and(|webp| webp.has_animation()),
-        Format::Tiff => ::tiff::decoder::Decoder::new(source).is_ok_and(|tiff| tiff.more_images()),
-        _ => false,
-    }
+        other => other.is_ok(),
+    })
 }

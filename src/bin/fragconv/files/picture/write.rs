@@ -1,80 +1,83 @@
 //! Encoding: the picture is reduced to what the format can hold, and each loss is told.
 
-use std::io::{Cursor, Seek, Write};
+use std::collections::HashSet;
+use std::io::{Seek, Write};
 use std::path::Path;
 
-use anyhow::Result;
-use image::codecs::openexr::OpenExrEncoder;
+use anyhow::{Context, Result};
+use fragconv::Picture;
 use image::{ColorType, DynamicImage};
 
 use super::encode::{self, Tags};
-use super::{Format, Photo, into_image, palette};
-use crate::files::output::write_whole;
+use super::recolour::recolour;
+use super::{Format, Photo, TiffWriter, exr, into_image, palette};
+use crate::files::output;
 
 pub const DEFAULT_QUALITY: u8 = 95;
 
 /// Writes a picture file, whole or not at all, and warns of each thing that the format could not hold.
 pub fn save(photo: Photo, path: &Path, format: Format, quality: u8) -> Result<()> {
-    for loss in write_whole(path, |file| write(photo, format, quality, file))? {
-        log::warn!("{}: {loss}", path.display());
-    }
+    let mut losses = Vec::new();
+    output::write_seeking(path, |mut file| {
+        write(photo, format, quality, &mut file, &mut losses).with_context(|| output::cannot_write(path))
+    })?;
+    warn_of(&losses, path);
     Ok(())
 }
 
-/// Encodes `photo`, and returns a sentence for each thing that the format could not hold.
-pub fn write(photo: Photo, format: Format, quality: u8, sink: &mut (impl Write + Seek)) -> Result<Vec<String>> {
-    let was_grey = photo.picture.channels() < 3;
-    let mut losses = photo.metadata.losses(format);
-    let image = fit(into_image(photo.picture), format, was_grey, &mut losses);
-    let colour = image.color();
-    let profile = photo.profile.and_then(|profile| fit_profile(profile, colour.has_color(), format, &mut losses));
-    let (tags, size) =
-        (Tags { profile: profile.as_deref(), metadata: &photo.metadata }, [image.width(), image.height()]);
-
-    match format {
-        Format::Png => encode::png(&image, tags, sink)?,
-        Format::Jpg => encode::jpeg(&image, quality, tags, &mut losses, sink)?,
-        Format::Webp => encode::webp(vec![encode::webp_pixels(&image)?], size, colour.has_alpha(), tags, sink)?,
-        Format::Bmp => encode::bmp(&image, tags, sink)?,
-        Format::Tiff => encode::tiff(&image, tags, sink)?,
-        Format::Gif => {
-            let (frame, exact) = palette::frame(&image.into_rgba8());
-            losses.extend((!exact).then(|| palette::LOSS.into()));
-            let mut encoder = gif::Encoder::new(sink, frame.width, frame.height, &[])?;
-            encoder.write_frame(&frame)?;
-            encoder.into_inner()?;
-        }
-        Format::Exr => {
-            // The encoder would call a full disk an error of decoding.
-            let mut bytes = Cursor::new(Vec::new());
-            encode::plain(OpenExrEncoder::new(&mut bytes), &image)?;
-            sink.write_all(bytes.get_ref())?;
-        }
-    }
-    Ok(losses)
+/// Tells each loss once, however many frames or pages had it.
+pub fn warn_of(losses: &[String], path: &Path) {
+    let mut told = HashSet::new();
+    losses.iter().filter(|&loss| told.insert(loss)).for_each(|loss| log::warn!("{}: {loss}", output::name(path)));
 }
 
-fn fit(mut image: DynamicImage, format: Format, was_grey: bool, losses: &mut Vec<String>) -> DynamicImage {
-    let name = format.name();
+fn write(
+    photo: Photo,
+    format: Format,
+    quality: u8,
+    sink: &mut (impl Write + Seek),
+    losses: &mut Vec<String>,
+) -> Result<()> {
+    if format == Format::Tiff {
+        let bytes = photo.picture.width() as u64 * photo.picture.height() as u64 * photo.pixel_bytes();
+        return TiffWriter::new(sink, bytes)?.page(photo, losses);
+    }
+    let metadata = &photo.metadata;
+    losses.extend(metadata.losses(format));
+    let (picture, profile) = recolour(photo.picture, photo.profile.as_deref(), metadata, format, losses)?;
+    if format == Format::Exr {
+        return exr::encode(&picture, metadata, sink);
+    }
+    let (image, tags) = (fit(picture, format, false, losses), Tags { profile: profile.as_deref(), metadata });
+    let (size, has_alpha) = ([image.width(), image.height()], image.color().has_alpha());
+    match format {
+        Format::Png => encode::png(&image, tags, sink),
+        Format::Jpg => encode::jpeg(&image, quality, tags, losses, sink),
+        Format::Webp => encode::webp(vec![encode::webp_pixels(&image)?], size, has_alpha, tags, sink),
+        Format::Bmp => encode::bmp(&image, tags, sink),
+        _ => {
+            let (frame, exact) = palette::frame(&image.into_rgba8());
+            losses.extend((!exact).then(|| palette::LOSS.into()));
+            let mut encoder = encode::start_gif(size, None, metadata, sink)?;
+            encoder.write_frame(&frame)?;
+            Ok(encoder.into_inner().map(drop)?)
+        }
+    }
+}
+
+/// The picture in the depth and the channels that a format of integers has.
+pub(super) fn fit(picture: Picture, format: Format, needs_alpha: bool, losses: &mut Vec<String>) -> DynamicImage {
+    let (name, was_grey, mut image) = (format.name(), picture.channels() < 3, into_image(picture));
     let had_bits = bits(image.color());
-    let bits = match format {
-        Format::Jpg | Format::Webp | Format::Bmp | Format::Gif => 8,
-        Format::Png => had_bits.min(16),
-        Format::Tiff => had_bits,
-        Format::Exr => 32,
-    };
+    let bits = had_bits.min(if format == Format::Png { 16 } else { 8 });
     if had_bits == 32 && bits < 32 {
         losses.push(format!("{name} holds no floats, so values are cut to 0..1 and {bits} bits. EXR keeps them"));
     } else if bits < had_bits {
         losses.push(format!("{name} holds 8 bits a sample, so 16 are rounded to 8. PNG and TIFF keep them"));
     }
 
-    let had_alpha = image.color().has_alpha();
-    let holds_grey = match format {
-        Format::Png | Format::Jpg | Format::Gif => true,
-        Format::Bmp | Format::Tiff => !had_alpha && bits < 32,
-        Format::Webp | Format::Exr => false,
-    };
+    let had_alpha = needs_alpha || image.color().has_alpha();
+    let holds_grey = format != Format::Webp && !(format == Format::Bmp && had_alpha);
     if was_grey && !holds_grey {
         losses.push(format!("this grey picture is stored in {name} as three equal channels"));
     }
@@ -86,13 +89,6 @@ fn fit(mut image: DynamicImage, format: Format, was_grey: bool, losses: &mut Vec
             losses.push(format!("{name} holds no transparency, so the picture is laid on white. PNG keeps it"));
         }
         image = convert(image, grey, false, bits);
-    }
-    if let (Format::Exr, Some(pixels)) = (format, image.as_mut_rgba32f()) {
-        // EXR stores colours multiplied by alpha.
-        for pixel in pixels.pixels_mut() {
-            let [red, green, blue, alpha] = pixel.0;
-            pixel.0 = [red * alpha, green * alpha, blue * alpha, alpha];
-        }
     }
     image
 }
@@ -108,12 +104,10 @@ fn convert(image: DynamicImage, grey: bool, alpha: bool, bits: u16) -> DynamicIm
         (8, true, true) => image.into_luma_alpha8().into(),
         (8, false, false) => image.into_rgb8().into(),
         (8, false, true) => image.into_rgba8().into(),
-        (16, true, false) => image.into_luma16().into(),
-        (16, true, true) => image.into_luma_alpha16().into(),
-        (16, false, false) => image.into_rgb16().into(),
-        (16, false, true) => image.into_rgba16().into(),
-        (_, _, false) => image.into_rgb32f().into(),
-        (_, _, true) => image.into_rgba32f().into(),
+        (_, true, false) => image.into_luma16().into(),
+        (_, true, true) => image.into_luma_alpha16().into(),
+        (_, false, false) => image.into_rgb16().into(),
+        (_, false, true) => image.into_rgba16().into(),
     }
 }
 
@@ -133,23 +127,4 @@ fn lay_on_white(image: &mut DynamicImage) -> bool {
         }
     }
     transparent
-}
-
-/// A profile describes one colour space, which its header names. A grey file's no longer applies once it is RGB.
-pub(super) fn fit_profile(
-    profile: Vec<u8>,
-    in_colour: bool,
-    format: Format,
-    losses: &mut Vec<String>,
-) -> Option<Vec<u8>> {
-    let stored = if in_colour || format == Format::Webp { "RGB" } else { "GRAY" };
-    let described = String::from_utf8_lossy(profile.get(16..20)?).trim().escape_default().to_string();
-    if matches!(format, Format::Bmp | Format::Exr | Format::Gif) {
-        losses.push(format!("{} is written without the colour profile. PNG, JPEG and TIFF keep it", format.name()));
-    } else if described != stored {
-        losses.push(format!("the colour profile is for {described} and the result is {stored}, so it is left out"));
-    } else {
-        return Some(profile);
-    }
-    None
 }

@@ -1,24 +1,23 @@
 //! Where a job reads from: a file, or a pipe that can be read only once.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::plan::{Kind, SNIFFED_BYTES, start_of};
-use crate::files::picture::{Animation, Format, Photo};
+use crate::files::picture::{Format, Source};
 use crate::files::video::{self, Video};
-use crate::files::{PIPE, ffmpeg, output, picture};
+use crate::files::{PIPE, ffmpeg, heif, output, picture};
 use crate::support::errors::usage;
 
 /// A picture from a pipe is held in memory to be decoded, and an endless pipe must not fill it.
 const MAX_PIPED_BYTES: u64 = 1 << 31;
 
-pub enum Content {
-    Still(Photo),
-    Animated(Animation),
-}
+pub trait Seekable: BufRead + Seek + Send {}
+
+impl<T: BufRead + Seek + Send> Seekable for T {}
 
 pub enum Input {
     File(PathBuf),
@@ -43,7 +42,7 @@ impl Input {
         if path == PIPE || output::is_stream(path) {
             let kind = Kind::of_content(&start).with_context(|| {
                 format!(
-                    "{name} is not a {} picture, nor y4m video. Other formats are read from files only",
+                    "{name} is not a {} picture, nor AVIF, HEIC or y4m video. Other formats are read from files only",
                     Format::LIST
                 )
             })?;
@@ -68,27 +67,26 @@ impl Input {
         .context(name)
     }
 
-    /// Unless `animated`, an animation gives its first frame. An error does not name the input.
-    pub fn content(self, animated: bool) -> Result<Content> {
-        let name = self.name();
+    /// An error does not name the input.
+    pub fn picture(self) -> Result<Source<Box<dyn Seekable>>> {
         let file = match self {
-            Self::File(path) => {
-                let start = start_of(&path)?;
-                match Format::of_content(&start) {
-                    Some(format) if animated && format.holds_animation() => std::fs::read(path)?,
-                    None if ffmpeg::is_still(&start) || Format::of_path(&path).is_none() => {
-                        ffmpeg::still_as_png(&path)?
-                    }
-                    _ => return picture::decode(BufReader::new(File::open(path)?), &name).map(Content::Still),
+            Self::File(path) => match start_of(&path)? {
+                start if heif::is_heif(&start) => std::fs::read(path)?,
+                start if Kind::of_content(&start).is_none() && Format::of_path(&path).is_none() => {
+                    ffmpeg::still_as_png(&path)?
                 }
+                _ => return Source::open(Box::new(BufReader::new(File::open(path)?))),
+            },
+            pipe => {
+                let bytes = pipe.bytes()?;
+                ensure!(
+                    !picture::holds_several(&bytes) && !heif::holds_several(&bytes),
+                    "it holds more than one picture. Pipe them as y4m video, or put them in a folder"
+                );
+                bytes
             }
-            pipe => pipe.bytes()?,
         };
-        let file = img_parts::Bytes::from(file);
-        match if animated { Animation::open(file.clone())? } else { None } {
-            Some(animation) => Ok(Content::Animated(animation)),
-            None => picture::decode(Cursor::new(file), &name).map(Content::Still),
-        }
+        if heif::is_heif(&file) { heif::open(&file) } else { Source::open(Box::new(Cursor::new(file))) }
     }
 
     pub fn video(self) -> Result<Video> {

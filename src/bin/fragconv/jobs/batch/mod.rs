@@ -18,6 +18,7 @@ use log::{debug, error, info, warn};
 pub use chain::{Chain, Size, Step};
 use chain::{Pipelines, Subject};
 use input::Input;
+pub use pictures::Operation;
 use plan::{Job, Kind};
 
 use super::engine::Backend;
@@ -157,6 +158,7 @@ impl Files {
 /// What a command does to each kind of input.
 pub struct Work<'a> {
     pub chain: &'a Chain,
+    pub operation: Operation,
     /// For arrays, where the command takes them.
     pub array_effect: Option<&'a Effect>,
     pub backend: &'a Backend,
@@ -181,7 +183,7 @@ impl Batch {
         let (mut pipelines, bar) = (Pipelines::new(work.chain, work.backend), tally.bar.clone());
         pictures::run(
             pictures,
-            &mut pipelines,
+            (&mut pipelines, work.operation),
             &self.wishes,
             |name| bar.set_message(name),
             |outcome| tally.count(outcome),

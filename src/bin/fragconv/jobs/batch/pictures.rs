@@ -1,52 +1,58 @@
-//! Takes still pictures and animations through a chain.
+//! Takes still pictures, animations and pages through a chain.
 
-use std::io::{self, Cursor, Write};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use fragconv::{Pending, Picture};
-use log::warn;
 
 use super::chain::{Pipelines, Subject};
-use super::input::{Content, Input};
+use super::input::Input;
 use super::plan::{Job, Kind};
-use crate::files::picture::{Animation, DEFAULT_QUALITY, Format, Photo};
+use crate::files::picture::{Animation, Curve, DEFAULT_QUALITY, Format, Photo, Source, TiffWriter};
 use crate::files::video::Wishes;
-use crate::files::{PIPE, output, picture};
+use crate::files::{output, picture};
 use crate::support::overlap::overlap;
+use crate::support::progress;
 use crate::support::text::printable;
+
+/// What a chain does, which decides what becomes of linear light.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Operation {
+    /// It was trained on coded values, and gets those.
+    Network,
+    /// It weighs the samples as they are stored.
+    Filter,
+    /// A filter whose weights sum to 0. Its results are no colours, and go into EXR and out of it as they are.
+    Difference,
+}
 
 /// `start` hears of each file as its turn comes, and `count` of how it went.
 pub fn run(
     jobs: Vec<(Job, Input)>,
-    pipelines: &mut Pipelines,
+    (pipelines, operation): (&mut Pipelines, Operation),
     wishes: &Wishes,
     start: impl Fn(String),
     mut count: impl FnMut(Result<()>) -> Result<()> + Send,
 ) -> Result<()> {
-    let decoded = jobs.into_iter().filter_map(|(job, input)| {
+    let opened = jobs.into_iter().filter_map(|(job, input)| {
         let (Kind::Picture(format), name) = (job.kind, input.name()) else { return None };
-        let content = surviving(|| input.content(format.holds_animation()));
-        Some((job.output, format, name, content))
+        Some((job.output, format, name, surviving(|| input.picture())))
     });
     overlap(
-        decoded,
-        |(path, format, name, content)| {
+        opened,
+        |(path, format, name, source)| {
             start(printable(&name));
-            let result = content.and_then(|content| match content {
-                Content::Still(photo) => process(photo, format, pipelines, wishes).map(Some),
-                Content::Animated(animation) => {
-                    surviving(|| animate(animation, &path, format, pipelines, wishes)).map(|()| None)
-                }
-            });
-            let collect =
-                |(photo, pending): (Photo, Pending<Picture>)| Ok(Photo { picture: pending.collect()?, ..photo });
-            Ok(move || Ok((path, format, result.and_then(|still| still.map(collect).transpose()).context(name))))
+            let mut task = Task { path: &path, format, pipelines, operation, strip: wishes.strip };
+            let started = source.and_then(|source| surviving(|| task.start(source, &name)));
+            Ok(move || {
+                Ok((path, format, started.and_then(|still| still.map(Started::collect).transpose()).context(name)))
+            })
         },
         |(path, format, result)| {
             let quality = wishes.quality.unwrap_or(DEFAULT_QUALITY);
-            count(result.and_then(|still| still.map_or(Ok(()), |photo| save(photo, &path, format, quality))))
+            count(result.and_then(|still| still.map_or(Ok(()), |photo| picture::save(photo, &path, format, quality))))
         },
     )
 }
@@ -56,61 +62,109 @@ fn surviving<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("the decoder gave up on this file")))
 }
 
-/// The photo with its new metadata, and its new picture.
-fn process(
-    mut photo: Photo,
+/// The work on one file.
+struct Task<'a, 'b> {
+    path: &'a Path,
     format: Format,
-    pipelines: &mut Pipelines,
-    wishes: &Wishes,
-) -> Result<(Photo, Pending<Picture>)> {
-    let size = [photo.picture.width(), photo.picture.height()];
-    let (pipeline, new_size) =
-        pipelines.get(&Subject { size, jpeg_quality: photo.metadata.jpeg_quality, ..Subject::default() })?;
-    format.check_size(new_size[0], new_size[1])?;
-    if format == Format::Exr {
-        photo.picture = picture::in_floats(&photo.picture)?;
-    }
-    let pending = pipeline.submit(&photo.picture)?;
-    photo.metadata.resize(size, new_size);
-    if wishes.strip {
-        photo.metadata.strip();
-    }
-    Ok((photo, pending))
+    pipelines: &'a mut Pipelines<'b>,
+    operation: Operation,
+    strip: bool,
 }
 
-fn animate(
-    mut animation: Animation,
-    path: &Path,
-    format: Format,
-    pipelines: &mut Pipelines,
-    wishes: &Wishes,
-) -> Result<()> {
-    let (pipeline, size) = pipelines.get(&Subject { size: animation.size, ..Subject::default() })?;
-    format.check_size(size[0], size[1])?;
-    animation.metadata.resize(animation.size, size);
-    if wishes.strip {
-        animation.metadata.strip();
-    }
-    let mut encoded = Vec::new();
-    let losses = animation.convert(format, size, &mut encoded, |frame| pipeline.submit(frame))?;
-    deliver(&encoded, losses, path)
+/// A photo with its new metadata, whose new picture is under way.
+struct Started {
+    photo: Photo,
+    pending: Pending<Picture>,
+    curve: Option<Curve>,
 }
 
-fn save(photo: Photo, path: &Path, format: Format, quality: u8) -> Result<()> {
-    if path != PIPE && !output::is_stream(path) {
-        return picture::save(photo, path, format, quality);
+impl Started {
+    fn collect(self) -> Result<Photo> {
+        let (result, source) = (self.pending.collect()?, &self.photo.picture);
+        let picture = match self.curve {
+            Some(curve) if result.width() != source.width() => curve.decode_resized(&result, source),
+            Some(curve) => curve.decode(&result),
+            None => result,
+        };
+        Ok(Photo { picture, ..self.photo })
     }
-    // Some formats are written with seeks, which a pipe cannot do.
-    let mut encoded = Cursor::new(Vec::new());
-    let losses = picture::write(photo, format, quality, &mut encoded)?;
-    deliver(encoded.get_ref(), losses, path)
 }
 
-fn deliver(file: &[u8], losses: Vec<String>, path: &Path) -> Result<()> {
-    let name = if path == PIPE { Path::new("stdout") } else { path };
-    losses.iter().for_each(|loss| warn!("{}: {loss}", name.display()));
-    if path == PIPE {
-        return io::stdout().write_all(file).and_then(|()| io::stdout().flush()).context("cannot write stdout");
+impl Task<'_, '_> {
+    /// Starts a still picture. Frames and pages are done and written at once.
+    fn start(&mut self, source: Source<impl std::io::BufRead + std::io::Seek>, name: &str) -> Result<Option<Started>> {
+        match source {
+            Source::Animation(animation) if self.format.holds_animation() => self.animate(animation).map(|()| None),
+            Source::Animation(mut animation) if self.format == Format::Tiff && animation.count > 1 => {
+                animation.metadata.lost.push("the timing of the frames, which become pages,");
+                let sizes = vec![(animation.size, 8); animation.count as usize];
+                self.paginate(&sizes, animation.photos()?).map(|()| None)
+            }
+            Source::Pages(mut pages) if self.format == Format::Tiff => {
+                let sizes: Vec<_> = pages.sizes().collect();
+                self.paginate(&sizes, (0..sizes.len()).map(|index| pages.decode(index))).map(|()| None)
+            }
+            source => self.submit(source.first(name)?).map(Some),
+        }
     }
-    output::write_whole(path, |sink| Ok(sink.write_all(file)?))
+
+    fn submit(&mut self, mut photo: Photo) -> Result<Started> {
+        let size = [photo.picture.width(), photo.picture.height()];
+        let (pipeline, new_size) =
+            self.pipelines.get(&Subject { size, jpeg_quality: photo.metadata.jpeg_quality, ..Subject::default() })?;
+        self.format.check_size(new_size[0], new_size[1])?;
+        let is_linear = photo.linear_space().is_some();
+        if self.format == Format::Exr && !photo.has_floats() {
+            (photo.profile, photo.picture) = (photo.profile_for_floats(), picture::in_floats(&photo.picture));
+        }
+        if self.operation == Operation::Difference && photo.has_floats() {
+            (photo.profile, photo.metadata.colour_chunks) = Default::default();
+        }
+        let curve = (is_linear && self.operation == Operation::Network).then(|| Curve::fitting(&photo.picture));
+        let pending = pipeline
+            .submit(curve.as_ref().map(|curve| curve.encode(&photo.picture)).as_ref().unwrap_or(&photo.picture))?;
+        photo.metadata.resize(size, new_size);
+        if self.strip {
+            photo.metadata.strip();
+        }
+        Ok(Started { photo, pending, curve })
+    }
+
+    fn animate(&mut self, mut animation: Animation) -> Result<()> {
+        let (pipeline, size) = self.pipelines.get(&Subject { size: animation.size, ..Subject::default() })?;
+        self.format.check_size(size[0], size[1])?;
+        animation.metadata.resize(animation.size, size);
+        if self.strip {
+            animation.metadata.strip();
+        }
+        let mut encoded = Vec::new();
+        let losses = animation.convert(self.format, size, &mut encoded, |frame| pipeline.submit(frame))?;
+        output::write_whole(self.path, |sink| Ok(sink.write_all(&encoded)?))?;
+        picture::warn_of(&losses, self.path);
+        Ok(())
+    }
+
+    /// `sizes` has each page's width and height, and the bytes of its pixels.
+    fn paginate(&mut self, sizes: &[([usize; 2], u64)], mut pages: impl Iterator<Item = Result<Photo>>) -> Result<()> {
+        let (path, mut losses, mut bytes) = (self.path, Vec::new(), 0);
+        for &(size, pixel_bytes) in sizes {
+            let [width, height] = self.pipelines.get(&Subject { size, ..Subject::default() })?.1;
+            bytes += width as u64 * height as u64 * pixel_bytes;
+        }
+        let bar = progress::bar(Some(sizes.len() as u64), "pages");
+        output::write_seeking(path, |sink| {
+            let mut writer = TiffWriter::new(sink, bytes).with_context(|| output::cannot_write(path))?;
+            overlap(
+                1..=sizes.len(),
+                |number| {
+                    let (page, place) = (pages.next().expect("each has a size"), move || format!("page {number}"));
+                    let started = page.and_then(|page| self.submit(page)).with_context(place)?;
+                    Ok(move || started.collect().with_context(place))
+                },
+                |page| writer.page(page, &mut losses).map(|()| bar.inc(1)).with_context(|| output::cannot_write(path)),
+            )
+        })?;
+        picture::warn_of(&losses, path);
+        Ok(())
+    }
 }

@@ -11,7 +11,7 @@ use log::warn;
 use crate::files::PIPE;
 use crate::files::picture::Format;
 use crate::files::video::{Container, MATROSKA, Y4M};
-use crate::files::{ffmpeg, npy, output, video};
+use crate::files::{ffmpeg, heif, npy, output, picture, video};
 use crate::support::errors::usage;
 
 /// Enough of a file's start to tell its kind.
@@ -28,11 +28,12 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The kind that a file's first bytes show, of those that are read without ffmpeg.
+    /// The kind that a file's first bytes show, unless only ffmpeg can tell.
     pub fn of_content(start: &[u8]) -> Option<Self> {
         match start {
             _ if start.starts_with(video::MAGIC) => Some(Self::Video(&Y4M)),
             _ if start.starts_with(npy::MAGIC) => Some(Self::Array),
+            _ if heif::is_heif(start) || picture::is_raw(start) => Some(Self::Picture(Format::Png)),
             _ => Format::of_content(start).map(Self::Picture),
         }
     }
@@ -46,7 +47,7 @@ impl Kind {
     pub fn of_file(path: &Path) -> Option<Self> {
         let start = start_of(path).unwrap_or_default();
         Self::of_content(&start).or_else(|| match Self::of_name(path) {
-            _ if ffmpeg::is_still(&start) || ffmpeg::is_still_name(path) => Some(Self::Picture(Format::Png)),
+            _ if ffmpeg::is_still_name(path) => Some(Self::Picture(Format::Png)),
             _ if Container::is_video(path, &start) => Some(Self::Video(&MATROSKA)),
             named => named.filter(|named| !matches!(named, Self::Video(_))),
         })

@@ -1,35 +1,36 @@
 //! GIF, APNG and animated WebP: every frame with its delay, and how often they play.
 
+mod apng;
 mod write;
 
 use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
-use fragconv::Picture;
+use fragconv::{Picture, Samples};
 use image::codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder};
-use image::{AnimationDecoder, Delay, DynamicImage, Frames, ImageDecoder, Limits};
+use image::metadata::Orientation;
+use image::{AnimationDecoder, Delay, ImageDecoder, Limits};
 use img_parts::Bytes;
 use img_parts::png::Png;
 use img_parts::webp::{CHUNK_ANIM, CHUNK_ANMF, WebP};
 
 use super::metadata::Metadata;
 use super::stored::unreadable;
-use super::{Format, check_pixels, from_image};
+use super::{Format, MAX_FRAMES, Photo, check_frames, check_pixels, from_image, through_image};
 
-const MAX_FRAMES: u64 = 100_000;
-/// Of all frames together. A tiny file can hold many empty frames of a huge canvas.
-const MAX_TOTAL_PIXELS: u64 = 1 << 34;
+/// Gives the next frame as it is shown, over those before it.
+pub type NextFrame = Box<dyn FnMut() -> Result<(Picture, Delay)>>;
 
-/// A file of two frames or more, which is known to be whole. Its frames are decoded one at a time.
+/// A file of frames, which is known to be whole. They are decoded one at a time.
 pub struct Animation {
-    file: Bytes,
-    format: Format,
+    /// The decoders cannot move to another thread, so they are started by the one that needs them.
+    pub start: Box<dyn Fn() -> Result<NextFrame> + Send + Sync>,
     pub size: [usize; 2],
-    pub frames: u32,
+    pub count: u32,
     /// 0 is for ever.
-    plays: u32,
-    has_alpha: bool,
-    profile: Option<Vec<u8>>,
+    pub plays: u32,
+    pub has_alpha: bool,
+    pub profile: Option<Vec<u8>>,
     pub metadata: Metadata,
 }
 
@@ -51,44 +52,84 @@ impl Survey {
 
 impl Animation {
     /// `None` for a still picture.
-    pub fn open(file: Bytes) -> Result<Option<Self>> {
-        let Some(format) = Format::of_content(&file) else { return Ok(None) };
+    pub(super) fn open(file: &Bytes, format: Format) -> Result<Option<Self>> {
         let survey = match format {
-            Format::Gif => survey_gif(&file).map(Some),
-            Format::Png => survey_png(&file),
-            Format::Webp => survey_webp(&file),
+            Format::Gif => survey_gif(file).map(Some),
+            Format::Png => survey_png(file),
+            Format::Webp => survey_webp(file),
             _ => Ok(None),
         };
-        let survey = survey.with_context(|| unreadable(format))?.filter(|survey| survey.frames > 1);
+        // An APNG's only frame need not be the picture that a still decoder gives.
+        let least = if format == Format::Png { 1 } else { 2 };
+        let survey = survey.with_context(|| unreadable(format))?.filter(|survey| survey.frames >= least);
         let Some(Survey { size: (width, height), frames, plays, has_alpha, profile }) = survey else { return Ok(None) };
-        check_pixels(width.into(), height.into())?;
-        ensure!(frames <= MAX_FRAMES, "its frames are past the limit of {MAX_FRAMES}");
-        ensure!(
-            frames * u64::from(width) * u64::from(height) <= MAX_TOTAL_PIXELS,
-            "{frames} frames of {width}x{height} are past the limit of {} gigapixels in all",
-            MAX_TOTAL_PIXELS / 1_000_000_000
-        );
-        let (size, metadata) = ([width as usize, height as usize], Metadata::read(file.clone(), format));
-        Ok(Some(Self { file, format, size, frames: frames as u32, plays, has_alpha, profile, metadata }))
+        let pixels = frames.saturating_mul(u64::from(width) * u64::from(height));
+        check_frames(frames, pixels, &format!("frames of {width}x{height}"))?;
+        let (size, metadata, file) =
+            ([width as usize, height as usize], Metadata::read(file.clone(), format), file.clone());
+        let start = Box::new(move || {
+            let mut next = decoder(file.clone(), format).with_context(|| unreadable(format))?;
+            Ok(Box::new(move || next().with_context(|| unreadable(format))) as NextFrame)
+        });
+        let orientation = metadata.exif.orientation;
+        let animation = Self { start, size, count: frames as u32, plays, has_alpha, profile, metadata };
+        Ok(Some(orientation.into_iter().fold(animation, Self::turned)))
     }
 
-    /// Each frame as it is shown, over those before it.
-    fn decoded(&self) -> Result<impl Iterator<Item = Result<(Picture, Delay)>>> {
-        let source = Cursor::new(self.file.clone());
-        let mut frames: Frames = match self.format {
-            Format::Gif => GifDecoder::new(source)?.into_frames(),
-            Format::Png => PngDecoder::new(source)?.apng()?.into_frames(),
-            _ => WebPDecoder::new(source)?.into_frames(),
-        };
-        Ok((0..self.frames).map(move |_| {
-            let frame = frames.next().context("it is missing").and_then(|frame| Ok(frame?));
-            let frame = frame.with_context(|| unreadable(self.format))?;
-            let (delay, rgba) = (frame.delay(), frame.into_buffer());
-            let opaque = !self.has_alpha || rgba.pixels().all(|pixel| pixel[3] == 255);
-            let image = DynamicImage::from(rgba);
-            Ok((from_image(if opaque { image.into_rgb8().into() } else { image })?, delay))
+    pub fn turned(mut self, orientation: Orientation) -> Self {
+        self.size = self.metadata.turn(self.size, orientation);
+        let start = Box::new(move || {
+            let mut next = (self.start)()?;
+            let turned = move |frame| through_image(frame, |image| image.apply_orientation(orientation));
+            Ok(Box::new(move || next().map(|(frame, delay)| (turned(frame), delay))) as NextFrame)
+        });
+        Self { start, ..self }
+    }
+
+    /// A frame that is opaque comes without alpha, which saves work.
+    fn frames(&self) -> Result<impl Iterator<Item = Result<(Picture, Delay)>> + use<>> {
+        fn colours<T: Copy + PartialEq>(samples: &[T], channels: usize, opaque: Option<T>) -> Option<Vec<T>> {
+            let is_opaque =
+                opaque.is_none_or(|opaque| samples.chunks(channels).all(|pixel| pixel[channels - 1] == opaque));
+            is_opaque.then(|| samples.chunks(channels).flat_map(|pixel| &pixel[..channels - 1]).copied().collect())
+        }
+        let (mut next, has_alpha) = ((self.start)()?, self.has_alpha);
+        Ok((0..self.count).map(move |_| {
+            let (frame, delay) = next()?;
+            let plain = match (frame.samples(), frame.channels()) {
+                (Samples::U8(all), channels @ (2 | 4)) => {
+                    colours(all, channels, has_alpha.then_some(u8::MAX)).map(Samples::U8)
+                }
+                (Samples::U16(all), channels @ (2 | 4)) => {
+                    colours(all, channels, has_alpha.then_some(u16::MAX)).map(Samples::U16)
+                }
+                _ => None,
+            };
+            let plain = plain.map(|samples| Picture::new(frame.width(), frame.height(), frame.channels() - 1, samples));
+            Ok((plain.transpose()?.unwrap_or(frame), delay))
         }))
     }
+
+    /// The frames as still pictures.
+    pub fn photos(self) -> Result<impl Iterator<Item = Result<Photo>>> {
+        let frames = self.frames()?;
+        Ok(frames.map(move |frame| {
+            Ok(Photo { picture: frame?.0, profile: self.profile.clone(), metadata: self.metadata.clone() })
+        }))
+    }
+}
+
+fn decoder(file: Bytes, format: Format) -> Result<NextFrame> {
+    let mut frames = match format {
+        Format::Gif => GifDecoder::new(Cursor::new(file))?.into_frames(),
+        Format::Webp => WebPDecoder::new(Cursor::new(file))?.into_frames(),
+        _ => return apng::Canvas::new(file).map(|mut canvas| Box::new(move || canvas.advance()) as NextFrame),
+    };
+    Ok(Box::new(move || {
+        let frame = frames.next().context("a frame is missing")??;
+        let delay = frame.delay();
+        Ok((from_image(frame.into_buffer().into())?, delay))
+    }))
 }
 
 fn survey_gif(file: &[u8]) -> Result<Survey> {
@@ -112,9 +153,7 @@ fn survey_gif(file: &[u8]) -> Result<Survey> {
 
 fn survey_png(file: &Bytes) -> Result<Option<Survey>> {
     let decoder = PngDecoder::with_limits(Cursor::new(file), Limits::default())?;
-    let colour = decoder.color_type();
-    // The decoder cannot lay frames of 16 bits over each other.
-    if !decoder.is_apng()? || colour.bytes_per_pixel() > colour.channel_count() {
+    if !decoder.is_apng()? {
         return Ok(None);
     }
     let png = Png::from_bytes(file.clone())?;
@@ -122,7 +161,18 @@ fn survey_png(file: &Bytes) -> Result<Option<Survey>> {
     let control: [[u8; 4]; 2] = control.context("its count of frames is damaged")?;
     let ([frames, plays], found) = (control.map(u32::from_be_bytes), png.chunks_by_type(*b"fcTL").count());
     ensure!(found >= frames as usize, "it has {found} of its {frames} frames");
-    Survey::new(decoder, frames.into(), plays).map(Some)
+    let survey = Survey::new(decoder, frames.into(), plays)?;
+    // The canvas starts transparent, and shows so wherever it is not yet covered or is cleared again.
+    let whole = [survey.size.0, survey.size.1].map(u32::to_be_bytes);
+    let bares = png.chunks_by_type(*b"fcTL").take(frames.saturating_sub(1).max(1) as usize).enumerate().any(
+        |(index, chunk)| {
+            let dispose = chunk.contents().get(24).and_then(|&code| png::DisposeOp::from_u8(code));
+            let starts_bare =
+                chunk.contents().get(4..12) != Some(whole.as_flattened()) || dispose == Some(png::DisposeOp::Previous);
+            dispose == Some(png::DisposeOp::Background) || index == 0 && starts_bare
+        },
+    );
+    Ok(Some(Survey { has_alpha: survey.has_alpha || bares, ..survey }))
 }
 
 fn survey_webp(file: &Bytes) -> Result<Option<Survey>> {

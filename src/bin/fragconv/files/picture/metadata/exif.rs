@@ -1,6 +1,6 @@
 //! The EXIF fields that stay true of a picture when its pixels are replaced.
 
-use std::io::{Cursor, Seek, Write};
+use std::io::Cursor;
 
 use anyhow::Result;
 use exif::experimental::Writer;
@@ -9,7 +9,7 @@ use image::metadata::Orientation;
 
 /// Of the first directory, which in a TIFF also says how the pixels are stored: the document's name, description,
 /// make, model, page name, software, date, artist, computer, rating and copyright, and Windows' titles and keywords.
-const DESCRIPTIVE: [u16; 17] =
+pub const DESCRIPTIVE: [u16; 17] =
     [269, 270, 271, 272, 285, 305, 306, 315, 316, 18246, 18249, 33432, 40091, 40092, 40093, 40094, 40095];
 /// They count the old pixels, or tell how those were compressed.
 const STALE: [Tag; 8] = [
@@ -27,7 +27,7 @@ const MOVABLE_NOTES: [&[u8]; 5] = [b"Apple iOS", b"Nikon\0\x02", b"FUJIFILM", b"
 
 #[derive(Clone, Default)]
 pub struct Exif {
-    fields: Vec<Field>,
+    pub fields: Vec<Field>,
     /// Text in UTF-16 is in the byte order of the data around it.
     little_endian: bool,
     /// Both are as the file had them, and are not written back.
@@ -40,7 +40,12 @@ impl Exif {
     pub fn parse(data: &[u8], lost: &mut Vec<&'static str>) -> Option<Self> {
         let read = Reader::new().continue_on_error(true).read_raw(data.to_vec());
         let all = read.or_else(|error| error.distill_partial_result(drop)).ok()?;
-        let value = |tag| all.get_field(tag, In::PRIMARY).map(|field| &field.value);
+        Some(Self::new(&all.fields().cloned().collect::<Vec<_>>(), all.little_endian(), lost))
+    }
+
+    pub fn new(all: &[Field], little_endian: bool, lost: &mut Vec<&'static str>) -> Self {
+        let value =
+            |tag| all.iter().find(|field| (field.tag, field.ifd_num) == (tag, In::PRIMARY)).map(|field| &field.value);
         let number = |tag| value(tag)?.get_uint(0);
         let dots = |tag| match (value(tag)?, number(Tag::ResolutionUnit).unwrap_or(2)) {
             (Value::Rational(dots), 2) => Some(dots.first()?.to_f64()),
@@ -62,14 +67,14 @@ impl Exif {
             (Tag(Context::Interop, 0x1001 | 0x1002), _) => false,
             _ => true,
         };
-        let mut fields: Vec<_> = all.fields().filter(&mut is_kept).cloned().collect();
+        let mut fields: Vec<_> = all.iter().filter(&mut is_kept).cloned().collect();
         fields.dedup_by_key(|field| field.tag);
-        Some(Self {
+        Self {
             fields,
-            little_endian: all.little_endian(),
+            little_endian,
             orientation: number(Tag::Orientation).and_then(|value| Orientation::from_exif(value.try_into().ok()?)),
             resolution: dots(Tag::XResolution).zip(dots(Tag::YResolution)).map(Into::into),
-        })
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -81,36 +86,25 @@ impl Exif {
         if self.is_empty() && resolution.is_none() {
             return Ok(None);
         }
-        let mut data = Cursor::new(Vec::new());
-        self.write(resolution, Vec::new(), &[], self.little_endian, &mut data)?;
+        let (mut writer, mut data, fields) = (Writer::new(), Cursor::new(Vec::new()), self.with_resolution(resolution));
+        fields.iter().for_each(|field| writer.push_field(field));
+        writer.write(&mut data, self.little_endian)?;
         Ok(Some(data.into_inner()))
     }
 
-    /// Writes a TIFF structure that also has `more` tags in its first directory, and any `strips` of pixels.
-    pub fn write(
-        &self,
-        resolution: Option<[f64; 2]>,
-        mut more: Vec<(u16, Value)>,
-        strips: &[&[u8]],
-        little_endian: bool,
-        sink: &mut (impl Write + Seek),
-    ) -> Result<()> {
-        if let Some(both) = resolution {
+    pub fn with_resolution(&self, resolution: Option<[f64; 2]>) -> Vec<Field> {
+        let values = resolution.into_iter().flat_map(|both| {
             let [across, down] = both.map(|dots| {
                 let denom = if dots.fract() == 0.0 { 1 } else { 1000 };
                 Value::Rational(vec![Rational { num: (dots * f64::from(denom)).round() as u32, denom }])
             });
             let inch = Value::Short(vec![2]);
-            let tags = [Tag::XResolution, Tag::YResolution, Tag::ResolutionUnit].map(Tag::number);
-            more.extend(tags.into_iter().zip([across, down, inch]));
-        }
-        let field = |(number, value)| Field { tag: Tag(Context::Tiff, number), ifd_num: In::PRIMARY, value };
-        let more: Vec<_> = more.into_iter().map(field).collect();
-        let mut writer = Writer::new();
-        self.fields.iter().chain(&more).for_each(|field| writer.push_field(field));
-        if !strips.is_empty() {
-            writer.set_strips(strips, In::PRIMARY);
-        }
-        Ok(writer.write(sink, little_endian)?)
+            [Tag::XResolution, Tag::YResolution, Tag::ResolutionUnit].into_iter().zip([across, down, inch])
+        });
+        self.fields
+            .iter()
+            .cloned()
+            .chain(values.map(|(tag, value)| Field { tag, ifd_num: In::PRIMARY, value }))
+            .collect()
     }
 }

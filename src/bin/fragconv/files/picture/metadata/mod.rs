@@ -1,32 +1,56 @@
 //! What a picture file says beside its pixels and its profile, held so that any format can take it over.
 
+mod attached;
 mod exif;
+pub mod iptc;
+mod layers;
 mod read;
+mod regions;
+mod xml;
 mod xmp;
 
+use image::metadata::Orientation;
 use img_parts::Bytes;
 
-pub use self::exif::Exif;
-use super::Format;
+pub use self::attached::{Attachments, GainMap};
+pub use self::exif::{DESCRIPTIVE, Exif};
+pub use self::layers::Layers;
+use self::regions::Move;
+use self::regions::swaps_sides;
+use self::xmp::Xmp;
+use super::{Chunk, Format, through_image};
 
 pub const JPEG_XMP: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
+pub const JPEG_EXTENDED_XMP: &[u8] = b"http://ns.adobe.com/xmp/extension/\0";
 pub const PNG_XMP: &str = "XML:com.adobe.xmp";
 pub const INCHES_A_METRE: f64 = 1.0 / 0.0254;
+pub const GAIN_MAP: &str = "the HDR gain map";
+const VIDEO: &str = "the motion photo's video";
 
 #[derive(Clone, Default)]
 pub struct Metadata {
+    /// That of the file which it was read from.
+    pub format: Option<Format>,
     pub exif: Exif,
-    pub xmp: Option<String>,
+    xmp: Option<Xmp>,
+    /// IPTC's datasets.
+    pub iptc: Option<Vec<u8>>,
     /// Pixels to the inch, across and down.
     pub resolution: Option<[f64; 2]>,
     /// PNG's chunks that say which colours the samples stand for.
-    pub colour_chunks: Vec<([u8; 4], Bytes)>,
+    pub colour_chunks: Vec<Chunk>,
+    /// Keywords and their text, for other formats than the file's own, which gets the next two as they were.
+    texts: Vec<(String, String)>,
     /// PNG's chunks of text.
-    pub text_chunks: Vec<([u8; 4], Bytes)>,
+    pub text_chunks: Vec<Chunk>,
     /// JPEG's comments.
     pub comments: Vec<Bytes>,
+    pub layers: Option<Layers>,
+    pub gain_map: Option<GainMap>,
+    pub video: Option<Bytes>,
+    pub is_stripped: bool,
     /// What the file has and no result can: first what is about the picture, then what `strip` would drop anyway.
-    lost: Vec<&'static str>,
+    pub lost: Vec<&'static str>,
     lost_personal: Vec<&'static str>,
     /// What a JPEG was saved at, by its quantisation tables.
     pub jpeg_quality: Option<u8>,
@@ -35,54 +59,80 @@ pub struct Metadata {
 impl Metadata {
     /// Leaves only what it takes to show and print the picture right.
     pub fn strip(&mut self) {
-        (self.exif, self.xmp) = (Exif::default(), None);
-        self.text_chunks.clear();
-        self.comments.clear();
-        self.lost_personal.clear();
+        (self.exif, self.xmp, self.iptc, self.is_stripped) = (Exif::default(), None, None, true);
+        (self.texts, self.text_chunks, self.comments, self.video, self.lost_personal) = Default::default();
     }
 
-    /// Keeps the size in print of a picture that goes from one width and height to another.
+    /// Keeps the size in print, and the regions, of a picture that goes from one width and height to another.
     pub fn resize(&mut self, from: [usize; 2], to: [usize; 2]) {
         self.resolution = self.resolution.map(|old| [0, 1].map(|axis| old[axis] * to[axis] as f64 / from[axis] as f64));
+        if let Some(xmp) = self.xmp.as_mut().filter(|_| from != to) {
+            xmp.move_regions(&Move { orientation: Orientation::NoTransforms, from, to });
+        }
+    }
+
+    /// The same for a picture that is turned or mirrored. Returns its new width and height.
+    pub fn turn(&mut self, from: [usize; 2], orientation: Orientation) -> [usize; 2] {
+        let mut to = from;
+        if let Some(map) = self.gain_map.as_mut().filter(|_| orientation != Orientation::NoTransforms) {
+            map.picture = through_image(map.picture.clone(), |image| image.apply_orientation(orientation));
+        }
+        if swaps_sides(orientation) {
+            to.reverse();
+            self.resolution.iter_mut().for_each(|both| both.reverse());
+        }
+        if let Some(xmp) = self.xmp.as_mut().filter(|_| orientation != Orientation::NoTransforms) {
+            xmp.move_regions(&Move { orientation, from, to });
+        }
+        to
+    }
+
+    /// The XMP to write in `format`, which takes in the captions and texts that have no other place there.
+    pub fn xmp(&self, format: Format) -> Option<Xmp> {
+        let iptc = self.iptc.as_deref().filter(|_| !matches!(format, Format::Jpg | Format::Tiff));
+        let texts = self.texts.iter().filter(|_| self.format != Some(format));
+        let texts = texts.map(|(keyword, text)| match keyword.as_str() {
+            "Title" => ("dc:title", text.clone()),
+            "Author" => ("dc:creator", text.clone()),
+            "Description" => ("dc:description", text.clone()),
+            "Copyright" => ("dc:rights", text.clone()),
+            "Comment" => ("exif:UserComment", text.clone()),
+            _ => ("exif:UserComment", format!("{keyword}: {text}")),
+        });
+        let properties: Vec<_> = iptc.into_iter().flat_map(iptc::properties).chain(texts).collect();
+        let mut xmp = self.xmp.clone().or_else(|| (!properties.is_empty()).then(Xmp::empty))?;
+        xmp.add(&properties);
+        Some(xmp)
     }
 
     /// A sentence for each thing that is not written in `format`.
     pub fn losses(&self, format: Format) -> Vec<String> {
-        let holds_tags = matches!(format, Format::Png | Format::Jpg | Format::Webp | Format::Tiff);
-        let has_text = |own: Format, count: usize| format != own && count > 0;
+        let holds_xmp = !matches!(format, Format::Bmp | Format::Exr);
         let left_out = [
-            (!holds_tags && !self.exif.is_empty(), "the EXIF data"),
-            (!holds_tags && self.xmp.is_some(), "the XMP data"),
-            (!holds_tags && format != Format::Bmp && self.resolution.is_some(), "the resolution"),
-            (has_text(Format::Png, self.text_chunks.len()), "the PNG's text"),
-            (has_text(Format::Jpg, self.comments.len()), "the JPEG's comment"),
-            (
-                format != Format::Png && !self.is_like_srgb(),
-                "the PNG's gamma and colour tags, so it may look different",
-            ),
+            (!(holds_xmp && format != Format::Gif || self.exif.is_empty()), "the EXIF data"),
+            (!holds_xmp && self.xmp.is_some(), "the XMP data"),
+            (!holds_xmp && self.iptc.is_some(), "the IPTC data"),
+            (!holds_xmp && self.format != Some(format) && !self.texts.is_empty(), "the text and comments"),
+            (format != Format::Jpg && self.gain_map.is_some(), GAIN_MAP),
+            (format != Format::Jpg && self.video.is_some(), VIDEO),
+            (format == Format::Gif && self.resolution.is_some(), "the resolution"),
         ];
-        let left_out = left_out.into_iter().filter(|&(applies, _)| applies);
-        let left_out = left_out.map(|(_, what)| format!("{} is written without {what}", format.name()));
+        let left_out = left_out.into_iter().filter(|&(applies, _)| applies).map(|(_, what)| what.to_owned());
+        let left_out = left_out.chain(self.layers.iter().filter(|_| format != Format::Exr).flat_map(Layers::others));
         left_out
+            .map(|what| format!("{} is written without {what}", format.name()))
             .chain(self.lost.iter().chain(&self.lost_personal).map(|what| format!("{what} cannot be kept")))
             .collect()
     }
 
-    /// Whether the picture looks the same with no colour chunks, which viewers take for sRGB.
-    fn is_like_srgb(&self) -> bool {
-        const PRIMARIES: [u32; 8] = [31_270, 32_900, 64_000, 33_000, 30_000, 60_000, 15_000, 6000];
-        let near = |data: &[u8], wanted: &[u32]| {
-            data.as_chunks()
-                .0
-                .iter()
-                .zip(wanted)
-                .all(|(&bytes, &wanted)| u32::from_be_bytes(bytes).abs_diff(wanted) < 500)
-        };
-        self.colour_chunks.iter().all(|(kind, data)| match kind {
-            b"gAMA" => near(data, &[45_455]),
-            b"cHRM" => near(data, &PRIMARIES),
-            b"cICP" => data[..] == [1, 13, 0, 1],
-            _ => true,
-        })
+    /// Ends the reading of a file.
+    pub fn settled(mut self) -> Self {
+        let resolution = self.resolution.or(self.exif.resolution);
+        self.resolution = resolution.filter(|both| both.iter().all(|dots| dots.is_finite() && *dots > 0.0));
+        self.lost
+            .retain(|&what| !(what == GAIN_MAP && self.gain_map.is_some() || what == VIDEO && self.video.is_some()));
+        self.lost.dedup();
+        self.lost_personal.dedup();
+        self
     }
 }

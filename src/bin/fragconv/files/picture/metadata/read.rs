@@ -2,63 +2,70 @@
 
 use std::io::Cursor;
 
+use exif::Field;
 use img_parts::jpeg::{Jpeg, markers};
 use img_parts::png::PngChunk;
 use img_parts::webp::{CHUNK_XMP, WebP};
 use img_parts::{Bytes, ImageEXIF};
-use tiff::decoder::ifd::Value;
-use tiff::tags::Tag;
 
-use super::{Exif, INCHES_A_METRE, JPEG_XMP, Metadata, PNG_XMP, xmp};
+use super::attached::{GainMap, ISO_GAIN_MAP, MPF, find_video};
+use super::iptc::{self, JPEG_PHOTOSHOP};
+use super::xmp::Xmp;
+use super::{Exif, GAIN_MAP, INCHES_A_METRE, JPEG_XMP, Metadata, PNG_XMP, VIDEO};
 use crate::files::picture::{Format, jpeg};
 
-const GAIN_MAP: &str = "the HDR gain map";
+/// ImageMagick's keywords for EXIF, XMP and IPTC data in hexadecimal.
+const RAW_PROFILE: &str = "Raw profile type ";
+/// Of all of a PNG's compressed texts together.
+const MAX_TEXT_BYTES: usize = 16 << 20;
 
 impl Metadata {
     pub fn read(file: Bytes, format: Format) -> Self {
-        let mut metadata = Self::default();
+        let mut metadata = Self { format: Some(format), ..Self::default() };
         match format {
             Format::Png => metadata.read_png(file),
             Format::Jpg => metadata.read_jpeg(file),
             Format::Webp => metadata.read_webp(file),
-            Format::Tiff => metadata.read_tiff(file),
+            Format::Gif => metadata.read_gif(&file),
             Format::Bmp => metadata.read_bmp(&file),
-            Format::Gif | Format::Exr => None,
+            Format::Tiff | Format::Exr => None,
         };
-        let resolution = metadata.resolution.or(metadata.exif.resolution);
-        metadata.resolution = resolution.filter(|both| both.iter().all(|dots| dots.is_finite() && *dots > 0.0));
-        metadata.lost.dedup();
-        metadata.lost_personal.dedup();
-        metadata
+        metadata.settled()
     }
 
-    fn take_exif(&mut self, data: &[u8]) {
+    pub fn take_exif(&mut self, data: &[u8]) {
         match Exif::parse(data.strip_prefix(b"Exif\0\0").unwrap_or(data), &mut self.lost_personal) {
             Some(exif) => self.exif = exif,
             None => self.lost_personal.push("the damaged EXIF data"),
         }
     }
 
-    fn take_xmp(&mut self, data: &[u8]) {
+    pub fn take_fields(&mut self, fields: &[Field], little_endian: bool) {
+        self.exif = Exif::new(fields, little_endian, &mut self.lost_personal);
+    }
+
+    pub fn take_xmp(&mut self, data: &[u8]) {
         let text = String::from_utf8_lossy(data);
         if text.contains("hdrgm:") {
             self.lost.push(GAIN_MAP);
         }
         if text.contains(":MotionPhoto") || text.contains(":MicroVideo") {
-            self.lost.push("the motion photo's video");
+            self.lost.push(VIDEO);
         }
-        self.xmp = xmp::without_stale(text.trim_end_matches('\0'));
-        if self.xmp.is_none() {
-            self.lost_personal.push("the damaged XMP data");
+        match (Xmp::parse(text.trim_end_matches('\0')), &mut self.xmp) {
+            (Some(more), Some(xmp)) => xmp.extend(more),
+            (None, _) => self.lost_personal.push("the damaged XMP data"),
+            (first, xmp) => *xmp = first,
         }
     }
 
     fn read_png(&mut self, file: Bytes) -> Option<()> {
-        let mut rest = file.slice(8..);
+        let (mut rest, mut has_text) = (file.slice(8..), false);
         loop {
             let chunk = match PngChunk::from_bytes(&mut rest) {
                 Err(img_parts::Error::BadCRC) => continue,
-                chunk => chunk.ok().filter(|chunk| chunk.kind() != *b"IEND")?,
+                Ok(chunk) if chunk.kind() != *b"IEND" => chunk,
+                _ => return has_text.then(|| self.read_png_texts(&file))?,
             };
             // A copy, since a slice would keep the whole file in memory.
             let kept = || (chunk.kind(), Bytes::copy_from_slice(chunk.contents()));
@@ -69,27 +76,66 @@ impl Metadata {
                     self.resolution = Some([across, down].map(|dots| from_metres(u32::from_be_bytes(dots))));
                 }
                 (b"eXIf", data) => self.take_exif(data),
-                (b"iTXt", data) if data.starts_with(PNG_XMP.as_bytes()) => {
-                    // After the keyword: two bytes for compression, a language and a translated keyword.
-                    match data.get(PNG_XMP.len()..) {
-                        Some([0, 0, _, rest @ ..]) => self.take_xmp(rest.splitn(3, |&byte| byte == 0).last()?),
-                        _ => self.lost_personal.push("the compressed XMP data"),
-                    }
+                (b"tEXt" | b"zTXt" | b"iTXt", data) => {
+                    has_text = true;
+                    self.text_chunks.extend(is_plain_text(data).then(kept));
                 }
-                // ImageMagick's copy of the EXIF data, whose orientation and sizes would be stale.
-                (b"tEXt" | b"zTXt" | b"iTXt", data) if data.starts_with(b"Raw profile type") => {
-                    self.lost_personal.push("metadata that is stored as a raw profile");
-                }
-                (b"tEXt", data) if data.starts_with(b"exif:") => {}
-                (b"tEXt" | b"zTXt" | b"iTXt", _) => self.text_chunks.push(kept()),
                 _ => {}
             }
         }
     }
 
+    fn read_png_texts(&mut self, file: &[u8]) -> Option<()> {
+        let mut reader = png::Decoder::new(Cursor::new(file)).read_info().ok()?;
+        // Text may follow the pixels. What comes before any damage is still there.
+        let _ = reader.finish();
+        let (info, mut room) = (reader.info(), MAX_TEXT_BYTES);
+        let mut texts: Vec<_> =
+            info.uncompressed_latin1_text.iter().map(|chunk| (&chunk.keyword, Some(chunk.text.clone()))).collect();
+        macro_rules! inflate {
+            ($chunks:expr) => {
+                for chunk in &$chunks {
+                    let mut copy = chunk.clone();
+                    let text = copy.decompress_text_with_limit(room).and_then(|()| copy.get_text()).ok();
+                    room = room.saturating_sub(text.as_ref().map_or(room / 2, String::len));
+                    texts.push((&chunk.keyword, text));
+                }
+            };
+        }
+        inflate!(info.compressed_latin1_text);
+        inflate!(info.utf8_text);
+        for (keyword, text) in texts {
+            match (keyword.strip_prefix(RAW_PROFILE), text) {
+                (Some(kind), Some(text)) => self.take_raw_profile(kind, &text),
+                (None, Some(text)) if keyword == PNG_XMP => self.take_xmp(text.as_bytes()),
+                (None, Some(text)) => {
+                    self.texts.extend(is_plain_text(keyword.as_bytes()).then(|| (keyword.clone(), text)))
+                }
+                (_, None) => self.lost_personal.push("a damaged or oversized text"),
+            }
+        }
+        None
+    }
+
+    fn take_raw_profile(&mut self, kind: &str, text: &str) {
+        // A line with its name and one with its length come first.
+        let digits: Vec<_> =
+            text.split_whitespace().skip(2).flat_map(str::chars).map_while(|digit| digit.to_digit(16)).collect();
+        let data: Vec<_> = digits.as_chunks().0.iter().map(|&[high, low]| (high * 16 + low) as u8).collect();
+        match kind {
+            "exif" | "APP1" if self.exif.is_empty() => self.take_exif(&data),
+            "exif" | "APP1" => {}
+            "xmp" => self.take_xmp(&data),
+            "iptc" if data.starts_with(&[0x1c]) => self.iptc = Some(data),
+            "iptc" | "8bim" => self.iptc = iptc::in_resources(&data).map(Vec::from).or(self.iptc.take()),
+            _ => self.lost_personal.push("metadata that is stored as a raw profile"),
+        }
+    }
+
     fn read_jpeg(&mut self, file: Bytes) -> Option<()> {
-        let mut has_more_pictures = false;
-        for segment in Jpeg::from_bytes(file).ok()?.segments() {
+        let (mut has_more_pictures, mut resources) = (false, Vec::new());
+        let headers = jpeg::headers(&file);
+        for segment in Jpeg::from_bytes(file.clone()).ok()?.segments() {
             match (segment.marker(), &segment.contents()[..]) {
                 (markers::APP0, &[b'J', b'F', b'I', b'F', 0, _, _, unit @ (1 | 2), a, b, c, d, ..]) => {
                     let inches = if unit == 1 { 1.0 } else { 2.54 };
@@ -97,22 +143,24 @@ impl Metadata {
                 }
                 (markers::APP1, data) if data.starts_with(b"Exif\0\0") && self.exif.is_empty() => self.take_exif(data),
                 (markers::APP1, data) if data.starts_with(JPEG_XMP) => self.take_xmp(&data[JPEG_XMP.len()..]),
-                (markers::APP1, data) if data.starts_with(b"http://ns.adobe.com/xmp/extension/") => {
-                    self.lost_personal.push("the extended XMP data");
+                (markers::APP2, data) if data.starts_with(ISO_GAIN_MAP) => self.lost.push(GAIN_MAP),
+                (markers::APP2, data) if data.starts_with(MPF) => {
+                    (has_more_pictures, self.gain_map) = (true, GainMap::find(&file, &data[MPF.len()..]));
                 }
-                (markers::APP2, data) if data.starts_with(b"urn:iso:std:iso:ts:21496") => self.lost.push(GAIN_MAP),
-                (markers::APP2, data) if data.starts_with(b"MPF\0") => has_more_pictures = true,
-                (markers::APP13, data) if data.windows(6).any(|name| name == b"8BIM\x04\x04") => {
-                    self.lost_personal.push("the IPTC data");
+                (markers::APP13, data) => resources.extend(data.strip_prefix(JPEG_PHOTOSHOP).unwrap_or_default()),
+                (markers::COM, data) => {
+                    self.comments.push(Bytes::copy_from_slice(data));
+                    self.texts.push(("Comment".into(), String::from_utf8_lossy(data).into()));
                 }
-                (markers::COM, data) => self.comments.push(Bytes::copy_from_slice(data)),
-                (markers::DQT, data) => self.jpeg_quality = self.jpeg_quality.or(jpeg::quality(data)),
                 _ => {}
             }
         }
-        if has_more_pictures && !self.lost.contains(&GAIN_MAP) {
-            self.lost.push("the file's second picture, such as a gain map or a preview,");
+        self.video = self.lost.contains(&VIDEO).then(|| find_video(&file)).flatten();
+        if has_more_pictures && self.gain_map.is_none() && !self.lost.contains(&GAIN_MAP) {
+            self.lost.push("the file's second picture, such as a preview,");
         }
+        (self.iptc, self.jpeg_quality) = (iptc::in_resources(&resources).map(Vec::from), headers.as_ref()?.quality);
+        self.take_xmp(&headers?.extended_xmp?);
         None
     }
 
@@ -123,26 +171,8 @@ impl Metadata {
         None
     }
 
-    fn read_tiff(&mut self, file: Bytes) -> Option<()> {
-        // The file is its own EXIF data, unless it is a BigTIFF.
-        self.exif = Exif::parse(&file, &mut self.lost_personal).unwrap_or_default();
-        let mut decoder = tiff::decoder::Decoder::new(Cursor::new(file)).ok()?;
-        if let Ok(data) = decoder.get_tag_u8_vec(Tag::from_u16_exhaustive(700)) {
-            self.take_xmp(&data);
-        }
-        if self.exif.is_empty() && decoder.get_tag(Tag::ExifDirectory).is_ok() {
-            self.lost_personal.push("a BigTIFF's EXIF data");
-        }
-        let inches = match decoder.get_tag_unsigned(Tag::ResolutionUnit).unwrap_or(2_u16) {
-            2 => 1.0,
-            3 => 2.54,
-            _ => return None,
-        };
-        let mut dots = |tag| match decoder.get_tag(tag) {
-            Ok(Value::Rational(above, below)) => Some(f64::from(above) / f64::from(below) * inches),
-            _ => None,
-        };
-        self.resolution = Some([dots(Tag::XResolution)?, dots(Tag::YResolution)?]);
+    fn read_gif(&mut self, file: &[u8]) -> Option<()> {
+        self.take_xmp(gif::Decoder::new(file).ok()?.xmp_metadata()?);
         None
     }
 
@@ -153,6 +183,11 @@ impl Metadata {
         self.resolution = Some([number(38)?, number(42)?].map(from_metres));
         None
     }
+}
+
+/// By its keyword. The others hold EXIF or XMP data, whose orientation and sizes would be stale.
+fn is_plain_text(chunk: &[u8]) -> bool {
+    ![PNG_XMP, RAW_PROFILE, "exif:"].iter().any(|keyword| chunk.starts_with(keyword.as_bytes()))
 }
 
 /// 300 to the inch is stored as 11,811 to the metre, and is to be 300 again.

@@ -1,0 +1,179 @@
+//! OpenEXR: linear light, multiplied by alpha, in any number of named channels.
+
+use std::io::{BufRead, Cursor, Seek, Write};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use exr::meta::MetaData;
+use exr::meta::header::Header;
+use exr::prelude::{
+    AnyChannel, AnyChannels, Encoding, FlatSamples, Image, ImageAttributes, IntegerBounds, Layer, LayerAttributes,
+    ReadChannels, ReadLayers, Vec2, WritableImage,
+};
+use fragconv::{Picture, Samples};
+
+use super::metadata::{Layers, Metadata};
+use super::space::{REC_709, Space};
+use super::stored::{Stored, unreadable};
+use super::{Format, MAX_PIXELS, check_pixels, floats};
+
+/// Of all channels together: as many as the largest picture has with alpha.
+const MAX_SAMPLES: u64 = 4 * MAX_PIXELS;
+
+pub(super) fn decode(mut source: impl BufRead + Seek) -> Result<Stored> {
+    let headers = MetaData::read_from_buffered(&mut source, false).with_context(|| unreadable(Format::Exr))?.headers;
+    let window = headers.first().context("it holds no picture")?.shared_attributes.display_window;
+    let area = |size: Vec2<usize>| check_pixels(size.0 as u64, size.1 as u64).map(|()| size.area() as u64);
+    let count =
+        |header: &Header| Ok(area(header.layer_size)?.max(area(window.size)?) * header.channels.list.len() as u64);
+    let samples = headers.iter().map(count).sum::<Result<u64>>()?;
+    ensure!(samples <= MAX_SAMPLES, "its channels hold {samples} samples, past the limit of {MAX_SAMPLES}");
+    let (main, names) = picture_channels(&headers)?;
+
+    source.rewind()?;
+    let reader = exr::prelude::read().no_deep_data().largest_resolution_level().all_channels().all_layers();
+    let mut image = reader.all_attributes().from_buffered(source).with_context(|| unreadable(Format::Exr))?;
+    let is_cropped = image.layer_data.iter().any(|layer| !window.contains(layer.absolute_bounds()));
+    for layer in &mut image.layer_data {
+        let bounds = layer.absolute_bounds();
+        for channel in &mut layer.channel_data.list {
+            channel.sample_data = resampled(&channel.sample_data, bounds, window, window.size);
+        }
+    }
+    let (list, channels) = (&mut image.layer_data[main].channel_data.list, names.len());
+    let mut samples = vec![0.0; window.size.area() * channels];
+    for (at, name) in names.iter().enumerate() {
+        let index = list.iter().position(|channel| channel.name == **name).expect("its header named it");
+        let plane = list.remove(index).sample_data;
+        samples[at..]
+            .iter_mut()
+            .step_by(channels)
+            .zip(plane.values_as_f32())
+            .for_each(|(sample, value)| *sample = value);
+    }
+    // A flame gives light and covers nothing, which straight alpha cannot say.
+    let glows = |pixel: &[f32]| {
+        channels % 2 == 0 && pixel[channels - 1] <= 0.0 && pixel[..channels - 1].iter().any(|&value| value != 0.0)
+    };
+    let glow_of = |at: usize| {
+        FlatSamples::F32(samples.chunks(channels).map(|pixel| if glows(pixel) { pixel[at] } else { 0.0 }).collect())
+    };
+    let glow = if samples.chunks(channels).any(glows) { (0..channels - 1).map(glow_of).collect() } else { Vec::new() };
+
+    let chromaticities = image.attributes.chromaticities.map(|all| [all.white, all.red, all.green, all.blue]);
+    let space = Space::linear(chromaticities.map_or(REC_709, |all| all.map(|Vec2(x, y)| [x, y])));
+    Ok(Stored {
+        picture: Picture::new(window.size.0, window.size.1, channels, Samples::F32(samples))?,
+        profile: space.profile(channels < 3),
+        premultiplied: true,
+        metadata: Metadata::of_layers(Layers { image: Arc::new(image), main, names, glow: Arc::new(glow) }, is_cropped),
+    })
+}
+
+/// The part that holds the picture, and the names of its colours and its alpha.
+fn picture_channels(headers: &[Header]) -> Result<(usize, Vec<String>)> {
+    let names =
+        |header: &Header| header.channels.list.iter().map(|channel| channel.name.to_string()).collect::<Vec<_>>();
+    let parts: Vec<_> = headers.iter().map(names).collect();
+    ensure!(
+        !parts.iter().flatten().any(|name| name == "RY"),
+        "it is stored as luminance and chroma, which is not read"
+    );
+    ensure!(headers.iter().all(|header| !header.deep), "it holds deep data, which is not read");
+    // Renderers put a pass's name in front, as in `View.Combined.R`.
+    let mut found = Vec::new();
+    for (part, names) in parts.iter().enumerate() {
+        for prefix in names.iter().map(|name| &name[..name.rfind('.').map_or(0, |dot| dot + 1)]) {
+            for (rank, colours) in [&["R", "G", "B"][..], &["Y"]].into_iter().enumerate() {
+                let named = |letter: &&str| Some(format!("{prefix}{letter}")).filter(|name| names.contains(name));
+                let Some(colours) = colours.iter().map(named).collect::<Option<Vec<_>>>() else { continue };
+                let rank = (!prefix.is_empty(), rank, !prefix.ends_with("Combined."), part);
+                found.push((rank, colours.into_iter().chain(named(&"A")).collect()));
+            }
+        }
+    }
+    let lone = parts[0].first().map(|name| (0, vec![name.clone()]));
+    found.into_iter().min().map(|((.., part), names)| (part, names)).or(lone).context("it has no channel")
+}
+
+/// The `window` of samples that lie at `bounds`, at a new size. Each takes the nearest, since depths and ids do not mix.
+fn resampled(samples: &FlatSamples, bounds: IntegerBounds, window: IntegerBounds, size: Vec2<usize>) -> FlatSamples {
+    let axis = |side: fn(Vec2<i64>) -> i64| {
+        let [start, shown_start] =
+            [bounds, window].map(|area| side(Vec2(area.position.0.into(), area.position.1.into())));
+        let [length, shown, new] =
+            [bounds.size, window.size, size].map(|size| side(Vec2(size.0 as i64, size.1 as i64)));
+        let nearest = |at| shown_start - start + (2 * at + 1) * shown / (2 * new);
+        (0..new).map(nearest).map(|at| (0..length).contains(&at).then_some(at as usize)).collect::<Vec<_>>()
+    };
+    let (columns, rows) = (axis(|both| both.0), axis(|both| both.1));
+    let places = rows.iter().flat_map(|&y| columns.iter().map(move |&x| Some(y? * bounds.size.0 + x?)));
+    match samples {
+        FlatSamples::F16(old) => FlatSamples::F16(places.map(|at| at.map(|at| old[at]).unwrap_or_default()).collect()),
+        FlatSamples::F32(old) => FlatSamples::F32(places.map(|at| at.map_or(0.0, |at| old[at])).collect()),
+        FlatSamples::U32(old) => FlatSamples::U32(places.map(|at| at.map_or(0, |at| old[at])).collect()),
+    }
+}
+
+pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Write) -> Result<()> {
+    let (size, channels, samples) = (Vec2(picture.width(), picture.height()), picture.channels(), floats(picture));
+    let (source, colours) = (metadata.layers.as_ref(), channels - 1 + channels % 2);
+    let mut attributes =
+        source.map_or_else(|| ImageAttributes::with_size(size), |source| source.image.attributes.clone());
+    let old = IntegerBounds::from_dimensions(attributes.display_window.size);
+    attributes.display_window = IntegerBounds::from_dimensions(size);
+    let layer = |attributes: &LayerAttributes, list: &[AnyChannel<FlatSamples>]| {
+        let attributes = LayerAttributes {
+            layer_position: Vec2(0, 0),
+            original_data_window: None,
+            preview: None,
+            horizontal_density: metadata.resolution.map(|[across, _]| across as f32),
+            ..attributes.clone()
+        };
+        let moved = |channel: &AnyChannel<_>| {
+            AnyChannel::new(channel.name.clone(), resampled(&channel.sample_data, old, old, size))
+        };
+        Layer::new(size, attributes, Encoding::FAST_LOSSLESS, AnyChannels::sort(list.iter().map(moved).collect()))
+    };
+    let mut layers = match source {
+        Some(source) => {
+            source.image.layer_data.iter().map(|old| layer(&old.attributes, &old.channel_data.list)).collect()
+        }
+        None => vec![layer(&LayerAttributes::default(), &[])],
+    };
+
+    // Many readers know no Y, so grey is written so only where it was read so.
+    let same = source.filter(|source| source.names.len() == channels);
+    let plain = ["R", "G", "B", "A"][..4 - channels % 2].iter().map(|&name| name.to_owned()).collect();
+    let names = same.map_or(plain, |source| source.names.clone());
+    let list = &mut layers[source.map_or(0, |source| source.main)].channel_data.list;
+    list.retain(|channel| !names.contains(&channel.name.to_string()));
+    for (at, name) in names.iter().enumerate() {
+        let is_alpha = channels > colours && at + 1 == names.len();
+        let value = |pixel: &[f32]| match pixel.get(colours) {
+            Some(&alpha) if is_alpha => alpha,
+            alpha => pixel[at % colours] * alpha.unwrap_or(&1.0),
+        };
+        let mut plane: Vec<_> = samples.chunks(channels).map(value).collect();
+        if let Some(glow) = same.and_then(|source| source.glow.get(at)) {
+            plane
+                .iter_mut()
+                .zip(resampled(glow, old, old, size).values_as_f32())
+                .for_each(|(value, glow)| *value += glow);
+        }
+        list.push(AnyChannel::new(name.as_str(), FlatSamples::F32(plane)));
+    }
+    list.sort_by(|a, b| a.name.cmp(&b.name));
+    if metadata.is_stripped {
+        attributes.other.clear();
+        for LayerAttributes { owner, comments, capture_date, longitude, latitude, altitude, other, .. } in
+            layers.iter_mut().map(|layer| &mut layer.attributes)
+        {
+            (*owner, *comments, *capture_date, *longitude, *latitude, *altitude, *other) = Default::default();
+        }
+    }
+    // The encoder would hide a full disk in an error of its own.
+    let mut bytes = Cursor::new(Vec::new());
+    Image::from_layers(attributes, layers).write().to_buffered(&mut bytes)?;
+    Ok(sink.write_all(bytes.get_ref())?)
+}
