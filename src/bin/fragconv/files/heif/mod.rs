@@ -38,12 +38,13 @@ pub fn open<R>(file: &[u8]) -> Result<Source<R>> {
             let metadata = Items::of(file).map(|items| metadata(&items)).unwrap_or_default();
             animation(colour, alpha, metadata).map(Source::Animation)
         }
-        None => still(&Items::of(file)?).map(Source::Still),
+        None => still(&Items::of(file)?, Boxes::of(file).body(b"mpvd")).map(Source::Still),
     };
     read().context("the AVIF or HEIC data is cut off, damaged or of a kind that is not read")
 }
 
-fn still(items: &Items) -> Result<Photo> {
+/// `video` is a motion photo's.
+fn still(items: &Items, video: Option<&[u8]>) -> Result<Photo> {
     /// A derived item may be derived from itself.
     const MAX_DEPTH: usize = 8;
     // A tone map is made of the picture and a gain map, and an identity only adds its own properties.
@@ -67,7 +68,7 @@ fn still(items: &Items) -> Result<Photo> {
         (items.count_pictures() > 1, "the file's other pictures"),
     ];
     metadata.lost.extend(lost.into_iter().filter_map(|(is_lost, what)| is_lost.then_some(what)));
-    metadata.colour_chunks = chunks;
+    (metadata.colour_chunks, metadata.video) = (chunks, video.map(|video| video.to_vec().into()));
     let mut photo = Photo { picture, profile, metadata: metadata.settled() };
     for step in steps(&own) {
         photo = match step {
@@ -154,5 +155,7 @@ fn metadata(items: &Items) -> Metadata {
         metadata.take_exif(after_offset.unwrap_or(&data));
     }
     own(b"mime", Some("application/rdf+xml")).inspect(|packet| metadata.take_xmp(packet));
+    // Editors leave a gain map's XMP data in files that have none. The items tell.
+    metadata.lost.retain(|&what| what != GAIN_MAP);
     metadata
 }

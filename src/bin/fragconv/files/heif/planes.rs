@@ -114,13 +114,14 @@ impl Planes {
         places.map(|(left, right, share)| (mix(line[left], line[right], share) - offset) * factor).collect()
     }
 
-    /// Each of the planes comes with whether its range is full. More than 8 bits become 16.
-    pub fn picture(&self, matrix: u16, is_full: bool, alpha: Option<(&Self, bool)>) -> Result<Picture> {
+    /// `codes` are those of H.273. Alpha comes with whether its range is full. More than 8 bits become 16.
+    pub fn picture(&self, codes: [u16; 4], alpha: Option<(&Self, bool)>) -> Result<Picture> {
         let by_weights = |red: f32, blue: f32| {
             let green = 1.0 - red - blue;
             let (from_blue, from_red) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
             [[1.0, 0.0, from_red], [1.0, -blue * from_blue / green, -red * from_red / green], [1.0, from_blue, 0.0]]
         };
+        let ([primaries, _, matrix, _], is_full) = (codes, codes[3] == 1);
         let mixes = match matrix {
             _ if self.layout.is_grey() => vec![[1.0, 0.0, 0.0]],
             0 => vec![[0.0, 0.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]],
@@ -130,6 +131,10 @@ impl Planes {
             7 => by_weights(0.212, 0.087).into(),
             8 => vec![[1.0, -1.0, 1.0], [1.0, 1.0, 0.0], [1.0, -1.0, -1.0]],
             9 => by_weights(0.2627, 0.0593).into(),
+            // Those that the primaries give.
+            12 if primaries <= 2 => by_weights(0.2126, 0.0722).into(),
+            12 if primaries == 9 => by_weights(0.2627, 0.0593).into(),
+            12 if primaries == 12 => by_weights(0.229, 0.0793).into(),
             _ => bail!("its colour matrix is number {matrix} of H.273"),
         };
         let (size @ [width, height], [luma, chroma]) = (self.layout.size, self.levels(is_full));

@@ -37,9 +37,8 @@ impl Streams {
     }
 
     pub fn picture(&self, colour: &Planes, alpha: Option<&Planes>) -> Result<Picture> {
-        let [.., matrix, range] = self.colour.codes;
         let picture =
-            colour.picture(matrix, range == 1, alpha.zip(self.alpha.as_ref().map(|alpha| alpha.codes[3] == 1)))?;
+            colour.picture(self.colour.codes, alpha.zip(self.alpha.as_ref().map(|alpha| alpha.codes[3] == 1)))?;
         let stored =
             Stored { picture, profile: None, premultiplied: self.premultiplied, metadata: Metadata::default() };
         Ok(stored.into_photo()?.picture)
