@@ -71,6 +71,16 @@ fn a_phones_grid_comes_out_whole_and_upright_with_its_metadata() {
 }
 
 #[test]
+fn a_files_other_pictures_become_pages() {
+    let folder = with_fixtures(&["media/premultiplied.avif"]);
+    // With the reference renamed, the alpha is a picture of its own.
+    folder.write("two.avif", patched(&folder, "premultiplied.avif", b"\0\x02\0\0\0\x0e", b"none"));
+    assert_eq!(folder.run(&format!("{COPY} two.avif -o out.tif")), "");
+    let kinds: Vec<_> = super::pages::pages(&folder, "out.tif").into_iter().map(|page| page.1).collect();
+    assert_eq!(kinds, [tiff::ColorType::RGB(8), tiff::ColorType::Gray(8)]);
+}
+
+#[test]
 fn an_animation_keeps_its_frames_delays_and_alpha() {
     let folder = with_fixtures(&["pictures/animated.avif"]);
     assert_eq!(folder.run(&format!("{COPY} animated.avif -o out.png")), "");

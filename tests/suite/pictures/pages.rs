@@ -9,7 +9,7 @@ use tiff::tags::Tag;
 use super::COPY;
 use crate::media::{Folder, assert_says, cat, messages, with_fixtures};
 
-fn pages(folder: &Folder, name: &str) -> Vec<((u32, u32), tiff::ColorType, Vec<u8>)> {
+pub fn pages(folder: &Folder, name: &str) -> Vec<((u32, u32), tiff::ColorType, Vec<u8>)> {
     let (mut decoder, mut pages) = (Decoder::new(Cursor::new(folder.read(name))).unwrap(), Vec::new());
     loop {
         let mut samples: DecodingResult = decoder.read_image().unwrap();

@@ -1,7 +1,7 @@
 //! The items of a still picture: what each is, where it lies, and how they refer to each other.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use mp4_atom::{Auxc, Iinf, Iloc, Ipma, Iref, Ispe, ItemInfoEntry, ItemLocation, Pitm, PropertyAssociation, Reference};
@@ -87,22 +87,32 @@ impl<'a> Items<'a> {
             .filter(|name| !is_alpha(name))
     }
 
-    /// How many pictures are neither a tile nor a part or a thumbnail of another.
-    pub fn count_pictures(&self) -> usize {
+    /// The primary item, and the pictures that are neither a part, a thumbnail nor another form of one.
+    pub fn pictures(&self) -> Vec<u32> {
         let parts = self.references.iter().flat_map(|one| match one.reference_type.as_ref() {
             b"dimg" => &one.to_item_ids[..],
             b"auxl" | b"thmb" => std::slice::from_ref(&one.from_item_id),
             _ => &[],
         });
-        let parts: std::collections::HashSet<_> = parts.collect();
+        let parts: HashSet<_> = parts.chain([&self.primary]).collect();
         let is_picture = |entry: &&ItemInfoEntry| {
-            [b"av01", b"hvc1", b"grid", b"iden", b"tmap"].iter().any(|&kind| entry.item_type == Some(kind.into()))
+            [b"av01", b"hvc1", b"grid", b"iden"].iter().any(|&kind| entry.item_type == Some(kind.into()))
         };
-        self.entries
-            .iter()
-            .filter(is_picture)
-            .filter(|entry| !entry.item_not_in_presentation && !parts.contains(&entry.item_id))
-            .count()
+        let shown = self.entries.iter().filter(is_picture).filter(|entry| !entry.item_not_in_presentation);
+        [self.primary]
+            .into_iter()
+            .chain(shown.map(|entry| entry.item_id).filter(|item| !parts.contains(item)))
+            .collect()
+    }
+
+    /// From an item to the one with its pixels. An identity only adds properties, and a tone map only a gain map.
+    pub fn chain(&self, item: u32) -> Vec<u32> {
+        /// An item may be derived from itself.
+        const MAX_DEPTH: usize = 8;
+        let inner = |&item: &u32| {
+            matches!(&self.kind(item), b"tmap" | b"iden").then(|| self.targets(item, b"dimg").first().copied())?
+        };
+        std::iter::successors(Some(item), inner).take(MAX_DEPTH).filter(|&item| self.kind(item) != *b"tmap").collect()
     }
 
     pub fn data(&self, item: u32) -> Result<Cow<'a, [u8]>> {

@@ -8,7 +8,7 @@ mod streams;
 mod tracks;
 mod transforms;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fragconv::Picture;
 use mp4_atom::Clap;
 
@@ -18,7 +18,13 @@ use self::items::{Grid, Items};
 use self::streams::{ColourTags, Streams};
 use self::tracks::Track;
 use self::transforms::{Step, aperture, cropped, steps};
-use super::picture::{Animation, GAIN_MAP, GainMap, Metadata, NextFrame, Photo, Source, check_pixels};
+use super::picture::{
+    Animation, GAIN_MAP, GainMap, Metadata, NextFrame, Pages, Photo, Source, check_frames, check_pixels,
+};
+
+/// Of a file that is no animation, such as a burst.
+const MAX_PICTURES: usize = 1000;
+const UNREADABLE: &str = "the AVIF or HEIC data is cut off, damaged or of a kind that is not read";
 
 /// Whether these first bytes are of AVIF or HEIF, which start as MP4 does.
 pub fn is_heif(start: &[u8]) -> bool {
@@ -32,41 +38,40 @@ pub fn holds_several(bytes: &[u8]) -> bool {
     is_heif(bytes) && Boxes::of(bytes).bodies(b"ftyp").nth(1).is_some()
 }
 
-pub fn open<R>(file: &[u8]) -> Result<Source<R>> {
-    let read = || match tracks::tracks(file)? {
-        Some((colour, alpha)) => {
-            let metadata = Items::of(file).map(|items| metadata(&items)).unwrap_or_default();
-            animation(colour, alpha, metadata).map(Source::Animation)
-        }
-        None => still(&Items::of(file)?, Boxes::of(file).body(b"mpvd")).map(Source::Still),
+pub fn open(file: Vec<u8>) -> Result<Source<'static>> {
+    if let Some((colour, alpha)) = tracks::tracks(&file).context(UNREADABLE)? {
+        let metadata = Items::of(&file).map(|items| metadata(&items, items.primary)).unwrap_or_default();
+        return animation(colour, alpha, metadata).map(Source::Animation).context(UNREADABLE);
+    }
+    let items = Items::of(&file).context(UNREADABLE)?;
+    let pictures = items.pictures();
+    ensure!(pictures.len() <= MAX_PICTURES, "its {} pictures are past the limit of {MAX_PICTURES}", pictures.len());
+    let size = |&item: &u32| Ok((items.grid(*items.chain(item).last().context("it holds no picture")?)?.size, 8));
+    let sizes = pictures.iter().map(size).collect::<Result<Vec<_>>>().context(UNREADABLE)?;
+    let pixels = sizes.iter().map(|([width, height], _)| (width * height) as u64).sum();
+    check_frames(sizes.len() as u64, pixels, "pictures")?;
+    let decode = move |index: usize| {
+        still(&Items::of(&file)?, pictures[index], Boxes::of(&file).body(b"mpvd")).context(UNREADABLE)
     };
-    read().context("the AVIF or HEIC data is cut off, damaged or of a kind that is not read")
+    Source::of_pages(Pages { sizes, decode: Box::new(decode) })
 }
 
 /// `video` is a motion photo's.
-fn still(items: &Items, video: Option<&[u8]>) -> Result<Photo> {
-    /// A derived item may be derived from itself.
-    const MAX_DEPTH: usize = 8;
-    // A tone map is made of the picture and a gain map, and an identity only adds its own properties.
-    let inner = |&item: &u32| {
-        matches!(&items.kind(item), b"tmap" | b"iden").then(|| items.targets(item, b"dimg").first().copied())?
-    };
-    let mut chain: Vec<_> = std::iter::successors(Some(items.primary), inner).take(MAX_DEPTH).collect();
-    chain.retain(|&item| items.kind(item) != *b"tmap");
+fn still(items: &Items, item: u32, video: Option<&[u8]>) -> Result<Photo> {
+    let chain = items.chain(item);
     let (picture, (profile, chunks)) = decode(items, &chain)?;
 
     let own = items.all_properties(&chain);
-    let mut metadata = metadata(items);
-    let tone_map = items.entries.iter().find(|entry| entry.item_type == Some(b"tmap".into()));
+    let mut metadata = metadata(items, item);
+    let is_own = |id| id == item || items.targets(id, b"dimg").first() == Some(&item);
+    let tone_maps = items.entries.iter().filter(|entry| entry.item_type == Some(b"tmap".into()));
+    let tone_map = tone_maps.take(MAX_PICTURES).find(|entry| is_own(entry.item_id));
     metadata.gain_map =
         tone_map.filter(|_| own.body(b"clap").is_none()).and_then(|entry| gain_map(items, entry.item_id));
     let auxiliaries = chain.iter().flat_map(|&item| items.auxiliaries(item));
     let (gain_maps, others): (Vec<_>, Vec<_>) = auxiliaries.partition(|name| name.contains("gainmap"));
-    let lost = [
-        (tone_map.is_some() || !gain_maps.is_empty(), GAIN_MAP),
-        (!others.is_empty(), "the depth map or matte"),
-        (items.count_pictures() > 1, "the file's other pictures"),
-    ];
+    let lost =
+        [(tone_map.is_some() || !gain_maps.is_empty(), GAIN_MAP), (!others.is_empty(), "the depth map or matte")];
     metadata.lost.extend(lost.into_iter().filter_map(|(is_lost, what)| is_lost.then_some(what)));
     (metadata.colour_chunks, metadata.video) = (chunks, video.map(|video| video.to_vec().into()));
     let mut photo = Photo { picture, profile, metadata: metadata.settled() };
@@ -136,7 +141,7 @@ fn animation(colour: Track, alpha: Option<Track>, mut metadata: Metadata) -> Res
 }
 
 /// The orientation in the EXIF data only repeats what the boxes say.
-fn metadata(items: &Items) -> Metadata {
+fn metadata(items: &Items, picture: u32) -> Metadata {
     let mut metadata = Metadata::default();
     let describes = |item| items.targets(item, b"cdsc");
     let own = |kind: &[u8; 4], content: Option<&str>| {
@@ -145,8 +150,8 @@ fn metadata(items: &Items) -> Metadata {
             .iter()
             .filter(|entry| entry.item_type == Some(kind.into()) && entry.content_type.as_deref() == content);
         // A gain map or a depth map may have its own.
-        let mut all = all.map(|entry| entry.item_id).take(64);
-        let item = all.find(|&item| describes(item).is_empty() || describes(item).contains(&items.primary))?;
+        let mut all = all.map(|entry| entry.item_id).take(MAX_PICTURES);
+        let item = all.find(|&item| describes(item).is_empty() || describes(item).contains(&picture))?;
         Some(items.data(item).unwrap_or_default())
     };
     if let Some(data) = own(b"Exif", None) {

@@ -26,12 +26,12 @@ use image::DynamicImage;
 use image::metadata::Orientation;
 use img_parts::Bytes;
 
-pub use self::tiff::{Pages, TiffWriter};
+pub use self::tiff::TiffWriter;
 pub use animation::{Animation, NextFrame};
 pub use light::Curve;
 pub use metadata::{GAIN_MAP, GainMap, Metadata};
 pub use raw::is_raw;
-pub use read::{Source, decode, holds_several, read};
+pub use read::{Pages, Source, decode, holds_several, read};
 pub use space::Space;
 pub use stored::Stored;
 pub use write::{DEFAULT_QUALITY, save, warn_of};

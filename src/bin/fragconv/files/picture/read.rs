@@ -10,17 +10,29 @@ use log::warn;
 
 use super::colour::coded;
 use super::stored::{self, decode_common};
-use super::{Animation, Format, Pages, Photo, exr, light, raw};
+use super::tiff::Tiff;
+use super::{Animation, Format, Photo, exr, light, raw};
 
 /// All that a picture file holds. Frames and pages are known to be there, and are decoded one at a time.
-pub enum Source<R> {
+pub enum Source<'a> {
     Still(Photo),
     Animation(Animation),
-    Pages(Pages<R>),
+    Pages(Pages<'a>),
 }
 
-impl<R: BufRead + Seek> Source<R> {
-    pub fn open(mut reader: R) -> Result<Self> {
+/// Pictures that each have their own size and metadata.
+pub struct Pages<'a> {
+    /// Each one's width and height, and the most bytes that a pixel of it takes.
+    pub sizes: Vec<([usize; 2], u64)>,
+    pub decode: Box<dyn FnMut(usize) -> Result<Photo> + Send + 'a>,
+}
+
+impl<'a> Source<'a> {
+    pub fn of_pages(mut pages: Pages<'a>) -> Result<Self> {
+        if pages.sizes.len() > 1 { Ok(Self::Pages(pages)) } else { (pages.decode)(0).map(Self::Still) }
+    }
+
+    pub fn open(mut reader: impl BufRead + Seek + Send + 'a) -> Result<Self> {
         let start = reader.fill_buf()?;
         ensure!(!start.is_empty(), "the file is empty");
         ensure!(!raw::is_raw(start), raw::REFUSAL);
@@ -29,8 +41,11 @@ impl<R: BufRead + Seek> Source<R> {
         };
         let stored = match format {
             Format::Tiff => {
-                let mut pages = Pages::open(reader)?;
-                return if pages.sizes().len() > 1 { Ok(Self::Pages(pages)) } else { pages.decode(0).map(Self::Still) };
+                let mut tiff = Tiff::open(reader)?;
+                return Self::of_pages(Pages {
+                    sizes: tiff.sizes(),
+                    decode: Box::new(move |index| tiff.decode(index)),
+                });
             }
             Format::Exr => exr::decode(reader)?,
             _ => {
@@ -55,7 +70,7 @@ impl<R: BufRead + Seek> Source<R> {
             Self::Animation(animation) => {
                 (animation.count as usize, "frames", animation.photos()?.next().context("it has no frame")??)
             }
-            Self::Pages(mut pages) => (pages.sizes().count(), "pages", pages.decode(0)?),
+            Self::Pages(mut pages) => (pages.sizes.len(), "pages", (pages.decode)(0)?),
         };
         if count > 1 {
             warn!("{name}: only the first of its {unit} is read. It has {count}");
@@ -77,7 +92,7 @@ pub fn read(path: &Path) -> Result<Photo> {
 }
 
 /// Decodes a picture; `name` is for warnings.
-pub fn decode(source: impl BufRead + Seek, name: &str) -> Result<Photo> {
+pub fn decode(source: impl BufRead + Seek + Send, name: &str) -> Result<Photo> {
     Source::open(source)?.first(name)
 }
 

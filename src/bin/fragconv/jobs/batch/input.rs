@@ -1,7 +1,7 @@
 //! Where a job reads from: a file, or a pipe that can be read only once.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, IsTerminal, Read, Seek};
+use std::io::{self, BufReader, Cursor, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -14,10 +14,6 @@ use crate::support::errors::usage;
 
 /// A picture from a pipe is held in memory to be decoded, and an endless pipe must not fill it.
 const MAX_PIPED_BYTES: u64 = 1 << 31;
-
-pub trait Seekable: BufRead + Seek + Send {}
-
-impl<T: BufRead + Seek + Send> Seekable for T {}
 
 pub enum Input {
     File(PathBuf),
@@ -68,14 +64,14 @@ impl Input {
     }
 
     /// An error does not name the input.
-    pub fn picture(self) -> Result<Source<Box<dyn Seekable>>> {
+    pub fn picture(self) -> Result<Source<'static>> {
         let file = match self {
             Self::File(path) => match start_of(&path)? {
                 start if heif::is_heif(&start) => std::fs::read(path)?,
                 start if Kind::of_content(&start).is_none() && Format::of_path(&path).is_none() => {
                     ffmpeg::still_as_png(&path)?
                 }
-                _ => return Source::open(Box::new(BufReader::new(File::open(path)?))),
+                _ => return Source::open(BufReader::new(File::open(path)?)),
             },
             pipe => {
                 let bytes = pipe.bytes()?;
@@ -86,7 +82,7 @@ impl Input {
                 bytes
             }
         };
-        if heif::is_heif(&file) { heif::open(&file) } else { Source::open(Box::new(Cursor::new(file))) }
+        if heif::is_heif(&file) { heif::open(file) } else { Source::open(Cursor::new(file)) }
     }
 
     pub fn video(self) -> Result<Video> {

@@ -10,7 +10,7 @@ use fragconv::{Pending, Picture};
 use super::chain::{Pipelines, Subject};
 use super::input::Input;
 use super::plan::{Job, Kind};
-use crate::files::picture::{Animation, Curve, DEFAULT_QUALITY, Format, Photo, Source, TiffWriter};
+use crate::files::picture::{Animation, Curve, DEFAULT_QUALITY, Format, Pages, Photo, Source, TiffWriter};
 use crate::files::video::Wishes;
 use crate::files::{output, picture};
 use crate::support::overlap::overlap;
@@ -92,7 +92,7 @@ impl Started {
 
 impl Task<'_, '_> {
     /// Starts a still picture. Frames and pages are done and written at once.
-    fn start(&mut self, source: Source<impl std::io::BufRead + std::io::Seek>, name: &str) -> Result<Option<Started>> {
+    fn start(&mut self, source: Source, name: &str) -> Result<Option<Started>> {
         match source {
             Source::Animation(animation) if self.format.holds_animation() => self.animate(animation).map(|()| None),
             Source::Animation(mut animation) if self.format == Format::Tiff && animation.count > 1 => {
@@ -100,9 +100,8 @@ impl Task<'_, '_> {
                 let sizes = vec![(animation.size, 8); animation.count as usize];
                 self.paginate(&sizes, animation.photos()?).map(|()| None)
             }
-            Source::Pages(mut pages) if self.format == Format::Tiff => {
-                let sizes: Vec<_> = pages.sizes().collect();
-                self.paginate(&sizes, (0..sizes.len()).map(|index| pages.decode(index))).map(|()| None)
+            Source::Pages(Pages { sizes, decode }) if self.format == Format::Tiff => {
+                self.paginate(&sizes, (0..sizes.len()).map(decode)).map(|()| None)
             }
             source => self.submit(source.first(name)?).map(Some),
         }

@@ -28,7 +28,7 @@ const GEOMETRY: [u16; 4] = [274, 282, 283, 296];
 const PHOTOSHOP: u16 = 34377;
 
 /// The pages of a file that is known to be whole.
-pub struct Pages<R> {
+pub struct Tiff<R> {
     reader: R,
     length: u64,
     pages: Vec<Page>,
@@ -41,7 +41,7 @@ struct Page {
     pixel_bytes: u64,
 }
 
-impl<R: BufRead + Seek> Pages<R> {
+impl<R: BufRead + Seek> Tiff<R> {
     pub fn open(mut reader: R) -> Result<Self> {
         let length = reader.seek(SeekFrom::End(0))?;
         let mut pages = Self { reader, length, pages: Vec::new() };
@@ -72,8 +72,8 @@ impl<R: BufRead + Seek> Pages<R> {
     }
 
     /// Each page's width and height, and the most bytes that a pixel of it takes once it is decoded.
-    pub fn sizes(&self) -> impl ExactSizeIterator<Item = ([usize; 2], u64)> {
-        self.pages.iter().map(|page| (page.size, page.pixel_bytes))
+    pub fn sizes(&self) -> Vec<([usize; 2], u64)> {
+        self.pages.iter().map(|page| (page.size, page.pixel_bytes)).collect()
     }
 
     pub fn decode(&mut self, index: usize) -> Result<Photo> {
