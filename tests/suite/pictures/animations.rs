@@ -122,8 +122,7 @@ fn what_was_cleared_stays_cleared() {
     ];
     folder.write("grey.png", apng(png::BitDepth::Eight, png::ColorType::Grayscale, &steps));
     folder.run(&format!("{COPY} . -o out"));
-    let seen =
-        |(frame, _): &(RgbaImage, _)| [0, 1].map(|x| (frame[(x, 0)][3] > 0).then_some(frame[(x, 0)][0]).unwrap_or(0));
+    let seen = |(frame, _): &(RgbaImage, _)| [0, 1].map(|x| if frame[(x, 0)][3] > 0 { frame[(x, 0)][0] } else { 0 });
     assert_eq!(
         frames(&folder, "out/grey.png").iter().map(seen).collect::<Vec<_>>(),
         [[10, 10], [20, 10], [30, 10], [0, 40]]

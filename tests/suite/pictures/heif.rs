@@ -84,6 +84,7 @@ fn a_files_other_pictures_become_pages() {
 fn an_animation_keeps_its_frames_delays_and_alpha() {
     let folder = with_fixtures(&["pictures/animated.avif"]);
     assert_eq!(folder.run(&format!("{COPY} animated.avif -o out.png")), "");
+    assert!(holds(&folder.read("out.png"), b"acTL\0\0\0\x03\0\0\0\0"));
     let found = frames(&folder, "out.png");
     assert_eq!(found.iter().map(|(_, delay)| delay.as_millis()).collect::<Vec<_>>(), [100, 200, 50]);
     for (index, (frame, _)) in (0..).zip(&found) {

@@ -17,7 +17,10 @@ pub fn told(error: impl Into<anyhow::Error>) -> String {
         Some(Remedy::Tensors) => ". `fragconv run` runs any model",
         _ => "",
     };
-    error.chain().map(cause).collect::<Vec<_>>().join(": ") + advice
+    let mut causes: Vec<_> = error.chain().map(cause).collect();
+    // Some crates' errors end with their cause, and give it again.
+    causes.dedup_by(|inner, outer| outer.ends_with(inner.as_str()));
+    causes.join(": ") + advice
 }
 
 /// Only the library's lists have several lines. Any other line break has come with a name.

@@ -87,6 +87,10 @@ impl<R: BufRead + Seek> Tiff<R> {
         profile.take_if(|_| inks.is_some());
 
         let mut metadata = Metadata::default();
+        let extras = directory.get(TiffTag::ExtraSamples).map_or(0, |entry| entry.count());
+        metadata.lost.extend(
+            (extras > u64::from(picture.channels() % 2 == 0)).then_some("the channels beside colour and alpha"),
+        );
         let mut fields = directories.fields(&directory, Context::Tiff, DESCRIPTIVE.into_iter().chain(GEOMETRY));
         fields.extend(directories.linked_fields(&directory, Context::Tiff));
         metadata.take_fields(&fields, directories.decoder.byte_order() == ByteOrder::LittleEndian);
