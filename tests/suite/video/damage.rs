@@ -1,7 +1,7 @@
 //! Clips that lack frames never end as if all were well.
 
 use super::clips::{COPY, copy, ffmpeg, numbers, probe, with_clip};
-use crate::media::assert_says;
+use crate::media::{Folder, assert_says};
 
 #[test]
 fn a_clip_that_ends_before_its_header_says_is_cut_off() {
@@ -17,6 +17,21 @@ fn a_clip_that_ends_before_its_header_says_is_cut_off() {
     let told = folder.fail(1, &format!("{COPY} cut -o out"));
     assert_says(&told, "in.flv: it is cut off: 8 frames are missing");
     assert_says(&told, "in.mp4: the file is cut off or damaged, and lacks 7 frames");
+}
+
+#[test]
+fn cuts_that_ffmpeg_passes_over_are_found_and_whole_clips_pass() {
+    let folder = Folder::new();
+    // The times of a program stream's small frames are guessed, and slip.
+    ffmpeg(&folder, "-f lavfi -i testsrc2=s=48x32:d=2 in.wmv in.ogv in.ts in.mpg");
+    for name in ["in.wmv", "in.ogv", "in.ts", "in.mpg"] {
+        assert_eq!(copy(&folder, &format!("{name} -o out.y4m")), "", "{name}");
+    }
+    for name in ["in.wmv", "in.ogv", "in.ts"] {
+        let whole = folder.read(name);
+        folder.write(name, &whole[..whole.len() * 3 / 4 + 1]);
+        assert_says(&copy(&folder, &format!("{name} -o out.y4m")), &format!("warning: {name}: it is cut off"));
+    }
 }
 
 #[test]

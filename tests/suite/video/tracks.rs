@@ -70,6 +70,12 @@ fn each_channel_keeps_its_place() {
     copy(&folder, "surround.mkv -o out.webm");
     assert_says(&probe(&folder, "out.webm", "-show_streams"), "channel_layout=5.1|");
     assert!(crossings("out.webm").iter().zip(source).all(|(count, source)| count.abs_diff(source) <= 1));
+
+    // Opus has no layout with three channels that includes the bass.
+    ffmpeg(&folder, "-i surround.mkv -c:v copy -af 'pan=2.1|FL=FL|FR=FR|LFE=LFE' -c:a ac3 few.mkv");
+    copy(&folder, "few.mkv -o few.webm");
+    let few = crossings("few.webm");
+    assert!([0, 1, 3].iter().all(|&at| few[at].abs_diff(source[at]) <= 1));
 }
 
 #[test]

@@ -14,8 +14,7 @@ pub struct Packets {
     /// What an edit list hides before the first that is shown, and after it.
     pub hidden_before: f64,
     pub hidden_after: f64,
-    /// How often one does not follow on from the last, and the time between them in all.
-    pub gaps: u64,
+    /// The time between those that do not follow on from each other, in all.
     pub gap_time: f64,
     /// The byte at which the first lies.
     pub position: Option<f64>,
@@ -46,10 +45,11 @@ impl Packets {
         let [shown, decoded, length] = ["pts_time", "dts_time", "duration_time"].map(|name| number(&packet[name]));
         let length = length.or(decoded.zip(self.decoded).map(|(now, last)| (now - last).max(0.0))).unwrap_or(0.0);
         self.position = self.position.or_else(|| number(&packet["pos"]));
-        // With pulldown, a frame lasts half as long again as its packet says.
-        let gap = decoded.zip(self.due).map(|(decoded, due)| decoded - due);
-        if let Some(gap) = gap.filter(|&gap| self.due > self.decoded && gap > 0.75 * length) {
-            (self.gaps, self.gap_time) = (self.gaps + 1, self.gap_time + gap);
+        // With pulldown, a frame lasts half as long again as its packet says. Where times are guessed, one that is late
+        // is followed by one that is early. A longer step back is a new clock.
+        let gap = decoded.zip(self.due).filter(|_| self.due > self.decoded).map_or(0.0, |(decoded, due)| decoded - due);
+        if gap.abs() > 0.75 * length && gap > -4.0 * length {
+            self.gap_time = (self.gap_time + gap).max(0.0);
         }
         let decoded = decoded.or(self.due);
         (self.decoded, self.due) = (decoded, decoded.map(|time| time + length));

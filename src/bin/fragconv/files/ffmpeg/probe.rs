@@ -121,7 +121,12 @@ impl Probe {
         let videos = || probe.streams().iter().enumerate().filter(|(_, stream)| is_video(stream)).map(|found| found.0);
         // A recording of one channel may list the streams of all.
         let main = videos().find(|&index| probe.packets(index).count > 0).or(videos().next());
-        probe.index = main.context("it holds no picture and no video")?;
+        probe.index = main.with_context(|| {
+            format!(
+                "it {}holds no picture and no video",
+                if probe.streams().is_empty() { "is cut off, or " } else { "" }
+            )
+        })?;
         // Broadcasts have gaps, and are made to be cut anywhere.
         if let Some(line) = probe.complaint().filter(|_| !probe.is_broadcast()) {
             let lost = probe.frames_cut_off().map(|count| format!(", and lacks {count} frames"));
@@ -192,17 +197,22 @@ impl Probe {
 
     /// How many frames the header promises after the last that is there.
     pub fn frames_cut_off(&self) -> Option<u64> {
-        let (video, pictures) = (self.video(), self.packets(self.index));
-        let fraction = |name: &str| video[name].as_str().and_then(ratio).map(quotient);
         let is_guessed = self.is_broadcast() || self.messages.iter().any(|line| line.contains("from bitrate"));
-        let (promised, reached) = match self.format() {
-            "avi" => (number(&video["nb_frames"])? * fraction("time_base")?, pictures.end?),
-            "mov" => (number(&video["duration"])?, pictures.end?),
-            _ if is_guessed => return None,
-            _ => {
-                let ends = self.packets.0.values().filter_map(|packets| packets.end);
-                (number(&self.report["format"]["duration"])?, ends.reduce(f64::max)?)
-            }
+        let video = self.video();
+        self.frames_short_of(match self.format() {
+            "avi" => number(&video["nb_frames"])? * quotient(ratio(video["time_base"].as_str()?)?),
+            "mov" => number(&video["duration"])?,
+            _ => number(&self.report["format"]["duration"]).filter(|_| !is_guessed)?,
+        })
+    }
+
+    /// How many frames it would take to last so many seconds.
+    pub fn frames_short_of(&self, promised: f64) -> Option<u64> {
+        let pictures = self.packets(self.index);
+        // These give the length of each stream, and the others that of the longest.
+        let reached = match self.format() {
+            "avi" | "mov" => pictures.end?,
+            _ => self.packets.0.values().filter_map(|packets| packets.end).reduce(f64::max)?,
         };
         let period = (pictures.end? - pictures.start? - pictures.gap_time) / pictures.count as f64;
         // Only AVI counts frames. Elsewhere, the last one's length may be known to the header alone.

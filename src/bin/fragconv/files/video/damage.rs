@@ -1,49 +1,56 @@
 //! Tells a damaged video from a whole one, and counts the frames that it lacks.
 
+use std::collections::BTreeMap;
+
 use log::{info, warn};
 
-use crate::files::ffmpeg::{Probe, quotient, summary};
+use super::ending::{Ending, ending};
+use crate::files::ffmpeg::{Probe, summary};
 
 /// The times of the frames that came, in microseconds.
+#[derive(Default)]
 pub struct Timeline {
-    period: f64,
-    span: Option<[i64; 2]>,
-    frames: u64,
-    gaps: u64,
-    skipped: u64,
+    last: Option<i64>,
+    /// For each whole number of milliseconds between two frames: how often, and their exact sum in seconds.
+    intervals: BTreeMap<i64, (u64, f64)>,
 }
 
 impl Timeline {
-    pub fn new(rate: [u32; 2]) -> Self {
-        Self { period: 1e6 / quotient(rate), span: None, frames: 0, gaps: 0, skipped: 0 }
-    }
-
     pub fn add(&mut self, time: i64) {
-        let [first, last] = self.span.unwrap_or([time; 2]);
-        // With pulldown, a frame may last one and a half periods.
-        let skipped = ((time - last) as f64 / self.period - 0.75) as u64;
-        (self.span, self.frames) = (Some([first, time]), self.frames + 1);
-        (self.gaps, self.skipped) = (self.gaps + skipped.min(1), self.skipped + skipped);
+        if let Some(last) = self.last.replace(time) {
+            let (count, sum) = self.intervals.entry((time - last) / 1000).or_default();
+            (*count, *sum) = (*count + 1, *sum + (time - last) as f64 / 1e6);
+        }
     }
 
     /// `messages` are the decoder's.
     pub fn report(&self, name: &str, source: &Probe, messages: &[String]) {
-        let packets = source.packets(source.index);
-        let frames_in = |seconds: f64| (seconds * 1e6 / self.period).round() as u64;
-        let cut_off = source.frames_cut_off();
-        if let Some(count) = cut_off {
-            warn!("{name}: it is cut off: {} at its end", are_missing(count));
+        let (packets, all) = (source.packets(source.index), || self.intervals.values().copied());
+        // The usual one, since a header's rate may count fields.
+        let period = all().rev().max_by_key(|each| each.0).map_or(f64::INFINITY, |(count, sum)| sum / count as f64);
+        let frames_in = |seconds: f64| (seconds / period).round() as u64;
+        match ending(source) {
+            Ending::Whole => {}
+            Ending::Lacks(count) => warn!("{name}: it is cut off: {} at its end", are_missing(count)),
+            Ending::Abrupt => warn!("{name}: it is cut off, and does not say how many frames were to follow"),
         }
+
+        // With pulldown, a frame lasts up to one and a half periods.
+        let gaps = || all().filter(|&(count, sum)| sum > 1.75 * period * count as f64);
+        let lack = |(count, sum): (u64, f64)| sum - period * count as f64;
+        // Where times are guessed, a gap is soon made up for.
+        let skipped = frames_in(gaps().map(lack).sum()).min(frames_in(all().map(lack).sum::<f64>() + period / 4.0));
         // ffmpeg closes long gaps before we see them, and the packets show none that the decoder leaves.
-        let inside = self.skipped.max(if source.is_broadcast() { frames_in(packets.gap_time) } else { 0 });
-        let is_steady = self.gaps.max(packets.gaps) <= 1 + self.frames / 20;
+        let inside = skipped.max(if source.is_broadcast() { frames_in(packets.gap_time) } else { 0 });
+        let frames = 1 + all().map(|each| each.0).sum::<u64>();
         let causes: Vec<_> = messages.iter().chain(source.complaint()).cloned().collect();
         if causes.is_empty() {
-            match (inside > 0 && is_steady, source.is_broadcast()) {
-                (true, true) => warn!("{name}: it is damaged: {}", are_missing(inside)),
+            let is_steady = gaps().map(|each| each.0).sum::<u64>() <= 1 + frames / 20;
+            match (inside, source.is_broadcast()) {
+                (1.., true) if is_steady => warn!("{name}: it is damaged: {}", are_missing(inside)),
                 // Other files may vary their rate on purpose.
-                (true, false) => {
-                    info!("{name}: it has gaps, which are kept: at a steady rate, {}", are_missing(inside))
+                (2.., false) if is_steady => {
+                    info!("{name}: its gaps are kept: at a steady rate, {}", are_missing(inside))
                 }
                 _ => {}
             }
@@ -51,12 +58,11 @@ impl Timeline {
         }
         // Those at either end that could not be decoded. A packet may hold only a field, so both counts are bounds.
         let stored = packets.start.zip(packets.end).map_or(0, |(start, end)| frames_in(end - start));
-        let at_ends = stored.saturating_sub(self.frames + inside).min(packets.count.saturating_sub(self.frames));
+        let at_ends = stored.saturating_sub(frames + inside).min(packets.count.saturating_sub(frames));
+        let causes = summary(&causes);
         match inside + at_ends {
-            0 => warn!("{name}: it is damaged or cut off, so frames may be marred: {}", summary(&causes)),
-            count => {
-                warn!("{name}: it is damaged: {}, and others may be marred: {}", are_missing(count), summary(&causes))
-            }
+            0 => warn!("{name}: it is damaged or cut off, so frames may be marred: {causes}"),
+            count => warn!("{name}: it is damaged: {}, and others may be marred: {causes}", are_missing(count)),
         }
     }
 }

@@ -18,6 +18,8 @@ pub type Frames = Box<dyn Iterator<Item = Result<Timed>> + Send>;
 /// The filter prints only frames that have a key, and prints them whatever the level of logging.
 const PRINT_TIMES: &str =
     r"settb=AVTB,metadata=add:key=fragconv:value=1,metadata=print:key=fragconv:direct=1:file='pipe\:2'";
+/// The muxer's complaint when two frames have one time, which is mended here.
+const UNSTEADY_TIMES: &str = "non monotonically increasing dts";
 /// A frame's time is printed before the frame is written, so this passes only if something is amiss.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -43,10 +45,11 @@ pub fn start(probe: &Probe, clip: &Clip, shape: &Shape) -> Result<(Call, Frames)
     let mut call = Call::start_filtered(command.stdout(Stdio::piped()), move |line| {
         let time = line.split_once("frame:").and_then(|(_, rest)| rest.split_once(" pts:")?.1.split(' ').next());
         time.iter().for_each(|time| tell_time.send(time.parse::<i64>().ok()).unwrap_or(()));
-        time.is_none() && !line.starts_with("fragconv=")
+        time.is_none() && !line.contains("fragconv=") && !line.contains(UNSTEADY_TIMES)
     })?;
     let mut source = call.child.stdout.take().expect("it is piped");
     let (period, mut last) = ((1e6 / quotient(clip.rate)) as i64, None::<i64>);
+    let can_halve = 2e6 * quotient(clip.tick) < period as f64;
     let mut next = move || {
         let mut bytes = Vec::with_capacity(raw.bytes());
         if source.by_ref().take(raw.bytes() as u64).read_to_end(&mut bytes)? == 0 {
@@ -54,9 +57,14 @@ pub fn start(probe: &Probe, clip: &Clip, shape: &Shape) -> Result<(Call, Frames)
         }
         ensure!(bytes.len() == raw.bytes(), "ffmpeg stopped inside it");
         let time = times.recv_timeout(PATIENCE).context("ffmpeg did not tell its time")?;
-        // A bare stream has no times, and a damaged one may go back.
-        let time = time.filter(|&time| last.is_none_or(|last| time > last)).or(last.map(|last| last + period));
-        Ok(Some((bytes, *last.insert(time.unwrap_or(0)))))
+        // A bare stream has no times, and a damaged one may go back. Guessed times slip, and are caught up with.
+        let time = match (time, last) {
+            (Some(time), Some(last)) if time > last => time,
+            (Some(time), Some(last)) if time > last - 2 * period && can_halve => last + period / 2,
+            (_, Some(last)) => last + period,
+            (time, None) => time.unwrap_or(0),
+        };
+        Ok(Some((bytes, *last.insert(time))))
     };
     Ok((call, Box::new(std::iter::from_fn(move || next().transpose()))))
 }

@@ -50,7 +50,10 @@ impl<'a> Encoder<'a> {
         }
         command.args(&self.options.words).arg(&self.target);
         self.source.iter().for_each(|source| start_all_streams_together(&mut command, source, 1));
-        Call::start(command.stdin(Stdio::piped()).stdout(Stdio::inherit()))
+        // The output that keeps the streams together holds nothing, so its complaints do not count.
+        Call::start_filtered(command.stdin(Stdio::piped()).stdout(Stdio::inherit()), |line| {
+            !line.starts_with("[null @")
+        })
     }
 
     pub fn write(&mut self, picture: &Picture, time: i64) -> Result<()> {

@@ -7,6 +7,7 @@ mod crop;
 mod damage;
 mod decode;
 mod encode;
+mod ending;
 mod matroska;
 mod notes;
 mod options;
@@ -151,7 +152,7 @@ impl Video {
         let target = output.as_ref().map_or("pipe:1".into(), |output| file_url(output.being_written()));
         let mut encoder =
             Encoder::new([&resized, &result], probe.as_ref(), options, target).with_context(|| cannot_write(shown))?;
-        let mut timeline = Timeline::new(clip.rate);
+        let mut timeline = Timeline::default();
         pump(frames, shape, &mut |picture, time| {
             timeline.add(time);
             encoder.write(picture, time)

@@ -42,7 +42,7 @@ impl Options {
     ) -> Result<Self> {
         let mut options = Self { frames: describe(clip), ..Self::default() };
         options.add("-map 0:0");
-        let encoder = choose_encoder(clip, container)?;
+        let encoder = choose_encoder(result, container)?;
         let is_ours = wishes.value(VIDEO_CODEC).is_none();
         let heeds_quality = is_ours && options.encode_with(encoder, wishes.quality.unwrap_or(DEFAULT_QUALITY));
         if wishes.quality.is_some() && !heeds_quality && *container != Y4M {
@@ -50,8 +50,8 @@ impl Options {
             options.losses.push(format!("--quality does nothing for {encoder}"));
         }
         let (stored, format) = options.pixels(result, encoder);
-        options.filters([clip, &stored], &format, wishes)?;
-        options.timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        let retiming = options.timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        options.filters([clip, &stored], &format, &retiming, wishes)?;
         options.pass_on(&clip.notes, wishes.value(VIDEO_CODEC).unwrap_or(encoder), container);
         if let Some(source) = source {
             options.tracks = Tracks::new(source, clip, container, wishes)?;
@@ -130,7 +130,7 @@ impl Options {
     }
 
     /// Converts the frames and tags them, before the user's filters and again after them.
-    fn filters(&mut self, [clip, stored]: [&Clip; 2], format: &str, wishes: &Wishes) -> Result<()> {
+    fn filters(&mut self, [clip, stored]: [&Clip; 2], format: &str, retiming: &str, wishes: &Wishes) -> Result<()> {
         let to_stored = |scaler: &str, format: &str| {
             let mut filters = format!("scale={scaler}{}:{SCALER_FLAGS},format={format}", stored.scaler("out")?);
             if format.starts_with("yuv") {
@@ -157,11 +157,7 @@ impl Options {
                 filters += &format!(",{}", to_stored("", chosen.unwrap_or(format))?);
             }
         }
-        // Left to the option, ffmpeg 5 ends the last frame early.
-        let rate = wishes
-            .value(RATE)
-            .filter(|rate| rate.chars().all(|letter| letter.is_ascii_digit() || "./".contains(letter)));
-        filters += &rate.map(|rate| format!(",fps={rate}")).unwrap_or_default();
+        filters += retiming;
         self.words.extend(["-filter:0".into(), filters.into()]);
         if let Some((siting, _)) = stored.raw.siting() {
             self.add(&format!("-chroma_sample_location:0 {siting}"));
@@ -169,19 +165,23 @@ impl Options {
         Ok(())
     }
 
-    /// What `counts_frames` gets some repeated or dropped, to keep the time.
-    fn timing(&mut self, clip: &Clip, counts_frames: bool, wishes: &Wishes) {
-        let has_own_filter = wishes.value(FILTER).is_some();
-        match (wishes.value(RATE).or(wishes.value(MOST_RATE)), wishes.value(RATE_MODE)) {
-            (_, Some(_)) => {}
-            (Some(_), _) => self.add("-fps_mode:0 cfr"),
-            // The rate is that of the frames, or the one that the user's filters give them.
-            _ if counts_frames && has_own_filter => self.add("-fps_mode:0 cfr"),
-            _ if counts_frames => self.add(&format!("-fps_mode:0 cfr -r:0 {}/{}", clip.rate[0], clip.rate[1])),
-            // The user's filters may put frames between the ticks of the source's clock.
-            _ if has_own_filter => self.add("-fps_mode:0 passthrough -enc_time_base:0 1:60000"),
-            _ => self.add(&format!("-fps_mode:0 passthrough -enc_time_base:0 {}:{}", clip.tick[0], clip.tick[1])),
-        }
+    /// What `counts_frames` gets some repeated or dropped, to keep the time. Returns the filter for that, since the
+    /// options alone show a frame early after a gap, and in ffmpeg 5 end the last one early.
+    fn timing(&mut self, clip: &Clip, counts_frames: bool, wishes: &Wishes) -> String {
+        let (has_own_filter, from) = (wishes.value(FILTER).is_some(), if counts_frames { ":start_time=0" } else { "" });
+        let is_number = |rate: &&str| rate.chars().all(|letter| letter.is_ascii_digit() || "./".contains(letter));
+        let (mode, rate) = match wishes.value(RATE).or(wishes.value(MOST_RATE)) {
+            _ if wishes.value(RATE_MODE).is_some() => return String::new(),
+            Some(_) => ("cfr".into(), wishes.value(RATE).filter(is_number).map(String::from)),
+            // The user's filters may change the rate, and put frames between the ticks of the source's clock.
+            None if has_own_filter => {
+                (if counts_frames { "cfr" } else { "passthrough -enc_time_base:0 1:60000" }.into(), None)
+            }
+            None if counts_frames => ("cfr".into(), Some(format!("{}/{}", clip.rate[0], clip.rate[1]))),
+            None => (format!("passthrough -enc_time_base:0 {}:{}", clip.tick[0], clip.tick[1]), None),
+        };
+        self.add(&format!("-fps_mode:0 {mode}"));
+        rate.map(|rate| format!(",fps={rate}{from}")).unwrap_or_default()
     }
 
     /// ffmpeg puts them into the containers that hold them, and x264 and x265 put some into the stream.
@@ -257,7 +257,9 @@ fn choose_encoder(clip: &Clip, container: &Container) -> Result<&'static str> {
         Some("ffv1").filter(|_| *container == MATROSKA && clip.raw.bits > 12 && clip.raw.pixels != Pixels::Rgb);
     // Players take more than 8 bits in HEVC, and seldom in H.264.
     let is_hdr = matches!(clip.transfer.as_deref(), Some("smpte2084" | "arib-std-b67"));
-    let deep = container.encoders.iter().copied().find(|&name| name == "libx265" && (clip.raw.bits > 8 || is_hdr));
+    // x265 crashes on frames that are narrower than its blocks.
+    let wants_hevc = (clip.raw.bits > 8 || is_hdr) && clip.raw.width >= 64;
+    let deep = container.encoders.iter().copied().find(|&name| name == "libx265" && wants_hevc);
     static LISTED: OnceLock<String> = OnceLock::new();
     let listed = match LISTED.get() {
         Some(listed) => listed,

@@ -22,9 +22,6 @@ const BITMAP_SUBTITLES: [&str; 4] = ["dvd_subtitle", "dvb_subtitle", "hdmv_pgs_s
 const PRIMING: f64 = 0.06;
 /// Seconds by which sound may be out of step unnoticed.
 const IN_STEP: f64 = 0.03;
-/// The layouts that these encoders take, or that players read from them. ffmpeg picks one with a place for each channel.
-const OPUS_LAYOUTS: &str = "mono|stereo|3.0|quad|5.0|5.1|6.1|7.1";
-const AAC_LAYOUTS: &str = "mono|stereo|3.0|4.0|5.0|5.1|7.1";
 
 /// ffmpeg's options for them, where input 1 is the source and input 2 has its captions.
 #[derive(Default)]
@@ -122,8 +119,8 @@ impl Tracks {
         if matches!(encoder, "aac" | "libopus") {
             options.push(format!("b {}k", 96 * channels.min(8)));
             if wishes.value(SOUND_CODEC).is_none_or(|named| named == encoder) {
-                filters +=
-                    &format!(",aformat=channel_layouts={}", if encoder == "aac" { AAC_LAYOUTS } else { OPUS_LAYOUTS });
+                let layout = usual_layout(stream["channel_layout"].as_str().unwrap_or_default(), channels);
+                filters += &format!(",aformat=channel_layouts={layout}");
                 self.losses.extend(
                     (channels > 8).then(|| format!("the {channels} channels of stream {index} are mixed into 7.1")),
                 );
@@ -180,6 +177,17 @@ impl Tracks {
                 self.words.extend(["-metadata:s:0".into(), format!("{name}={value}").into()]);
             }
         }
+    }
+}
+
+/// One that has a place for each channel, and that ffmpeg writes rightly as AAC and Opus. By itself it would refuse some
+/// layouts, shuffle others, or choose one that leaves out the bass.
+fn usual_layout(layout: &str, channels: u64) -> &'static str {
+    match (channels, layout) {
+        (1, _) => "mono",
+        (2, _) => "stereo",
+        (7.., _) | (_, "6.0" | "hexagonal") => "7.1",
+        _ => "5.1",
     }
 }
 
