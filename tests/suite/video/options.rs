@@ -1,6 +1,7 @@
 //! The user's own options for ffmpeg, and tags that its versions pass on differently.
 
 use super::clips::{LOSSLESS, copy, ffmpeg, numbers, probe, psnr, shown, with_clip};
+use super::{SPACES, y4m};
 use crate::media::{assert_says, with_fixtures, worst};
 
 #[test]
@@ -20,6 +21,12 @@ fn a_users_filter_keeps_the_tags_and_the_colours() {
         assert!(worst(&shown(&folder, "out.mkv"), &shown(&folder, "hd.mkv")) <= 3, "{last}");
         assert_says(&probe(&folder, "out.mkv", "-show_streams"), format);
     }
+    // At this width, players take frames with no tag for BT.709.
+    let green = |_, plane: usize, _, _| [145, 90, 70][plane];
+    folder.write("in.y4m", y4m(SPACES[4], [1280, 2], 1, green));
+    copy(&folder, "in.y4m -o out.mkv --encoder-args '-vf colorchannelmixer -c:v ffv1'");
+    let planes: Vec<u8> = [145, 90, 70].into_iter().flat_map(|code| [code; 2560]).collect();
+    assert!(worst(&ffmpeg(&folder, "-i out.mkv -f rawvideo -"), &planes) <= 2);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::clips::{LOSSLESS, copy, ffmpeg, luma, probe, psnr, with_clip};
 use super::{SPACES, Space, y4m};
-use crate::media::{Folder, assert_says, cat};
+use crate::media::{Folder, assert_says, cat, messages};
 
 const SIZE: [usize; 2] = [64, 48];
 const FRAME: usize = 96 * 64;
@@ -24,7 +24,7 @@ fn through(video: &[u8], options: &str) -> Vec<u8> {
     let folder = Folder::new();
     folder.write("in.y4m", video);
     let mut command = folder.command(&format!("filter in.y4m -o out.y4m --kernel identity --engine cpu {options}"));
-    assert!(command.env("PATH", "").status().unwrap().success());
+    messages(0, &command.env("PATH", "").output().unwrap());
     folder.read("out.y4m")
 }
 

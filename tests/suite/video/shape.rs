@@ -53,7 +53,7 @@ fn a_containers_crop_is_applied_once() {
 }
 
 #[test]
-fn an_aperture_can_be_off_centre_but_not_empty() {
+fn a_crop_can_be_off_centre_but_not_leave_nothing() {
     let folder = with_clip("clean-aperture.mp4");
     let file = folder.read("clean-aperture.mp4");
     let at = file.windows(4).position(|name| name == b"clap").unwrap() + 4;

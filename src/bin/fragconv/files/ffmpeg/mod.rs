@@ -2,6 +2,7 @@
 
 mod packets;
 mod probe;
+mod report;
 mod still;
 
 use std::ffi::OsString;

@@ -67,7 +67,8 @@ fn clean_aperture(file: &mut Reader, whole: Range<u64>, track: usize, size: [u64
         let before = (border / 2.0 + offset[axis]).floor();
         [before, border - before].map(|edge| edge as u64)
     });
-    Some(Crop { edges: [left, top, right, bottom], shown: None })
+    // Players ignore an aperture that is empty.
+    kept.iter().all(|&side| side >= 1.0).then_some(Crop { edges: [left, top, right, bottom], shown: None })
 }
 
 /// Reads the name of a part, and the length of its content.

@@ -50,7 +50,7 @@ fn look(source: &Probe) -> Option<Ending> {
             let number = |at: usize| Some(u64::from_le_bytes(*properties.get(at..)?.first_chunk()?));
             let promised = number(64)? as f64 / 1e7 - number(80)? as f64 / 1e3;
             let is_short = number(88)? & 1 == 0 && length < number(40)?;
-            return source.frames_short_of(promised).filter(|_| is_short).map(Ending::Lacks);
+            return is_short.then(|| source.frames_short_of(promised).map_or(Ending::Abrupt, Ending::Lacks));
         }
         _ => true,
     };

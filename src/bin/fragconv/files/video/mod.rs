@@ -8,6 +8,7 @@ mod damage;
 mod decode;
 mod encode;
 mod ending;
+mod filters;
 mod matroska;
 mod notes;
 mod options;
@@ -115,7 +116,7 @@ impl Video {
             let bar = progress::bar(count, "frames");
             bar.set_message(name.clone());
             overlap(
-                pictures(frames, &clip, shape, wishes.deinterlace).zip(1..),
+                pictures(frames, &name, &clip, shape, wishes.deinterlace).zip(1..),
                 |(frame, number)| {
                     let place = format!("{name}: frame {number}");
                     let submitted = frame.and_then(|(picture, time)| Ok((work(&picture)?, time)));
@@ -172,6 +173,7 @@ impl Video {
 /// Stored frames as a player shows them.
 fn pictures(
     frames: Frames,
+    name: &str,
     clip: &Clip,
     shape: Option<Shape>,
     deinterlace: Deinterlace,
@@ -180,7 +182,13 @@ fn pictures(
     let frames: Frames = match deinterlace {
         Deinterlace::Off => frames,
         Deinterlace::Auto if clip.notes.has_interleaved_views() => frames,
-        _ => Box::new(scan::whole_frames(frames, raw.planes(), clip.first_field, deinterlace == Deinterlace::On)),
+        _ => Box::new(scan::whole_frames(
+            frames,
+            name.into(),
+            raw.planes(),
+            clip.first_field,
+            deinterlace == Deinterlace::On,
+        )),
     };
     frames.map(move |frame| {
         let (bytes, time) = frame?;

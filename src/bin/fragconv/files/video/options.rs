@@ -6,23 +6,21 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use fragconv::imaging::Chroma;
 
-use super::clip::{Clip, SCALER_FLAGS};
+use super::clip::Clip;
 use super::container::{Container, MATROSKA, Y4M};
+use super::filters;
 use super::notes::{Notes, STEREO_MODES};
 use super::raw::{Pixels, Raw};
 use super::tracks::Tracks;
-use super::wishes::{FILTER, MOST_RATE, PIXEL_FORMAT, RATE, RATE_MODE, VIDEO_CODEC, Wishes};
+use super::wishes::{VIDEO_CODEC, Wishes};
 use crate::files::ffmpeg::{Probe, ffmpeg, output_of};
 
 const DEFAULT_QUALITY: u8 = 85;
-/// A user's filters that have one of these words see to the colours themselves.
-const SETS_COLOURS: [&str; 7] =
-    ["zscale", "colorspace", "colormatrix", "libplacebo", "setparams", "out_color_matrix", "out_range"];
 
 /// ffmpeg's options for one output, where input 0 has the frames.
 #[derive(Default)]
 pub struct Options {
-    /// They describe input 0. From 7.0 on, ffmpeg would convert frames that it knows nothing of to the output's tags.
+    /// They describe input 0. From 7.0 on, ffmpeg takes an output's tags from its frames, and not from its options.
     pub frames: Vec<String>,
     /// For its header.
     pub notes: Notes,
@@ -50,8 +48,11 @@ impl Options {
             options.losses.push(format!("--quality does nothing for {encoder}"));
         }
         let (stored, format) = options.pixels(result, encoder);
-        let retiming = options.timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
-        options.filters([clip, &stored], &format, &retiming, wishes)?;
+        let (mode, retiming) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
+        let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
+        options.words.extend(["-filter:0".into(), graph.into()]);
+        stored.raw.siting().iter().for_each(|(siting, _)| options.add(&format!("-chroma_sample_location:0 {siting}")));
         options.pass_on(&clip.notes, wishes.value(VIDEO_CODEC).unwrap_or(encoder), container);
         if let Some(source) = source {
             options.tracks = Tracks::new(source, clip, container, wishes)?;
@@ -127,61 +128,6 @@ impl Options {
         };
         // MPEG-4 part 2 is written with no tags.
         (Clip { raw, ..if encoder == "mpeg4" { clip.untagged() } else { clip.clone() } }, format)
-    }
-
-    /// Converts the frames and tags them, before the user's filters and again after them.
-    fn filters(&mut self, [clip, stored]: [&Clip; 2], format: &str, retiming: &str, wishes: &Wishes) -> Result<()> {
-        let to_stored = |scaler: &str, format: &str| {
-            let mut filters = format!("scale={scaler}{}:{SCALER_FLAGS},format={format}", stored.scaler("out")?);
-            if format.starts_with("yuv") {
-                let space = stored.space.as_deref().unwrap_or("unknown");
-                filters += &format!(",setparams=range={}:colorspace={space}", stored.range());
-            }
-            anyhow::Ok(filters)
-        };
-        let ([wide, high], Raw { width, height, .. }) = (stored.aspect.unwrap_or([0, 1]), stored.raw);
-        let format = wishes.value(PIXEL_FORMAT).filter(|name| name.starts_with("yuv4")).unwrap_or(format);
-        let mut filters = to_stored(&format!("{width}:{height}:{}:", clip.scaler("in")?), format)?;
-        filters += &format!(",setsar={wide}/{high}:max=65535");
-        filters += stored.first_field.map_or("", |first| [",setfield=tff", ",setfield=bff"][first]);
-        if let Some(theirs) = wishes.value(FILTER) {
-            filters += &format!(",{theirs}");
-            // Some filters work in RGB, from which ffmpeg would come back with the matrix and the chroma of its choice.
-            if !SETS_COLOURS.iter().any(|word| theirs.contains(word)) {
-                let last = theirs.rsplit(',').next().and_then(|last| last.trim().strip_prefix("format="));
-                let chosen = last.filter(|name| name.chars().all(|letter| letter.is_ascii_alphanumeric()));
-                if let Some(name) = chosen {
-                    filters.truncate(filters.trim_end().len() - "format=".len() - name.len());
-                    filters += "null";
-                }
-                filters += &format!(",{}", to_stored("", chosen.unwrap_or(format))?);
-            }
-        }
-        filters += retiming;
-        self.words.extend(["-filter:0".into(), filters.into()]);
-        if let Some((siting, _)) = stored.raw.siting() {
-            self.add(&format!("-chroma_sample_location:0 {siting}"));
-        }
-        Ok(())
-    }
-
-    /// What `counts_frames` gets some repeated or dropped, to keep the time. Returns the filter for that, since the
-    /// options alone show a frame early after a gap, and in ffmpeg 5 end the last one early.
-    fn timing(&mut self, clip: &Clip, counts_frames: bool, wishes: &Wishes) -> String {
-        let (has_own_filter, from) = (wishes.value(FILTER).is_some(), if counts_frames { ":start_time=0" } else { "" });
-        let is_number = |rate: &&str| rate.chars().all(|letter| letter.is_ascii_digit() || "./".contains(letter));
-        let (mode, rate) = match wishes.value(RATE).or(wishes.value(MOST_RATE)) {
-            _ if wishes.value(RATE_MODE).is_some() => return String::new(),
-            Some(_) => ("cfr".into(), wishes.value(RATE).filter(is_number).map(String::from)),
-            // The user's filters may change the rate, and put frames between the ticks of the source's clock.
-            None if has_own_filter => {
-                (if counts_frames { "cfr" } else { "passthrough -enc_time_base:0 1:60000" }.into(), None)
-            }
-            None if counts_frames => ("cfr".into(), Some(format!("{}/{}", clip.rate[0], clip.rate[1]))),
-            None => (format!("passthrough -enc_time_base:0 {}:{}", clip.tick[0], clip.tick[1]), None),
-        };
-        self.add(&format!("-fps_mode:0 {mode}"));
-        rate.map(|rate| format!(",fps={rate}{from}")).unwrap_or_default()
     }
 
     /// ffmpeg puts them into the containers that hold them, and x264 and x265 put some into the stream.

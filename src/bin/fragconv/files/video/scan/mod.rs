@@ -23,6 +23,7 @@ pub type Timed = (Vec<u8>, i64);
 /// `flagged` is the field that is said to come first: 0 for the top one. With `always`, every frame is deinterlaced.
 pub fn whole_frames(
     frames: impl Iterator<Item = Result<Timed>>,
+    name: String,
     planes: Vec<Plane>,
     flagged: Option<usize>,
     always: bool,
@@ -30,7 +31,7 @@ pub fn whole_frames(
     let luma = planes[0];
     let measure = move |(bytes, time): Timed| (Fields::of(luma, &bytes), bytes, time);
     let mut frames = frames.map(move |frame| frame.map(measure)).peekable();
-    let (mut judge, mut previous) = (Judge::new(flagged, always), None);
+    let (mut judge, mut previous, mut untold) = (Judge::new(flagged, always), None, (!always).then_some(name));
     std::iter::from_fn(move || {
         Some(frames.next()?.map(|frame| {
             let mut bytes = frame.1.clone();
@@ -39,6 +40,9 @@ pub fn whole_frames(
                 let next = frames.peek().and_then(|next| next.as_ref().ok());
                 let three = [previous.as_ref().unwrap_or(&frame), &frame, next.unwrap_or(&frame)];
                 let verdict = judge.verdict(three.map(|frame| &frame.0));
+                if let Some(name) = untold.take_if(|_| matches!(verdict, Verdict::Combed { .. })) {
+                    log::info!("{name}: it has combed frames, which are deinterlaced");
+                }
                 planes.iter().for_each(|&plane| mend(&mut bytes, plane, three.map(|frame| &frame.1[..]), verdict));
             }
             (bytes, previous.insert(frame).2)
