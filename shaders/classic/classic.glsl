@@ -34,6 +34,9 @@ float convolve(Channel channel, int first_weight, ivec2 pixel) {
         for (int x = 0; x < KERNEL.x; x++) {
             ivec2 at = origin + pixel * stride + ivec2(x, y) * dilation;
             int weight = first_weight + y * KERNEL.x + x;
+{% if zero_filled %}
+            if (weights[weight >> 2][weight & 3] == 0.0) continue;  // a gap in a transposed convolution's kernel
+{% endif %}
             // Outside the picture counts as zero.
             if (all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, picture_size))) {
                 sum += weights[weight >> 2][weight & 3] * FETCH(channel, picture_corner + at);

@@ -83,7 +83,11 @@ void main() {
             vec4 w{{ loop.index0 }} = {{ weight }};
 {% endfor %}
 {% for p in step.products %}
+{% if zero_filled %}
+            sum{{ p.sum }}.{{ p.channels }} += term(w{{ p.weight }}, vec4(in_{{ p.texel | join("_") }}{{ "." ~ p.lane if lanes[0] != "xyzw" else "" }})).{{ p.channels }};
+{% else %}
             sum{{ p.sum }}.{{ p.channels }} += w{{ p.weight }}.{{ p.channels }} * in_{{ p.texel | join("_") }}.{{ p.lane }};
+{% endif %}
 {% endfor %}
         }
 {% endfor %}

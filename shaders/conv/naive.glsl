@@ -25,7 +25,11 @@ void main() {
                 ivec4 from = ivec4(at.x, {{ "at.y" if depthwise else "first_input + turn" }}, pixel.yx);
                 vec4 texel = inside ? imageLoad(source, address(source_layout, from)) : vec4(0.0);
 {% for lane in lanes %}
+{% if zero_filled %}
+                sum += term(entry(weights, weight++), vec4(texel.{{ lane }}));
+{% else %}
                 sum += entry(weights, weight++) * texel.{{ lane }};
+{% endif %}
 {% endfor %}
             }
         }

@@ -11,6 +11,13 @@ layout(std140) uniform Weights { vec4 weights[{{ capacity }}]; };
 #define WEIGHT(index) weights[index]
 {% endif %}
 
+{% if zero_filled %}
+// Some weights are zeros that only fill a gap. They must not turn an infinity or a NaN beside it into a term.
+vec4 term(vec4 weight, vec4 value) {
+    return weight * mix(value, vec4(0.0), equal(weight, vec4(0.0)));
+}
+
+{% endif %}
 int first_weight_of(int output_group) {
 {% if weights == "texture" %}
     return first_weight + group_weights * (output_group - part.group);

@@ -1,6 +1,6 @@
 {% if "relu" in formula.functions %}
 vec4 relu(vec4 x) {
-    return mix(x, vec4(0.0), lessThan(x, vec4(0.0)));
+    return mix(max(x, 0.0), x, isnan(x));
 }
 
 {% endif %}
@@ -10,6 +10,13 @@ vec4 leaky(vec4 x, vec4 slope) {
 }
 
 {% endif %}
+{% for name in ["min", "max"] if name ~ "imum" in formula.functions %}
+// The built-in one may drop a NaN.
+vec4 {{ name }}imum(vec4 a, vec4 b) {
+    return mix(mix({{ name }}(a, b), a, isnan(a)), b, isnan(b));
+}
+
+{% endfor %}
 {% if "mask" in formula.functions %}
 vec4 mask(vec4 x, vec4 keep) {
     return mix(x, vec4(0.0), equal(keep, vec4(0.0)));
@@ -54,6 +61,7 @@ vec4 erf(vec4 x) {
 vec4 safe_pow(vec4 x, vec4 y) {
     vec4 size = exp2(y * log2(abs(x)));
     size = mix(size, mix(1.0 / abs(x), vec4(0.0), greaterThan(y, vec4(0.0))), equal(x, vec4(0.0)));
+    size = mix(mix(size, x, isnan(x)), y, isnan(y));
     vec4 product = vec4(1.0), square = abs(x), bits = abs(y);
     for (int bit = 0; bit < 6; bit++) {
         product = mix(product, product * square, equal(fract(0.5 * bits), vec4(0.5)));
@@ -63,6 +71,9 @@ vec4 safe_pow(vec4 x, vec4 y) {
     product = mix(product, 1.0 / product, lessThan(y, vec4(0.0)));
     size = mix(size, product, equal(bits + fract(y), vec4(0.0)));
     vec4 of_negative = mix(sqrt(x), size * (1.0 - 4.0 * fract(0.5 * y)), equal(y, floor(y)));
+    // One stays one whatever the power, and an infinite power or an infinite base's fractional one has no sign.
+    size = mix(size, vec4(1.0), equal(mix(x, abs(x), isinf(y)), vec4(1.0)));
+    of_negative = mix(mix(of_negative, size, isinf(y)), size, equal(vec4(isinf(x)) * ceil(fract(y)), vec4(1.0)));
     return mix(size, of_negative, lessThan(x, vec4(0.0)));
 }
 
@@ -85,14 +96,32 @@ vec4 exact_remainder(vec4 x, vec4 y) {
 }
 
 {% endif %}
-{% if "rounded_quotient" in formula.functions %}
-// Which side of the nearest half the quotient is on, from products that are exact since each has half the divisor's
-// digits.
-vec4 rounded_quotient(vec4 x, vec4 y) {
-    vec4 rough = x / y, middle = floor(rough) + 0.5;
-    vec4 unit = exp2(floor(log2(abs(y))) - 10.0), leading = floor(y / unit) * unit;
-    vec4 past = ((x - middle * leading) - middle * (y - leading)) / y;
-    return roundEven(mix(rough, middle + past, lessThan(abs(past), vec4(0.01))));
+{% if "exact_quotient" in formula.functions or "exact_root" in formula.functions %}
+// A GPU's quotients and roots may be off by a few bits, so that 21 / 7 falls short of 3. This gives x - a * b with no
+// rounding, from products that each have half the digits of both factors, and one step of Newton's method does the rest.
+vec4 leading_digits(vec4 x) {
+    vec4 shift = 11.0 - floor(log2(abs(x)));
+    return trunc(x * exp2(shift)) * exp2(-shift);
+}
+
+vec4 residual(vec4 x, vec4 a, vec4 b) {
+    vec4 a1 = leading_digits(a), a2 = a - a1, b1 = leading_digits(b), b2 = b - b1;
+    return (((x - a1 * b1) - a1 * b2) - a2 * b1) - a2 * b2;
+}
+
+// Zeros and infinities need no correction, and get none that is small.
+vec4 corrected(vec4 rough, vec4 correction) {
+    return mix(rough, rough + correction, lessThan(abs(correction), 1e-5 * abs(rough)));
+}
+
+vec4 exact_quotient(vec4 x, vec4 y) {
+    vec4 rough = x / y;
+    return corrected(rough, residual(x, rough, y) / y);
+}
+
+vec4 exact_root(vec4 x) {
+    vec4 rough = sqrt(x);
+    return corrected(rough, 0.5 * residual(x, rough, rough) / rough);
 }
 
 {% endif %}

@@ -13,7 +13,8 @@ uniform List taps;
         at[{{ axis }}] = int(tap.x);
         {{ kind }} value = {{ "value0" if by_lane else "texel0" }}(at);
 {% if combine == "Max" %}
-        total = i == 0 ? value : max(total, value);
+        // The built-in maximum may drop a NaN.
+        total = i == 0 ? value : mix(mix(max(total, value), total, isnan(total)), value, isnan(value));
 {% else %}
         total += tap.y == 0.0 ? {{ kind }}(0.0) : tap.y * value;
 {% endif %}

@@ -119,7 +119,10 @@ impl Model {
         Network::parse(bytes.to_vec(), None, None).map(Self::from_network)
     }
 
-    /// The built-in network, which enlarges one channel of values from 0 to 1 twofold.
+    /// The built-in network alone, which enlarges luma twofold: one channel of values from 0 to 1.
+    ///
+    /// For colour and alpha, use [`Effect::upscaler`](crate::imaging::Effect::upscaler). That is also what C's
+    /// `fragconv_model_upscaler` gives.
     pub fn upscaler() -> Self {
         Self::from_bytes(include_bytes!("../../models/fragconv-x2.onnx")).expect("the built-in model is well-formed")
     }

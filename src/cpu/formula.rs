@@ -1,21 +1,28 @@
+use super::Element;
 use crate::data::op::{Binary, Formula, Term, Unary};
 
-/// The value of `formula` for one element. `terms` is scratch space.
-pub fn evaluate(formula: &Formula, result: f64, operand: impl Fn(usize) -> f64, terms: &mut Vec<f64>) -> f64 {
+/// The value of `formula` for one element, with each step rounded to `T`. `terms` is scratch space.
+pub fn evaluate<T: Element>(
+    formula: &Formula,
+    result: f64,
+    operand: impl Fn(usize) -> f64,
+    terms: &mut Vec<f64>,
+) -> f64 {
     terms.clear();
     for &term in &formula.0 {
-        terms.push(match term {
+        let value = match term {
             Term::Result => result,
             Term::Operand(index) => operand(index),
             Term::Scalar(value) => value.into(),
             Term::Unary(op, a) => unary(op, terms[a]),
             Term::Binary(op, a, b) => binary(op, terms[a], terms[b]),
-        });
+        };
+        terms.push(T::from_f64(value).into());
     }
     terms[terms.len() - 1]
 }
 
-fn unary(op: Unary, x: f64) -> f64 {
+pub fn unary(op: Unary, x: f64) -> f64 {
     match op {
         Unary::Abs => x.abs(),
         Unary::Neg => -x,
@@ -39,13 +46,12 @@ fn unary(op: Unary, x: f64) -> f64 {
     }
 }
 
-fn binary(op: Binary, a: f64, b: f64) -> f64 {
+pub fn binary(op: Binary, a: f64, b: f64) -> f64 {
     match op {
         Binary::Add => a + b,
         Binary::Sub => a - b,
         Binary::Mul => a * b,
         Binary::Div => a / b,
-        Binary::RoundedDiv => (a as f32 / b as f32).round_ties_even().into(),
         Binary::Remainder => a % b,
         Binary::Pow => a.powf(b),
         Binary::Min => -max(-a, -b),

@@ -1,6 +1,7 @@
-//! The oracle: each operator as the plainest loops that compute it, in `f64`.
+//! The oracle: each operator as the plainest loops that compute it in `f64`, rounded after each step as ONNX does.
 
 mod formula;
+pub mod rounding;
 pub mod suppress;
 
 use crate::data::op::{Combine, Conv, Dims, Formula, Op, Remap, Resample, offset_of, positions};
@@ -77,7 +78,7 @@ pub fn evaluate<T: Element>(
                 Op::Constant(values) => values[offset_of(at, dims)].into(),
                 Op::Map | Op::Input { .. } => 0.0,
             };
-            let value = formula::evaluate(formula, result, |index| operands[index].broadcast(at), &mut terms);
+            let value = formula::evaluate::<T>(formula, result, |index| operands[index].broadcast(at), &mut terms);
             output.push(T::from_f64(value));
         }
     }
@@ -88,6 +89,9 @@ fn convolve_row<T: Element>(conv: &Conv, input: &Operand<T>, [n, output, y]: [us
     sums.fill(conv.bias[output].into());
     for channel in conv.inputs_of(output) {
         for (tap, &weight) in conv.kernel_between(output, channel).into_iter().flatten().enumerate() {
+            if conv.zero_filled && weight == 0.0 {
+                continue;
+            }
             let source_y = conv.source(0, y, tap / conv.kernel[1]);
             if conv.repeats_edge {
                 let nearest = |at: isize, axis: usize| at.clamp(0, input.dims[axis] as isize - 1) as usize;

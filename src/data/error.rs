@@ -71,6 +71,12 @@ pub enum Remedy {
     AnotherDevice,
     /// Run the model on tensors, and not as an effect on pictures.
     Tensors,
+    /// Run on [`Engine::Cpu`](crate::Engine::Cpu).
+    CpuEngine,
+    /// Say which values the network takes, with [`Levels::input`](crate::imaging::Levels::input).
+    InputRange,
+    /// Say which values the network gives, with [`Levels::output`](crate::imaging::Levels::output).
+    OutputRange,
 }
 
 impl Error {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::tensor::MAX_AXIS;
+
 /// What the name of a uniform starts with when the vertex shader hands it on.
 pub const FORWARDED: &str = "given_";
 
@@ -55,8 +57,34 @@ pub enum Mode {
     Blend,
     /// The same, with a shader that discards some fragments.
     Partial,
-    /// The same, with a shader that discards all fragments unless a value has overflowed.
-    OverflowCheck,
+    /// The same, with a shader that discards all fragments unless a value breaks the rule.
+    Check(Rule),
     /// Work groups of this width and height.
     Dispatch([usize; 2]),
+}
+
+/// What must hold of a tensor's values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    /// Each is an index into an axis of this length, from either end.
+    Index(usize),
+    /// Each is an integer that is no less than this, and was not rounded.
+    Exact(i64),
+    NoNan,
+    /// None has hit the largest 16-bit float.
+    NoOverflow,
+    /// None is so much larger than its neighbours that Winograd's method would drown them in its rounding.
+    NoOutlier,
+}
+
+impl Rule {
+    /// The least and the largest value that it allows anywhere.
+    pub fn bounds(self) -> [f64; 2] {
+        let largest = (MAX_AXIS - 1) as f64;
+        match self {
+            Self::Index(length) => [-(length as f64), length as f64 - 1.0],
+            Self::Exact(least) => [(least as f64).max(-largest), largest],
+            Self::NoNan | Self::NoOverflow | Self::NoOutlier => [f64::NEG_INFINITY, f64::INFINITY],
+        }
+    }
 }

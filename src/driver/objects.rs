@@ -112,11 +112,19 @@ impl Query {
         unsafe { self.gl.raw.end_query(target) };
     }
 
+    pub fn is_ready(&self) -> bool {
+        self.get(glow::QUERY_RESULT_AVAILABLE) != 0
+    }
+
     /// Waits for the draw.
     pub fn result(&self) -> usize {
-        let mut count = 0;
-        unsafe { (self.gl.get_query_object)(self.raw.0.get(), glow::QUERY_RESULT, &mut count) };
-        count as usize
+        self.get(glow::QUERY_RESULT)
+    }
+
+    fn get(&self, what: u32) -> usize {
+        let mut value = 0;
+        unsafe { (self.gl.get_query_object)(self.raw.0.get(), what, &mut value) };
+        value as usize
     }
 }
 

@@ -248,7 +248,7 @@ impl Lowering<'_> {
         for (index, edge) in node.operands.iter().enumerate() {
             pass.lines.push(format!("vec4 x{index} = {};", self.operand(node, edge, &channels)?));
         }
-        let (lines, functions) = statements(&node.formula);
+        let (lines, functions) = statements(node);
         pass.lines.extend(lines);
         Ok(self.push(Pass { functions, ..pass }))
     }

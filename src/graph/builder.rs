@@ -5,14 +5,15 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::checks::{Check, Rule};
+use super::checks::Check;
 use super::value::{Constant, Source, Value};
 use super::view::View;
-use super::{Edge, Graph, Node, Output, fuse};
+use super::{Edge, Graph, Node, Output, checks, fuse};
 use crate::cpu;
 use crate::cpu::{Element, Operand};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Blob, Dims, Formula, Op, Term, dims_of, strides_of};
+use crate::data::program::Rule;
 use crate::data::tensor::{ElementType, element_count};
 
 /// How many values constant folding may produce for one graph.
@@ -95,12 +96,12 @@ impl Builder {
 
     /// Fails the run if a shader may have rounded the integers `x`.
     pub fn require_exact(&mut self, x: &Value) -> Result<()> {
-        if x.is_constant() { Ok(()) } else { self.require(x, Rule::Exact(x.element.bounds()[0])) }
+        if x.is_constant() { Ok(()) } else { self.require(x, Rule::Exact(x.element.bounds()[0] as i64)) }
     }
 
     fn require(&mut self, x: &Value, rule: Rule) -> Result<()> {
         if x.is_constant() {
-            return rule.apply(x.numbers("")?.iter().copied());
+            return checks::apply(rule, x.numbers("")?.iter().copied());
         }
         self.checks.push((x.clone(), Check { node: self.name.clone(), rule }));
         Ok(())
@@ -120,7 +121,7 @@ impl Builder {
     pub(super) fn output(&mut self, value: &Value) -> Result<Output> {
         let shape = value.shape.clone();
         if value.count() == 0 {
-            return Ok(Output { shape, edge: None, whole: [0; 4], channels_last: false });
+            return Ok(Output { shape, edge: None, whole: [0; 4], channels_last: false, rule: None });
         }
         // Reading back can reshape, and move the channels last, at no cost.
         let (mut edge, channels_last) = match &value.source {
@@ -135,7 +136,7 @@ impl Builder {
             let copy = self.push(Op::Map, vec![], Formula(vec![Term::Operand(0)]), vec![edge], edge.dims);
             edge = self.edge_to(copy);
         }
-        Ok(Output { shape, edge: Some(edge), whole: edge.dims, channels_last })
+        Ok(Output { shape, channels_last, ..Output::of(edge) })
     }
 
     /// Call before making index tables, so that a model cannot claim memory without bound.
@@ -233,6 +234,7 @@ impl Builder {
             origin: [0, 0],
             untiled: dims,
             exact: false,
+            sensitive: false,
         });
         self.nodes.len() - 1
     }

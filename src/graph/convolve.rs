@@ -135,6 +135,18 @@ impl Builder {
         groups: usize,
         sliding: &Sliding,
     ) -> Result<Value> {
+        let (conv, shape) = Self::describe_conv(x, weights, bias, groups, sliding)?;
+        self.emit(Op::Conv(conv), &[x], &shape)
+    }
+
+    /// Also gives the shape of the result.
+    fn describe_conv(
+        x: &Value,
+        weights: &Value,
+        bias: Option<&Value>,
+        groups: usize,
+        sliding: &Sliding,
+    ) -> Result<(Conv, Vec<usize>)> {
         let (sizes, kernel) = spatial_sizes(x, weights)?;
         let (inputs, outputs) = (x.shape[1], weights.shape[0]);
         ensure!(
@@ -165,8 +177,9 @@ impl Builder {
             dilation: as_pair(slides.iter().map(|slide| slide.dilation), 1),
             origin: as_pair(slides.iter().map(|slide| -(slide.pads[0] as isize)), 0),
             repeats_edge: false,
+            zero_filled: false,
         };
-        self.emit(Op::Conv(conv), &[x], &shape)
+        Ok((conv, shape))
     }
 
     /// A transposed convolution. `weights` are input channels, output channels per group, then the kernel.
@@ -265,7 +278,8 @@ impl Builder {
         let after = |axis: usize| (crops[axis].0 + crops[axis].1).div_ceil(stride[axis]).saturating_sub(dims[2 + axis]);
         let sliding = Sliding::padded(Padding::Explicit(vec![taps[0] - 1, taps[1] - 1, after(0), after(1)]));
         let x = self.reshape(x, &dims)?;
-        let phases = self.conv(&x, &phased, None, groups, &sliding)?;
+        let (conv, shape) = Self::describe_conv(&x, &phased, None, groups, &sliding)?;
+        let phases = self.emit(Op::Conv(Conv { zero_filled: count > weights.count(), ..conv }), &[&x], &shape)?;
         let whole = self.depth_to_space(&phases, stride, true)?;
         let rows = self.slice(&whole, 2, crops[0].0..crops[0].0 + crops[0].1)?;
         self.slice(&rows, 3, crops[1].0..crops[1].0 + crops[1].1)

@@ -16,9 +16,6 @@ impl Builder {
     pub fn binary(&mut self, op: Binary, a: &Value, b: &Value) -> Result<Value> {
         let shape = broadcast_shape(&a.shape, &b.shape)?;
         let folds = a.is_constant() && b.is_constant();
-        if op == Binary::Div && a.is_integer() && b.is_integer() && !folds {
-            return self.integer_quotient(a, b);
-        }
         let (mut terms, mut operands) = (Vec::new(), Vec::new());
         for value in [a, b] {
             if !folds && let Some(scalar) = literal(op, value)? {
@@ -43,18 +40,6 @@ impl Builder {
             _ => result,
         };
         Ok(result.with_element(if integer { a.element } else { ElementType::F32 }))
-    }
-
-    /// A shader's division is not exact. So what is divided is a multiple, and a second step corrects the first.
-    fn integer_quotient(&mut self, a: &Value, b: &Value) -> Result<Value> {
-        let rest = self.binary(Binary::Remainder, a, b)?;
-        let multiple = self.binary(Binary::Sub, a, &rest)?;
-        let estimate =
-            self.chain(&multiple.as_float(), &[(Binary::Div, b), (Binary::Mul, &Value::scalar(0.999_999))])?;
-        let estimate = self.unary(Unary::Trunc, &estimate)?;
-        let excess = self.chain(&estimate, &[(Binary::Mul, b), (Binary::Sub, &multiple), (Binary::Div, b)])?;
-        let excess = self.unary(Unary::Round, &excess)?;
-        Ok(self.binary(Binary::Sub, &estimate, &excess)?.with_element(a.element))
     }
 
     /// Applies each operator in turn, to the result so far and its own operand.

@@ -26,8 +26,7 @@ impl Fusion {
 
 /// Leaves merged nodes in place, with no readers.
 pub fn fuse(graph: &mut Graph, fusion: Fusion) {
-    let mut reads = vec![0; graph.nodes.len()];
-    graph.nodes.iter().flat_map(Node::edges).chain(graph.output_edges()).for_each(|edge| reads[edge.node] += 1);
+    let mut reads = graph.reads();
     for index in 0..graph.nodes.len() {
         let (earlier, rest) = graph.nodes.split_at_mut(index);
         let node = &mut rest[0];
@@ -51,7 +50,7 @@ pub fn fuse(graph: &mut Graph, fusion: Fusion) {
                 allowed.then_some((edge.node, merged))
             });
             let Some((gone, merged)) = merged else { break };
-            replace(node, &earlier[gone], Node { exact: node.exact, ..merged }, &mut reads);
+            replace(node, &earlier[gone], Node { exact: node.exact, sensitive: node.sensitive, ..merged }, &mut reads);
         }
         absorb_padding(node, earlier, &mut reads, fusion);
     }
@@ -118,9 +117,9 @@ fn per_channel<'a>(edge: &Edge, nodes: &'a [Node]) -> Option<&'a Blob> {
 
 /// Folds a scale or an offset per channel into the convolution before it. Batch normalisation is one of each.
 fn scaled_conv(node: &Node, producer: usize, nodes: &[Node]) -> Option<Node> {
-    let (Op::Map, Op::Conv(conv), true) = (&node.op, &nodes[producer].op, nodes[producer].formula.is_identity()) else {
-        return None;
-    };
+    // Scaled weights round differently.
+    let may_fold = nodes[producer].formula.is_identity() && !node.sensitive;
+    let (Op::Map, Op::Conv(conv), true) = (&node.op, &nodes[producer].op, may_fold) else { return None };
     let [first, second, Term::Binary(op, 0, 1)] = node.formula.0[..] else { return None };
     let is_conv = |term| matches!(term, Term::Operand(index) if node.operands[index].node == producer);
     let other = match op {

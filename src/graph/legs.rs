@@ -34,10 +34,7 @@ impl Builder {
         let carried: BTreeSet<usize> = (later.filter_map(Value::node).chain(waiting.map(|edge| edge.node)))
             .filter(|&node| runs[node] && self.nodes[node].edges().next().is_some())
             .collect();
-        graph.outputs.extend(carried.iter().map(|&node| {
-            let edge = self.edge_to(node);
-            Output { shape: edge.dims.into(), edge: Some(edge), whole: edge.dims, channels_last: false }
-        }));
+        graph.outputs.extend(carried.iter().map(|&node| Output::of(self.edge_to(node))));
 
         let mut legs = legs.borrow_mut();
         let mut results = legs.run(&graph.simplified(fusion))?.into_iter();

@@ -16,6 +16,7 @@ mod reduce;
 mod resize;
 mod sample;
 mod scatter;
+mod sensitive;
 mod sort;
 mod sweep;
 mod tile;
@@ -37,6 +38,7 @@ pub use tile::{TileLimits, Tiling};
 pub use value::{Constant, Value};
 
 use crate::data::op::{Conv, Dims, Formula, Op, Window};
+use crate::data::program::Rule;
 
 /// The rectangle of a node's result that another node reads: all of it, except in a tile.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,12 +70,14 @@ pub struct Node {
     pub untiled: Dims,
     /// The result is integers, which 16 bits would round.
     pub exact: bool,
+    /// The result's last bits can decide an integer, a comparison or a position.
+    pub sensitive: bool,
 }
 
 impl Node {
     /// Whether a slightly different sum makes only a slightly different result.
     pub fn bears_rounding(&self) -> bool {
-        !self.exact && !self.formula.jumps()
+        !self.sensitive && !self.formula.jumps()
     }
 
     pub fn edges(&self) -> impl Iterator<Item = &Edge> {
@@ -109,6 +113,15 @@ pub struct Output {
     pub whole: Dims,
     /// The caller's tensor holds that node's values with the channel as the innermost axis.
     pub channels_last: bool,
+    /// It is not read back. A draw holds it to this rule instead.
+    pub rule: Option<Rule>,
+}
+
+impl Output {
+    /// All that `edge` reads, as it is stored.
+    pub fn of(edge: Edge) -> Self {
+        Self { shape: edge.dims.into(), edge: Some(edge), whole: edge.dims, channels_last: false, rule: None }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -146,9 +159,20 @@ impl Graph {
 
     fn simplified(mut self, fusion: Fusion) -> Self {
         self.prune();
+        sensitive::mark(&mut self);
+        sensitive::divide_means_last(&mut self);
         fuse::fuse(&mut self, fusion);
         self.prune();
+        // A node that rounds may now have more operands.
+        sensitive::mark(&mut self);
         self
+    }
+
+    /// For each node, how many nodes and outputs read it.
+    fn reads(&self) -> Vec<usize> {
+        let mut reads = vec![0; self.nodes.len()];
+        self.nodes.iter().flat_map(Node::edges).chain(self.output_edges()).for_each(|edge| reads[edge.node] += 1);
+        reads
     }
 
     /// For each node, whether an output depends on it.

@@ -41,11 +41,8 @@ impl Sweeps {
         let (mut kept, mut graphs) = (Vec::new(), Vec::new());
         for round in 0..=last {
             let nodes: Vec<_> = (0..rounds.len()).filter(|&node| rounds[node] == Some(round)).collect();
-            let outputs = nodes.iter().map(|&node| {
-                let dims = graph.nodes[node].dims;
-                let edge = Some(Edge { node, origin: [0, 0], dims });
-                Output { shape: dims.into(), edge, whole: dims, channels_last: false }
-            });
+            let outputs =
+                nodes.iter().map(|&node| Output::of(Edge { node, origin: [0, 0], dims: graph.nodes[node].dims }));
             graphs.push(part(graph, outputs.collect(), &kept, inputs));
             kept.extend(nodes);
         }

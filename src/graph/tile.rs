@@ -194,6 +194,7 @@ fn cut(node: &Node, window: &Window, needed: &mut [Option<Window>]) -> Node {
         origin: [window[0].start, window[1].start],
         untiled: node.untiled,
         exact: node.exact,
+        sensitive: node.sensitive,
     }
 }
 

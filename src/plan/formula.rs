@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::glsl::literal;
-use crate::data::op::{Binary, Formula, Op, Term, Unary};
+use crate::data::op::{Binary, Op, Term, Unary};
 use crate::data::texture::Format;
 use crate::graph::{Edge, Graph, Node};
 
@@ -27,7 +27,7 @@ struct Broadcast {
 impl FormulaText {
     /// For a result that is stored in `format`.
     pub fn new(graph: &Graph, node: &Node, format: Format) -> Self {
-        let (lines, functions) = statements(&node.formula);
+        let (lines, functions) = statements(node);
         let broadcast = |edge: &Edge| Broadcast {
             pixels: matches!((&graph.nodes[edge.node].op, edge.dims), (Op::Constant(values), [1, c, 1, 1]) if values.len() == c),
             channels: edge.dims[1] == 1,
@@ -43,8 +43,10 @@ impl FormulaText {
     }
 }
 
-/// A formula as statements that update `result`, and the names of the helper functions that they call.
-pub fn statements(formula: &Formula) -> (Vec<String>, Vec<&'static str>) {
+/// A node's formula as statements that update `result`, and the names of the helper functions that they call.
+pub fn statements(node: &Node) -> (Vec<String>, Vec<&'static str>) {
+    let (formula, exact) = (&node.formula, !node.bears_rounding());
+    let root = if exact { "exact_root" } else { "sqrt" };
     let (mut lines, mut functions, mut names) = (Vec::new(), Vec::new(), Vec::<String>::new());
     for (index, &term) in formula.0.iter().enumerate() {
         let mut call = |function: &'static str, arguments: &[usize]| {
@@ -61,7 +63,7 @@ pub fn statements(formula: &Formula) -> (Vec<String>, Vec<&'static str>) {
                 Unary::Abs => call("abs", &[a]),
                 Unary::Exp => call("exp", &[a]),
                 Unary::Log => call("log", &[a]),
-                Unary::Sqrt => call("sqrt", &[a]),
+                Unary::Sqrt => call(root, &[a]),
                 Unary::Floor => call("floor", &[a]),
                 Unary::Ceil => call("ceil", &[a]),
                 Unary::Trunc => call("trunc", &[a]),
@@ -80,13 +82,14 @@ pub fn statements(formula: &Formula) -> (Vec<String>, Vec<&'static str>) {
                 Binary::Add => format!("{} + {}", names[a], names[b]),
                 Binary::Sub => format!("{} - {}", names[a], names[b]),
                 Binary::Mul => format!("{} * {}", names[a], names[b]),
+                Binary::Div if exact => call("exact_quotient", &[a, b]),
                 Binary::Div => format!("{} / {}", names[a], names[b]),
                 Binary::Pow if formula.0[b] == Term::Scalar(2.0) => format!("{0} * {0}", names[a]),
+                Binary::Pow if formula.0[b] == Term::Scalar(0.5) && exact => call(root, &[a]),
                 Binary::Pow => call("safe_pow", &[a, b]),
-                Binary::RoundedDiv => call("rounded_quotient", &[a, b]),
                 Binary::Remainder => call("exact_remainder", &[a, b]),
-                Binary::Min => call("min", &[a, b]),
-                Binary::Max => call("max", &[a, b]),
+                Binary::Min => call("minimum", &[a, b]),
+                Binary::Max => call("maximum", &[a, b]),
                 Binary::Leaky => call("leaky", &[a, b]),
                 Binary::Equal => format!("vec4({})", call("equal", &[a, b])),
                 Binary::Less => format!("vec4({})", call("lessThan", &[a, b])),

@@ -87,6 +87,11 @@ impl Planner<'_> {
             }
         }
         self.plan.layers[index].result = result;
+        for output in &self.graph.outputs {
+            if let Some((edge, rule)) = output.edge.filter(|edge| edge.node == index).zip(output.rule) {
+                self.check_bounds(&edge, rule)?;
+            }
+        }
         Ok(())
     }
 }

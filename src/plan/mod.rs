@@ -4,6 +4,7 @@
 //! and lets reports watch the real engine step by step.
 
 mod barriers;
+mod checks;
 mod classic;
 pub mod formula;
 pub mod glsl;
@@ -202,6 +203,11 @@ impl Piece {
 }
 
 impl Plan {
+    /// Whether its results are right only if no check finds an outlier.
+    pub fn uses_winograd(&self) -> bool {
+        self.layers.iter().any(|layer| layer.variant.is_some_and(|(_, variant)| variant.transforms()))
+    }
+
     pub fn passes(&self) -> impl Iterator<Item = &Pass> {
         self.steps.iter().filter_map(|step| match &step.action {
             Action::Pass(pass) => Some(pass),

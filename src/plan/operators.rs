@@ -66,7 +66,7 @@ impl Planner<'_> {
         matches!(node.op, Op::MatMul) && has_teams(self.settings.engine, &self.settings.caps) && large()
     }
 
-    fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
+    pub(super) fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
         let team = self.suits_teams(node);
         let (template, columns, groups) = match node.op {
             _ if team => ("ops/matmul_team", 4, 2),
@@ -139,7 +139,8 @@ impl Planner<'_> {
                 }
                 dims[1].div_ceil(4) * (4 + columns)
             }
-            Op::Map => 0,
+            // One with an input reads all its groups, at most.
+            Op::Map => node.inputs.first().map_or(0, |edge| edge.dims[1].div_ceil(4)),
             Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
         };
         parameters.lanes_in_turn = parameters.by_lane && (parameters.carries || self.settings.caps.policy.is_cramped());

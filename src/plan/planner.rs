@@ -14,7 +14,7 @@ use crate::data::memory::Region;
 use crate::data::op::{Dims, strides_of};
 use crate::data::options::{Engine, Precision};
 use crate::data::program::{Mode, Name, Shader, Uniform};
-use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
+use crate::data::texture::{Area, Format, TextureSpec};
 use crate::graph::{Edge, Graph, Node};
 
 /// The invocations of a compute shader's work group, each way.
@@ -87,7 +87,7 @@ impl<'a> Planner<'a> {
         let graph = self.graph;
         let layer = self.plan.layers.len() - 1;
         for (index, output) in graph.outputs.iter().enumerate() {
-            if let Some(edge) = output.edge.filter(|edge| edge.node == layer) {
+            if let Some(edge) = output.edge.filter(|edge| edge.node == layer && output.rule.is_none()) {
                 let origin = [0, 1].map(|axis| graph.nodes[layer].origin[axis] + edge.origin[axis]);
                 let region =
                     Region { strides: strides_of(output.whole, output.channels_last), origin, dims: edge.dims };
@@ -141,30 +141,8 @@ impl<'a> Planner<'a> {
             let area = Area { y: y + top, height: band.min(height - top), ..pass.area };
             self.push(Action::Pass(Pass { area, ..pass.clone() }));
         }
-        let spec = self.plan.textures[pass.target];
-        if spec.format.is_half() && pass.mode != Mode::Partial {
-            #[derive(Serialize, Hash)]
-            struct Parameters {
-                packed: bool,
-            }
-            let shader =
-                self.shaders.get("probe/overflow", false, &Parameters { packed: spec.kind == TextureKind::Array })?;
-            let target = self.texture(TextureSpec { kind: TextureKind::Plain, format: Format::R8, layers: 1, ..spec });
-            self.release(target);
-            let samplers = vec![("stored".into(), Binding::Texture(pass.target))];
-            let uniforms = vec![
-                ("first_layer".into(), Uniform::int(pass.layers.start)),
-                ("layer_count".into(), Uniform::int(pass.layers.len())),
-            ];
-            self.push_pass(Pass {
-                cost: Cost { multiply_adds: 0, fetches: pass.layers.len() },
-                ..Pass::new(
-                    &Arc::new(Setup { samplers, uniforms, ..Setup::new(shader) }),
-                    target,
-                    pass.area,
-                    Mode::OverflowCheck,
-                )
-            })?;
+        if self.plan.textures[pass.target].format.is_half() && pass.mode != Mode::Partial {
+            self.check_overflow(&pass)?;
         }
         Ok(())
     }
@@ -202,6 +180,18 @@ impl<'a> Planner<'a> {
         layout: &Layout,
         given: Given,
     ) -> Result<Arc<Setup>> {
+        self.setup_in(self.settings.engine.is_compute(), template, parameters, layout, given)
+    }
+
+    /// The same in a `compute` shader, or else a fragment shader.
+    pub(super) fn setup_in(
+        &mut self,
+        compute: bool,
+        template: &str,
+        parameters: &(impl Serialize + Hash),
+        layout: &Layout,
+        given: Given,
+    ) -> Result<Arc<Setup>> {
         let (mut samplers, mut images, mut formats) = (Vec::new(), Vec::new(), Vec::new());
         for (name, binding) in given.textures {
             let spec = match binding {
@@ -218,7 +208,7 @@ impl<'a> Planner<'a> {
                 None => samplers.push((name, binding)),
             }
         }
-        let shader = self.shaders.with_images(template, self.settings.engine.is_compute(), parameters, formats)?;
+        let shader = self.shaders.with_images(template, compute, parameters, formats)?;
         let mut setup = Setup { samplers, images, ..Setup::writing(shader, layout) };
         setup.uniforms.extend(given.uniforms);
         Ok(Arc::new(setup))

@@ -9,11 +9,15 @@ use crate::graph::{Graph, Node};
 
 /// The format in which each node's result is stored.
 pub fn formats(graph: &Graph, settings: &Settings) -> Result<Vec<Format>> {
-    let is_drawn = |node: &&Node| node.edges().next().is_some();
-    if let Some(node) = graph.nodes.iter().filter(is_drawn).find(|node| node.exact && !settings.caps.float_targets) {
-        bail!(Unsupported, "layer {:?} makes integers, and this driver cannot draw to 32-bit floats", node.name);
+    if let Some(node) = graph.nodes.iter().find(|node| needs_float_targets(node) && !settings.caps.float_targets) {
+        bail!(
+            Unsupported with CpuEngine,
+            "layer {:?} leads to integers, positions or comparisons, which need 32-bit floats. This driver draws only \
+             to 16-bit ones",
+            node.name
+        );
     }
-    let mut exact = keep_all_bits(graph);
+    let mut exact: Vec<_> = graph.nodes.iter().map(|node| node.sensitive).collect();
     // Outputs stay exact, and so do sums over an axis and their terms: squares overflow 16 bits all too easily.
     graph.output_edges().for_each(|edge| exact[edge.node] = true);
     for (index, node) in graph.nodes.iter().enumerate() {
@@ -36,26 +40,8 @@ pub fn formats(graph: &Graph, settings: &Settings) -> Result<Vec<Format>> {
     Ok(graph.nodes.iter().zip(exact).map(format).collect())
 }
 
-/// The nodes whose last bits matter: integers wherever they are moved, and all that leads to an integer, a comparison
-/// or a position, back to the convolution or the product that made it.
-fn keep_all_bits(graph: &Graph) -> Vec<bool> {
-    let mut exact: Vec<bool> = Vec::new();
-    for node in &graph.nodes {
-        let moved = match node.op {
-            Op::Remap(_) | Op::Concat { .. } => &node.inputs[..],
-            Op::Fetch { .. } => &node.inputs[..1],
-            Op::Input { .. } | Op::Constant(_) | Op::Map | Op::Conv(_) | Op::Resample(_) | Op::MatMul => &[],
-        };
-        exact.push(node.exact || moved.iter().any(|edge| exact[edge.node]));
-    }
-    for (index, node) in graph.nodes.iter().enumerate().rev() {
-        if let Op::Fetch { .. } = node.op {
-            node.inputs[1..].iter().for_each(|edge| exact[edge.node] = true);
-        }
-        if exact[index] || node.formula.jumps() {
-            let inputs = if node.multiply_adds() > 0 && !node.exact { &[] } else { &node.inputs[..] };
-            inputs.iter().chain(&node.operands).for_each(|edge| exact[edge.node] = true);
-        }
-    }
-    exact
+/// What is uploaded keeps its bits on any driver. A convolution may store partial sums on its way to a comparison.
+fn needs_float_targets(node: &Node) -> bool {
+    let is_drawn = node.edges().next().is_some();
+    is_drawn && (node.sensitive || (matches!(node.op, Op::Conv(_)) && node.formula.jumps()))
 }

@@ -5,4 +5,4 @@ pub mod exec;
 pub mod runner;
 pub mod trials;
 mod tune;
-mod verify;
+pub mod verify;

@@ -13,6 +13,8 @@
 
 mod layers;
 mod networks;
+#[cfg(test)]
+mod outliers;
 mod problem;
 #[cfg(test)]
 mod tests;
@@ -21,6 +23,7 @@ use std::rc::Rc;
 
 use self::problem::Problem;
 use crate::api::device::Device;
+pub use crate::api::session::{Miss, Reference};
 use crate::data::error::Result;
 use crate::data::options::{Engine, Precision};
 use crate::plan::{Choices, Settings};

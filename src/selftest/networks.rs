@@ -23,8 +23,9 @@ use crate::user_shader::{self, Kernel};
 type Build = fn(&mut Builder, &Value) -> Result<Value>;
 type EngineCheck = fn(&Device, Engine) -> Result<()>;
 
-pub const CHECKS: [(&str, EngineCheck); 9] = [
+pub const CHECKS: [(&str, EngineCheck); 10] = [
     ("functions", |device, engine| agrees(device, functions, options(engine))),
+    ("rounding and comparing", rounding),
     ("rearrangements", |device, engine| agrees(device, rearrangements, options(engine))),
     ("reductions", |device, engine| agrees(device, reductions, options(engine))),
     ("matrix products", |device, engine| agrees(device, products, options(engine))),
@@ -67,19 +68,44 @@ fn two_layers(b: &mut Builder, x: &Value) -> Result<Value> {
 }
 
 fn functions(b: &mut Builder, x: &Value) -> Result<Value> {
-    use Unary::{Abs, Ceil, Erf, Exp, Floor, Log, Neg, NonZero, Relu, Sigmoid, Softplus, Sqrt, Tanh, Trunc};
+    use Unary::{Abs, Erf, Exp, Log, Neg, Relu, Sigmoid, Softplus, Sqrt, Tanh};
     let (wide, positive) = (b.affine(x, 2.0, 0.0)?, b.affine(x, 1.0, 1.5)?);
     let mut terms = Vec::new();
-    for op in [Abs, Neg, Exp, Floor, Ceil, Trunc, Relu, Sigmoid, Tanh, Softplus, Erf, NonZero, Log, Sqrt] {
+    for op in [Abs, Neg, Exp, Relu, Sigmoid, Tanh, Softplus, Erf, Log, Sqrt] {
         terms.push(b.unary(op, if matches!(op, Log | Sqrt) { &positive } else { &wide })?);
     }
-    for op in
-        [Binary::Div, Binary::Pow, Binary::Min, Binary::Max, Binary::Leaky, Binary::Equal, Binary::Less, Binary::Mask]
-    {
+    for op in [Binary::Div, Binary::Pow, Binary::Min, Binary::Max, Binary::Leaky, Binary::Mask] {
         let other = if op == Binary::Div { &positive } else { &constant(&[6, 1, 10]) };
         terms.push(b.binary(op, if op == Binary::Pow { &positive } else { x }, other)?);
     }
     terms[1..].iter().try_fold(terms[0].clone(), |total, term| b.binary(Binary::Add, &total, term))
+}
+
+/// Whole quotients and roots must be whole. A driver with only 16-bit targets must refuse to try.
+fn rounding(device: &Device, engine: Engine) -> Result<()> {
+    let whole: Build = |b, x| {
+        let wide = b.affine(x, 1024.0, 0.0)?;
+        let (number, size) = (b.unary(Unary::Trunc, &wide)?, b.unary(Unary::Abs, &wide)?);
+        let (factor, quarters) = (b.unary(Unary::Ceil, &size)?, b.affine(&number, 0.25, 0.0)?);
+        let factor = b.scalar(Binary::Add, &factor, 2.0)?;
+        let quotient = b.chain(&number, &[(Binary::Mul, &factor), (Binary::Div, &factor)])?;
+        let square = b.binary(Binary::Mul, &factor, &factor)?;
+        let root = b.unary(Unary::Sqrt, &square)?;
+        let terms = [
+            b.unary(Unary::Floor, &quotient)?,
+            b.unary(Unary::Round, &quarters)?,
+            b.unary(Unary::NonZero, &number)?,
+            b.binary(Binary::Equal, &root, &factor)?,
+            b.binary(Binary::Less, &number, &quotient)?,
+        ];
+        let total = terms[1..].iter().try_fold(terms[0].clone(), |total, term| b.binary(Binary::Add, &total, term))?;
+        b.keep_exact(&total);
+        Ok(total)
+    };
+    match agrees(device, whole, options(engine)) {
+        Err(error) if error.kind() == ErrorKind::Unsupported && !device.gl.caps.float_targets => Ok(()),
+        outcome => outcome,
+    }
 }
 
 fn rearrangements(b: &mut Builder, x: &Value) -> Result<Value> {
@@ -164,7 +190,7 @@ fn textures(device: &Device, engine: Engine) -> Result<()> {
     source.bind(HOST_UNIT);
     let framebuffer = Rc::new(Framebuffer::new(&target, 0..1)?);
     let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), None))?;
-    executor.aim_at(Some(framebuffer.clone()), true);
+    executor.aim_at(Some(framebuffer.clone()));
     executor.prepare(&plan)?;
     executor.run(&plan, &[], &mut [], &mut |_, _, _| Ok(()))?;
     let mut bytes = vec![0; 4 * count];

@@ -33,10 +33,16 @@ impl Problem {
         let plan = lower(&self.graph, settings, choices, &mut Memo::new(&settings.caps))?;
         let _entered = gl.enter()?;
         let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), dump.map(Into::into)))?;
-        let mut output = vec![f32::NAN; self.expected.len()];
-        executor.prepare(&plan)?;
-        executor.run(&plan, &[Source::F32(&self.input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
+        let output = self.run(&mut executor, &plan, &self.input)?;
         compare(&output, &self.expected, settings.caps.float_targets).map(|()| plan)
+    }
+
+    /// The context must be entered.
+    pub fn run(&self, executor: &mut Executor, plan: &Plan, input: &[f32]) -> Result<Vec<f32>> {
+        let mut output = vec![f32::NAN; self.expected.len()];
+        executor.prepare(plan)?;
+        executor.run(plan, &[Source::F32(input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
+        Ok(output)
     }
 }
 

@@ -89,7 +89,7 @@ impl Tally {
             Action::Copy { to, area, .. } => self.timing.copied_bytes += bytes(*to, area.texels()),
             Action::Pass(pass) => {
                 self.layers[self.slots[step.layer]].0.passes += 1;
-                if pass.mode != Mode::OverflowCheck {
+                if !matches!(pass.mode, Mode::Check(_)) {
                     self.timing.written_bytes += bytes(pass.target, pass.area.texels() * pass.layers.len());
                 }
             }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use fragconv::{Engine, Profile};
 
-use crate::rig::{ASSUME, Rig, assert_close, on};
+use crate::rig::{ASSUME, Rig, on};
 use crate::{convolution, operators};
 
 const CHILD: &str = "FRAGCONV_TEST_CHILD";
@@ -120,7 +120,7 @@ fn a_driver_with_only_half_float_targets_works_in_f16_and_says_so() {
         assert!(!rig.device.info().features.contains(&"float32-targets".to_owned()));
         for case in (0..4).map(convolution::random).chain(convolution::pitfalls().pop()) {
             for engine in rig.engines() {
-                assert_close(&rig.run(&case, &on(engine)), &case.oracle(), 5e-2, &format!("{engine}: {}", case.name));
+                case.assert_near(&rig.run(&case, &on(engine)), 5e-2, &format!("{engine}: {}", case.name));
             }
         }
         let messages = crate::commands::with_layer().run(&format!("{} --profile es3.0", crate::commands::CONV));

@@ -3,6 +3,7 @@
 // They need Mesa and a shell. `tests/portable.rs` has those for every system.
 #![cfg(target_os = "linux")]
 
+mod arithmetic;
 mod batch;
 mod bench;
 mod browser;

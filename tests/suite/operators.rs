@@ -6,7 +6,7 @@ use fragconv::{Engine, Model, Session, Tensor};
 
 use crate::net::Attribute::{Float, Int, Ints};
 use crate::net::{Net, Random};
-use crate::rig::{Case, Rig, assert_close, on, read_npy};
+use crate::rig::{Case, Rig, on, read_npy};
 
 pub const FAMILIES: [&str; 14] = [
     "products",
@@ -37,12 +37,21 @@ fn family(name: &str) -> Case {
 fn matches_onnxruntime(run: impl Fn(&Case) -> Vec<Tensor>) {
     for case in FAMILIES.map(family) {
         let mut values = read_npy(&fixture(&format!("{}.npy", case.name))).into_data().into_iter();
-        for (port, got) in case.model.outputs().iter().zip(run(&case)) {
+        let recorded = case.model.outputs().iter().map(|port| {
             let shape: Vec<_> = port.shape().unwrap().iter().flatten().copied().collect();
-            let want = Tensor::new(&*shape, values.by_ref().take(shape.iter().product()).collect()).unwrap();
-            assert_close(&[got], &[want], 2e-5, &format!("{port} of {}", case.name));
-        }
+            Tensor::new(&*shape, values.by_ref().take(shape.iter().product()).collect()).unwrap()
+        });
+        let (recorded, got): (Vec<_>, _) = (recorded.collect(), run(&case));
         assert_eq!(values.len(), 0);
+        // The oracle knows the size of each value's terms. Its own distance from onnxruntime is part of the error.
+        let moved = got.iter().zip(case.oracle()).zip(recorded).map(|((got, mut oracle), recorded)| {
+            assert_eq!([got.shape(), recorded.shape()], [oracle.shape(); 2], "{}", case.name);
+            let errors =
+                got.data().iter().zip(recorded.data()).map(|(got, want)| if got == want { 0.0 } else { got - want });
+            oracle.data_mut().iter_mut().zip(errors).for_each(|(value, error)| *value += error);
+            oracle
+        });
+        case.assert_near(&moved.collect::<Vec<_>>(), 2e-5, &case.name);
     }
 }
 

@@ -3,7 +3,7 @@
 use fragconv::{Conv, ErrorKind, Model, Precision, Profile, Tensor};
 
 use crate::net::Random;
-use crate::rig::{Case, Rig, assert_close, on};
+use crate::rig::{Case, Rig, on};
 
 #[test]
 fn f16_is_close_to_the_oracle_but_not_the_same() {
@@ -13,7 +13,7 @@ fn f16_is_close_to_the_oracle_but_not_the_same() {
     for rig in [Rig::open(None), Rig::open(Some(Profile::Es31))] {
         for engine in rig.engines() {
             let (half, want) = (rig.run(&case, &on(engine).precision(Precision::F16)), case.oracle());
-            assert_close(&half, &want, 3e-3, engine.name());
+            case.assert_near(&half, 3e-3, engine.name());
             let rounded = half[0].data().iter().zip(want[0].data()).any(|(got, want)| (got - want).abs() > 1e-4);
             // The classic engine's textures are always R32F.
             assert_eq!(rounded, engine != fragconv::Engine::Classic, "{engine}");

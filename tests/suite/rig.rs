@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use fragconv::selftest::Reference;
 use fragconv::{Device, DeviceOptions, Engine, Model, Options, Profile, Session, Tensor};
 use tempfile::TempDir;
 
@@ -29,6 +30,15 @@ impl Case {
     #[track_caller]
     pub fn oracle(&self) -> Vec<Tensor> {
         Session::on_cpu(&self.model).run(self.inputs()).unwrap_or_else(|error| panic!("{error}: {}", self.name))
+    }
+
+    /// Holds each value of `got` to the oracle's, within the share `tolerance` of its own terms.
+    #[track_caller]
+    pub fn assert_near(&self, got: &[Tensor], tolerance: f32, what: &str) {
+        if let Err(miss) = Reference::new(&self.model, self.inputs(), tolerance).unwrap().check(got) {
+            let value = |tensors: &[Tensor]| tensors[miss.place[0]].data().get(miss.place[1]).copied();
+            panic!("{:?} is not {:?}, {miss:?}: {what}", value(got), value(&self.oracle()));
+        }
     }
 }
 
@@ -62,7 +72,7 @@ impl Rig {
 
     #[track_caller]
     pub fn check(&self, case: &Case, options: &Options) {
-        assert_close(&self.run(case, options), &case.oracle(), 2e-5, &format!("{}\n{options:?}", case.name));
+        case.assert_near(&self.run(case, options), 2e-5, &format!("{}\n{options:?}", case.name));
     }
 
     pub fn shader_count(&self) -> usize {
@@ -82,22 +92,6 @@ impl Drop for Rig {
 
 pub fn on(engine: Engine) -> Options {
     Options::new().engine(engine)
-}
-
-/// `tolerance` is a share of each tensor's largest finite value.
-#[track_caller]
-pub fn assert_close(got: &[Tensor], want: &[Tensor], tolerance: f32, what: &str) {
-    assert_eq!(got.len(), want.len(), "{what}");
-    for (got, want) in got.iter().zip(want) {
-        assert_eq!(got.shape(), want.shape(), "{what}");
-        let peak = want.data().iter().filter(|value| value.is_finite()).fold(0.1, |peak, value| value.abs().max(peak));
-        for (index, (got, want)) in got.data().iter().zip(want.data()).enumerate() {
-            assert!(
-                got == want || (got - want).abs() <= tolerance * peak,
-                "value {index} is {got}, not {want}: {what}"
-            );
-        }
-    }
 }
 
 pub fn read_npy(bytes: &[u8]) -> Tensor {

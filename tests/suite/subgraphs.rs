@@ -1,5 +1,6 @@
 //! Branches, functions, and steps on the CPU.
 
+use fragconv::selftest::Reference;
 use fragconv::{Engine, Model, Session, Tensor};
 
 use crate::limits::assert_refuses;
@@ -7,7 +8,7 @@ use crate::media::{Folder, assert_says, messages};
 use crate::net::Attribute::{Argument, Float, Graph};
 use crate::net::{Message, Net};
 use crate::operators::fixture;
-use crate::rig::{Rig, assert_close, on, read_npy};
+use crate::rig::{Rig, on, read_npy};
 
 /// A graph of one node, whose output is `y`.
 fn branch(node: Message) -> Vec<u8> {
@@ -99,6 +100,6 @@ fn steps_on_the_cpu_are_named_and_no_product_is_among_them() {
     for factor in [-1.0, 0.0] {
         input.data_mut().iter_mut().for_each(|value| *value *= factor);
         let inputs = std::slice::from_ref(&input);
-        assert_close(&session.run(inputs).unwrap(), &Session::on_cpu(&model).run(inputs).unwrap(), 2e-5, "detecting");
+        Reference::new(&model, inputs, 2e-5).unwrap().check(&session.run(inputs).unwrap()).unwrap();
     }
 }

@@ -4,7 +4,7 @@ use fragconv::{Engine, Model, Options, Precision, Profile, Session, Tensor};
 
 use crate::net::Attribute::{Float, Int, Ints, Text};
 use crate::net::{Net, Random};
-use crate::rig::{ASSUME, Case, Rig, assert_close, on};
+use crate::rig::{ASSUME, Case, Rig, on};
 
 /// Adds a node that reads `x`, which has `channels` channels, and perhaps `other`. Its sizes may not fit.
 fn random_node(net: &mut Net, random: &mut Random, [x, other]: [&str; 2], channels: usize) -> String {
@@ -132,7 +132,7 @@ fn tiled_equals_untiled_on_every_engine() {
         let mut session = rig.session(&case.model, &on(engine).tile(side));
         tiled += usize::from(session.estimate(case.inputs()).unwrap().tiles > 1);
         let what = format!("{engine} in tiles of {side}: {}", case.name);
-        assert_close(&session.run(case.inputs()).unwrap(), &case.oracle(), 1e-4, &what);
+        case.assert_near(&session.run(case.inputs()).unwrap(), 1e-4, &what);
     }
     assert!(tiled >= 15, "only {tiled} graphs were tiled");
 }
@@ -143,7 +143,7 @@ fn f16_is_close_to_the_oracle_on_any_graph() {
     for (seed, engine) in (2000..2000 + rounds).zip([Engine::Fragment, Engine::Compute].into_iter().cycle()) {
         let (case, side) = random_graph(seed);
         let options = on(engine).precision(Precision::F16).tile(if seed % 4 < 2 { side + 8 } else { 1000 });
-        assert_close(&rig.run(&case, &options), &case.oracle(), 2e-2, &format!("{engine}: {}", case.name));
+        case.assert_near(&rig.run(&case, &options), 2e-2, &format!("{engine}: {}", case.name));
     }
 }
 
@@ -180,7 +180,8 @@ fn padding_that_joins_a_convolution_gives_the_same_in_any_tiles() {
         let want = [(0..3).fold(input.clone(), |x, index| case_of(index..index + 1, x).oracle().remove(0))];
         let case = case_of(0..3, input);
         let engine = if round < 4 * engines.len() { engines[round % engines.len()] } else { Engine::Cpu };
-        assert_close(&rig.run(&case, &on(engine).tile(random.pick(&[3, 64]))), &want, 1e-5, &case.name);
+        case.assert_near(&want, 1e-6, &case.name);
+        case.assert_near(&rig.run(&case, &on(engine).tile(random.pick(&[3, 64]))), 9e-6, &case.name);
     }
 }
 
@@ -215,9 +216,8 @@ fn a_new_picture_size_compiles_no_new_shader() {
     let sizes =
         if for_gpu { [[32, 48], [37, 45], [100, 61], [33, 33]] } else { [[24, 32], [17, 45], [100, 61], [9, 9]] };
     let counts = sizes.map(|[height, width]| {
-        let inputs = [random.tensor(&[1, 1, height, width])];
-        let want = Session::on_cpu(&Model::upscaler()).run(&inputs).unwrap();
-        assert_close(&session.run(&inputs).unwrap(), &want, 2e-5, "the upscaler");
+        let case = Case { name: String::new(), model: Model::upscaler(), input: random.tensor(&[1, 1, height, width]) };
+        case.assert_near(&session.run(case.inputs()).unwrap(), 2e-5, "the upscaler");
         rig.shader_count()
     });
     assert_eq!(counts, [counts[0]; 4]);

@@ -36,8 +36,8 @@ pub unsafe extern "C" fn fragconv_model_from_bytes(
     unsafe { hand_out(model, || Ok(Model::from_bytes(list(bytes.cast(), size, "the model's data")?)?.into())) }
 }
 
-/// The built-in network. It enlarges `[1, channels, height, width]` twofold: grey or RGB, with or without alpha, from
-/// 0 to 1.
+/// The built-in upscaler for pictures. It enlarges `[1, channels, height, width]` twofold: grey or RGB, with or without
+/// alpha, from 0 to 1. In Rust this is `Effect::upscaler`, and not `Model::upscaler`, which takes only luma.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fragconv_model_upscaler(model: *mut *mut FragconvModel) -> FragconvStatus {
     unsafe { hand_out(model, || Ok(Effect::upscaler().model().clone().into())) }

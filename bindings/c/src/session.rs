@@ -153,8 +153,8 @@ pub unsafe extern "C" fn fragconv_session_texture_size(
     })
 }
 
-/// Runs a picture-to-picture model from one of your textures to another, on a device from a loader. From the third
-/// call at a size on, it only queues draws.
+/// Runs a picture-to-picture model from one of your textures to another, on a device from a loader. After the first
+/// call at a size, it only queues draws, and returns any error of an earlier frame that the GPU has finished.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fragconv_session_run_texture(
     session: *mut FragconvSession,
@@ -162,6 +162,12 @@ pub unsafe extern "C" fn fragconv_session_run_texture(
     output: *const FragconvTexture,
 ) -> FragconvStatus {
     guarded(|| unsafe { Ok(session_of(session)?.run_texture(&texture(input)?, &texture(output)?)?) })
+}
+
+/// Waits for the frames that `fragconv_session_run_texture` has queued, and returns the first error that they had.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fragconv_session_finish_frames(session: *mut FragconvSession) -> FragconvStatus {
+    guarded(|| unsafe { Ok(session_of(session)?.finish_frames()?) })
 }
 
 #[unsafe(no_mangle)]

@@ -4,6 +4,7 @@ use super::List;
 use crate::api::model::{Model, Port};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::op::Blob;
+use crate::data::program::Rule;
 use crate::data::tensor::{ElementType, MAX_AXIS, TensorView};
 use crate::graph::{Builder, Check, Fusion, Graph, Output, Value};
 
@@ -78,11 +79,14 @@ impl Built {
             );
             outputs[0] = builder.stored(&outputs[0])?;
         }
-        // Nothing is read back between textures, so nothing can be checked there.
-        let (checked, checks) =
-            if matches!(given[..], [Given::Texture(_)]) { Default::default() } else { builder.take_checks() };
+        let (checked, checks) = builder.take_checks();
         let mut graph = builder.finish(&[outputs, checked].concat(), fusion)?;
         graph.outputs.iter_mut().take(1).for_each(|output| output.channels_last |= is_picture);
+        if matches!(given[..], [Given::Texture(_)]) {
+            // Nothing is read back between textures.
+            graph.outputs[1..].iter_mut().zip(&checks).for_each(|(output, check)| output.rule = Some(check.rule));
+            graph.outputs.push(Output { rule: Some(Rule::NoNan), ..graph.outputs[0].clone() });
+        }
         Ok(Self { given, graph, checks, carried: Vec::new() })
     }
 

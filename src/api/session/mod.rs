@@ -4,12 +4,14 @@ mod built;
 mod compile;
 mod legs;
 mod pending;
+mod reference;
 mod textures;
 
 use smallvec::{SmallVec, smallvec};
 
 use self::built::{Built, Given};
 pub use self::pending::Pending;
+pub use self::reference::{Miss, Reference};
 use super::device::Device;
 use super::model::Model;
 use crate::data::error::{Result, ensure};

@@ -20,7 +20,7 @@ impl<T> Pending<T> {
         Self { result, backlog: None }
     }
 
-    /// Whether collecting would not have to wait for the GPU. Below OpenGL 3.2 that is not known, and this is true.
+    /// Whether collecting would not have to wait for the GPU. Below OpenGL 3.2, only draws count.
     ///
     /// # Errors
     /// If the device's context cannot be used.
@@ -65,8 +65,8 @@ impl Session {
     /// As [`Session::run_views`], but it returns once the GPU has the work, and the inputs are free to change. Submit
     /// the next frame before collecting this one, and the GPU never waits for the CPU.
     ///
-    /// It does wait in the first run at a size, on a software renderer, and for a model that checks indices or takes
-    /// statistics of a picture in tiles.
+    /// It does wait in the first run at a size, on a software renderer, for a model that checks indices or takes
+    /// statistics of a picture in tiles, and where tuning has chosen Winograd's method.
     ///
     /// ```
     /// use fragconv::{Device, Model, Session, TensorView};

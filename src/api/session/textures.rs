@@ -11,10 +11,9 @@ impl Session {
     /// The model sees `[1, channels, height, width]`. A result of one channel is written as grey, one of two has no
     /// blue, and alpha is 1 unless there are four.
     ///
-    /// The first call at a size compiles and allocates, and waits to check the GPU's work. From the third call on, the
-    /// draws are only queued: nothing is compiled, allocated, read back or waited for. Only the first call can
-    /// therefore notice a dropped draw or an overflow of [`Precision::F16`](crate::Precision::F16), where later calls
-    /// go on with 65,504.
+    /// The first call at a size compiles and allocates, and waits to check the GPU's work. Later calls only queue their
+    /// draws, with checks for a dropped draw, a bad index, an overflow or a NaN. The first call after the GPU has
+    /// finished such a frame draws its own, and then returns that frame's error. [`Session::finish_frames`] waits for it.
     ///
     /// ```
     /// use fragconv::{HostTexture, Session};
@@ -38,6 +37,14 @@ impl Session {
             bail!(Unsupported, "the cpu engine cannot read or write textures. Choose another engine")
         };
         runner.run_textures(&built.graph, [input.name, output.name], surfaces)
+    }
+
+    /// Waits for the frames that [`Session::run_texture`] has queued.
+    ///
+    /// # Errors
+    /// The first that those frames had, and that no call has returned yet.
+    pub fn finish_frames(&mut self) -> Result<()> {
+        self.runner.as_mut().map_or(Ok(()), |runner| runner.check_frames(0))
     }
 
     /// The width and height that [`Session::run_texture`] needs of its output, given this input.

@@ -20,6 +20,8 @@ pub struct Conv {
     pub origin: [isize; 2],
     /// Outside the input counts as the nearest pixel, and not as zero.
     pub repeats_edge: bool,
+    /// Zeros fill up the kernels, and stand for no term at all: times an infinity, they are not NaN.
+    pub zero_filled: bool,
 }
 
 impl Conv {

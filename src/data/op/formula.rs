@@ -31,8 +31,6 @@ pub enum Binary {
     Sub,
     Mul,
     Div,
-    /// The quotient in 32 bits, rounded as `Unary::Round` does. A shader's own division could miss a half.
-    RoundedDiv,
     /// Exact, and with the sign of the first value.
     Remainder,
     Pow,
@@ -81,7 +79,7 @@ impl Formula {
             matches!(
                 term,
                 Term::Unary(Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round | Unary::NonZero, _)
-                    | Term::Binary(Binary::RoundedDiv | Binary::Remainder | Binary::Equal | Binary::Less, ..)
+                    | Term::Binary(Binary::Remainder | Binary::Equal | Binary::Less, ..)
             )
         })
     }

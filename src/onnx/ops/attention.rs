@@ -171,7 +171,10 @@ fn fused_attention(attributes: &mut Attributes, projects: bool) -> Result<Lower>
         };
         let parts = parts.iter().map(|part| split_heads(b, part, heads)).collect::<Result<Vec<_>>>()?;
         let biases = inputs.optional(5).into_iter().cloned().collect();
-        let (result, _) = scoring.attend(b, [&parts[0], &parts[1], &parts[2]], biases, &Value::integer(0.0))?;
+        // A lone query is the newest token, and sees every key.
+        let offset = if parts[0].shape()[2] == 1 { parts[1].shape()[2] } else { 0 };
+        let (result, _) =
+            scoring.attend(b, [&parts[0], &parts[1], &parts[2]], biases, &Value::integer(offset as f64))?;
         join_heads(b, &result)
     })
 }

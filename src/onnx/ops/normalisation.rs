@@ -135,12 +135,13 @@ fn lp_normalization(attributes: &mut Attributes) -> Result<Lower> {
 }
 
 fn mean_variance_normalization(attributes: &mut Attributes) -> Result<Lower> {
-    let axes = attributes.ints("axes")?.unwrap_or(vec![0, 2, 3]);
+    let axes = Some(attributes.ints("axes")?.unwrap_or(vec![0, 2, 3])).filter(|axes| !axes.is_empty());
+    let epsilon = attributes.float_or("epsilon", 1e-9)?;
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
-        let (mean, variance) = b.moments(x, &axes_in(Some(axes.clone()), x.rank())?)?;
+        let (mean, variance) = b.moments(x, &axes_in(axes.clone(), x.rank())?)?;
         let deviation = b.unary(Unary::Sqrt, &variance)?;
-        let divisor = b.scalar(Binary::Add, &deviation, 1e-9)?;
+        let divisor = b.scalar(Binary::Add, &deviation, epsilon)?;
         b.chain(x, &[(Binary::Sub, &mean), (Binary::Div, &divisor)])
     })
 }

@@ -45,7 +45,11 @@ pub const OPERATORS: &[Operator] = &[
     .product(),
     operator("com.microsoft.MatMulIntegerToFloat", ANY, |_| {
         lower(|b, inputs| {
-            let product = scaled_product(b, [0, 2, 4, 1, 3, 5].map(|slot| inputs.optional(slot)))?;
+            // onnxruntime's optimiser may have swapped the scales. Only that of A can be a column, or B's a row.
+            let is_row = |scale: &Value| scale.shape().last().is_some_and(|&columns| columns > 1);
+            let is_column = |scale: &Value| scale.count() > 1 && !is_row(scale);
+            let [left, right] = if is_row(inputs.get(2)?) || is_column(inputs.get(3)?) { [3, 2] } else { [2, 3] };
+            let product = scaled_product(b, [0, left, 4, 1, right, 5].map(|slot| inputs.optional(slot)))?;
             plus(b, product, inputs.optional(6))
         })
     })
@@ -106,7 +110,8 @@ fn real(b: &mut Builder, inputs: &Inputs, slot: usize) -> Result<Value> {
 fn quantise(b: &mut Builder, x: &Value, scale: &Value, zero: Option<&Value>, to: ElementType) -> Result<Value> {
     ensure!(to.is_integer(), Unsupported, "quantising to floats is not supported");
     let (scale, [least, most]) = (parameter(b, scale, x)?, to.bounds());
-    let steps = b.binary(Binary::RoundedDiv, &x.as_float(), &scale)?;
+    let steps = b.binary(Binary::Div, &x.as_float(), &scale)?;
+    let steps = b.unary(Unary::Round, &steps)?;
     let zero = zero.map(|zero| parameter(b, zero, x)).transpose()?;
     let shifted = plus(b, steps, zero.as_ref())?;
     Ok(b.clamp(&shifted, least as f32, most as f32)?.with_element(to))
@@ -202,9 +207,9 @@ fn dynamic(b: &mut Builder, x: &Value) -> Result<[Value; 3]> {
     };
     let (above, below) = (reach(x)?, reach(&negated)?);
     let span = b.binary(Binary::Add, &above, &below)?;
-    // A tensor of zeros gets a span of one. A literal divisor would be turned into an inexact factor.
-    let (empty, steps) = (b.not(&span)?, parameter(b, &Value::scalar(255.0), x)?);
-    let scale = b.chain(&span, &[(Binary::Add, &empty), (Binary::Div, &steps)])?;
+    // A tensor of zeros gets a scale of one.
+    let empty = b.not(&span)?;
+    let scale = b.chain(&span, &[(Binary::Div, &Value::scalar(255.0)), (Binary::Add, &empty)])?;
     let zero = quantise(b, &below, &scale, None, ElementType::U8)?;
     Ok([quantise(b, x, &scale, Some(&zero), ElementType::U8)?, scale, zero])
 }
@@ -242,8 +247,7 @@ fn exact_sums(b: &mut Builder, sums: &Value, x: &Value, weights: &Value, axis: u
         weights.iter().enumerate().for_each(|(at, weight)| totals[at / inner % count] += f64::from(weight.abs()));
         totals.iter().all(|total| total * (most - least) < MAX_AXIS as f64)
     });
-    // Winograd's methods leave fractions.
-    let sums = b.unary(Unary::Round, sums)?.with_element(ElementType::I32);
+    let sums = sums.with_element(ElementType::I32);
     if !bounded || weights.rank() == 1 {
         b.require_exact(&sums)?;
     }

@@ -70,6 +70,7 @@ impl Planner<'_> {
         struct Parameters {
             kernel: [usize; 2],
             weight_vectors: usize,
+            zero_filled: bool,
             formula: FormulaText,
         }
         let key = (channels.start, [patch[0].start, patch[1].start]);
@@ -81,6 +82,7 @@ impl Planner<'_> {
         let parameters = Parameters {
             kernel,
             weight_vectors: (INPUTS_A_PASS * kernel[0] * kernel[1]).div_ceil(4).min(room),
+            zero_filled: conv.zero_filled,
             formula: FormulaText::new(self.graph, job.node, self.channel_spec([1, 1]).format),
         };
         let mut setup = Setup::new(self.shaders.get("classic/classic", false, &parameters)?);

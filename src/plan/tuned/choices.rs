@@ -45,7 +45,7 @@ fn key(node: &Node, conv: &Conv) -> (u64, Dims, bool) {
 impl Choices {
     pub fn defaults(graph: &Graph, engine: Engine, caps: &Caps) -> Self {
         Self::by(graph, |node, conv| {
-            let better = better_than_plain(conv, node.dims, engine, caps).filter(|variant| variant.suits(node));
+            let better = better_than_plain(conv, node.dims, engine, caps).filter(|variant| variant.suits(node, conv));
             better.unwrap_or_else(|| plain(conv, node.dims, engine, caps, caps.policy.budget))
         })
     }
@@ -60,6 +60,15 @@ impl Choices {
 
     pub fn set(&mut self, node: &Node, conv: &Conv, variant: Variant) {
         self.0.insert(key(node, conv), variant);
+    }
+
+    /// Gives the plain default to each layer that has one of Winograd's methods.
+    pub fn drop_winograd(&mut self, graph: &Graph, engine: Engine, caps: &Caps) {
+        for (node, conv) in graph.convs() {
+            if self.of(node, conv).transforms() {
+                self.set(node, conv, plain(conv, node.dims, engine, caps, caps.policy.budget));
+            }
+        }
     }
 
     /// Whether some layer with these weights runs as `variant`.
@@ -86,7 +95,7 @@ fn better_than_plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Op
     let shares_few = conv.taps() == 1 || conv.stride != [1, 1];
     let long = conv.inputs > 1 && conv.inputs.div_ceil(4) * conv.taps() >= TEAM_TERMS;
     let team = Variant::Team(Portion { cell: [2, 2], groups: 2, taps: 256, weights: Weights::Texture });
-    (has_teams(engine, caps) && has_pairs(conv) && shares_few && long).then_some(team)
+    (has_teams(engine, caps) && has_pairs(conv) && shares_few && long && !conv.zero_filled).then_some(team)
 }
 
 pub fn has_teams(engine: Engine, caps: &Caps) -> bool {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::schedule::{PassWeights, Schedule, texels_read};
 use super::variant::{Portion, Variant, Weights};
-use super::weights::{PackedWeights, Slice, lanes, sums_lanes};
+use super::weights::{PackedWeights, Slice, is_zero_filled, lanes, sums_lanes};
 use crate::data::error::Result;
 use crate::data::op::Conv;
 use crate::data::policy::Order;
@@ -37,6 +37,7 @@ struct Parameters {
     source_cell: Option<[usize; 2]>,
     depthwise: bool,
     sums_lanes: bool,
+    zero_filled: bool,
     lanes: &'static [&'static str],
     weights: &'static str,
     /// The `vec4`s of the uniform block.
@@ -172,6 +173,7 @@ impl Planner<'_> {
             source_cell: source_layout.is_natural().then_some(source_layout.cell),
             depthwise: conv.is_depthwise(),
             sums_lanes: sums_lanes(conv),
+            zero_filled: is_zero_filled(conv),
             lanes: lanes(conv),
             weights: portion.weights.name(),
             capacity: if in_block { slice.vectors.len() } else { 0 },

@@ -31,6 +31,9 @@ impl Planner<'_> {
         format: Format,
     ) -> Result<Piece> {
         self.plan.layers.last_mut().into_iter().for_each(|layer| layer.variant = Some((kind_of(conv), variant)));
+        if variant.transforms() {
+            self.check_outliers(node, conv)?;
+        }
         match variant {
             Variant::Staged(staged) => self.staged(node, conv, staged, weights, format),
             Variant::Naive

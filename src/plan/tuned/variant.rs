@@ -111,9 +111,13 @@ impl Variant {
         matches!(self, Self::Winograd { .. } | Self::Staged(_))
     }
 
-    /// Transforms round, so sums of integers would no longer be exact.
-    pub fn suits(&self, node: &Node) -> bool {
-        !self.transforms() || node.bears_rounding()
+    /// Transforms round, so sums of integers would no longer be exact. They also round every result as if it had all
+    /// its cell's terms, which is wrong for one that has few or none.
+    pub fn suits(&self, node: &Node, conv: &Conv) -> bool {
+        let last = |axis: usize| conv.source(axis, node.dims[2 + axis] - 1, 0);
+        let sees_input =
+            |axis: usize| conv.source(axis, 0, 2) >= 0 && last(axis) < node.inputs[0].dims[2 + axis] as isize;
+        !self.transforms() || (node.bears_rounding() && (conv.repeats_edge || (0..2).all(sees_input)) && is_dense(conv))
     }
 
     pub fn order(&self) -> Order {
@@ -137,6 +141,16 @@ impl Portion {
         let last = |axis: usize| conv.source(axis, WORK_GROUP[axis] * self.cell[axis] - 1, conv.kernel[axis] - 1);
         [0, 1].map(|axis| (last(axis) - conv.origin[axis]) as usize + 1)
     }
+}
+
+/// Whether the weights of each output are zero, or spread out as over at least a kernel's taps.
+fn is_dense(conv: &Conv) -> bool {
+    conv.weights.chunks(conv.weights.len() / conv.outputs).all(|weights| {
+        let [sizes, squares] = weights
+            .iter()
+            .fold([0.0; 2], |[a, b], &weight| [a + f64::from(weight).abs(), b + f64::from(weight).powi(2)]);
+        sizes * sizes >= 9.0 * squares
+    })
 }
 
 /// How many texels one invocation can sum and store.

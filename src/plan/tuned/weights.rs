@@ -81,6 +81,12 @@ pub fn sums_lanes(conv: &Conv) -> bool {
     conv.outputs == 1 && conv.inputs > 1
 }
 
+/// Whether some of the packed weights are zeros that stand for no term, as between groups that share a texel.
+pub fn is_zero_filled(conv: &Conv) -> bool {
+    let whole_texels = conv.inputs_per_group().is_multiple_of(4) && (conv.outputs / conv.groups).is_multiple_of(4);
+    conv.zero_filled || (conv.groups > 1 && !conv.is_depthwise() && !whole_texels)
+}
+
 /// What each weight vector of a tap multiplies: one lane of the input texel, or all of it lane by lane.
 pub fn lanes(conv: &Conv) -> &'static [&'static str] {
     if conv.is_depthwise() || sums_lanes(conv) { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }

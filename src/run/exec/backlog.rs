@@ -36,6 +36,16 @@ pub struct Backlog {
 }
 
 impl Executor {
+    /// Whether a check has found an outlier since this was last asked.
+    pub fn found_outlier(&mut self) -> bool {
+        std::mem::take(&mut self.batch.receipts.outlier)
+    }
+
+    /// Waits for the draws so far, and fails if one was dropped or found a fault.
+    pub fn settle(&mut self, plan: &Plan) -> Result<()> {
+        self.batch.receipts.settle(plan, &mut self.misfits)
+    }
+
     /// Hands over what the last run of `plan` left waiting.
     pub fn backlog(&mut self, plan: Rc<Plan>) -> Result<Backlog> {
         let next = self.spare_batches.borrow_mut().pop().unwrap_or_else(|| Batch::new(&self.gl));
@@ -47,7 +57,9 @@ impl Executor {
 impl Backlog {
     /// Whether storing would not have to wait, as far as the driver can tell.
     pub fn is_ready(&self) -> Result<bool> {
-        self.gl.enter().map(|_entered| self.fence.as_ref().is_none_or(Fence::is_passed))
+        self.gl
+            .enter()
+            .map(|_entered| self.fence.as_ref().map_or_else(|| self.batch.receipts.are_in(), Fence::is_passed))
     }
 
     pub fn store(mut self, sinks: &mut [Sink]) -> Result<()> {

@@ -114,8 +114,9 @@ impl Executor {
                     }
                     unflushed += pass.work();
                     self.pass(pass, step.layer)?;
-                    if self.batch.receipts.is_full() {
-                        self.batch.receipts.settle(plan, &mut self.misfits)?;
+                    // Between a host's textures nothing else waits for the GPU, so neither must this.
+                    if self.batch.receipts.is_full() && self.store.host_target.is_none() {
+                        self.settle(plan)?;
                     }
                 }
                 Action::Clear { texture } => self.store.framebuffer(*texture, 0..1)?.clear(),
@@ -136,8 +137,7 @@ impl Executor {
                     };
                     let stored = self.download(from, *corner, region, to);
                     // A draw that went wrong explains a bad value better than the value does.
-                    stored
-                        .map_err(|error| self.batch.receipts.settle(plan, &mut self.misfits).err().unwrap_or(error))?;
+                    stored.map_err(|error| self.settle(plan).err().unwrap_or(error))?;
                 }
             }
             watcher(self, plan, index)?;
@@ -146,7 +146,7 @@ impl Executor {
         if leaves == Leaves::Everything {
             return self.gl.check("running the model");
         }
-        self.batch.receipts.settle(plan, &mut self.misfits)
+        self.settle(plan)
     }
 
     fn pass(&mut self, pass: &Pass, layer: usize) -> Result<()> {
@@ -180,10 +180,9 @@ impl Executor {
         }
     }
 
-    /// Gives the plans that follow a host's texture to draw to, or none. Unless `checked`, they never wait for the GPU.
-    pub fn aim_at(&mut self, host_target: Option<Rc<Framebuffer>>, checked: bool) {
+    /// Gives the plans that follow a host's texture to draw to, or none.
+    pub fn aim_at(&mut self, host_target: Option<Rc<Framebuffer>>) {
         self.store.host_target = host_target;
-        self.batch.receipts.waived = !checked;
     }
 
     /// Says whether the plans that follow will come again, so that textures should grow to suit them all.

@@ -9,8 +9,9 @@ use std::rc::Rc;
 
 use super::witness::Witness;
 use crate::data::caps::Counts;
-use crate::data::error::{Remedy, Result, ensure, error};
-use crate::data::program::Mode;
+use crate::data::error::{Error, Remedy, Result, ensure, error};
+use crate::data::program::{Mode, Rule};
+use crate::data::tensor::MAX_AXIS;
 use crate::data::texture::Area;
 use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Query, Texture};
 use crate::plan::{Pass, Plan};
@@ -38,8 +39,10 @@ pub struct Receipts {
     /// For draws that could be given neither a query nor a mark, and whether there were any.
     witness: Option<Witness>,
     unvouched: bool,
-    /// No results are read back, so reading receipts would be a wait.
+    /// The draws need not have drawn anything.
     pub waived: bool,
+    /// A check has found an outlier, until someone takes this.
+    pub outlier: bool,
 }
 
 impl Receipts {
@@ -52,12 +55,18 @@ impl Receipts {
             witness: None,
             unvouched: false,
             waived: false,
+            outlier: false,
         }
     }
 
     /// Drops what a failed run left unsettled.
     pub fn forget(&mut self) {
         self.draws.clear();
+    }
+
+    /// Whether the GPU has got to the last draw.
+    pub fn are_in(&self) -> bool {
+        self.draws.last().is_none_or(|last| last.written.is_some() || self.queries[self.draws.len() - 1].is_ready())
     }
 
     pub fn is_full(&self) -> bool {
@@ -74,9 +83,7 @@ impl Receipts {
         draw: impl Fn(),
     ) -> Result<()> {
         if self.waived {
-            if pass.mode != Mode::OverflowCheck {
-                draw();
-            }
+            draw();
             return Ok(());
         }
         let written = if self.gl.can_count_fragments() {
@@ -85,7 +92,7 @@ impl Receipts {
             }
             self.queries[self.draws.len()].count(draw);
             None
-        } else if pass.mode == Mode::OverflowCheck {
+        } else if let Mode::Check(_) = pass.mode {
             let mut texels = vec![[0; 4]; pass.area.texels()];
             framebuffer.clear();
             draw();
@@ -121,7 +128,7 @@ impl Receipts {
         Ok(())
     }
 
-    /// Fails if the driver noted an error, dropped work, or saw a 16-bit value overflow. The layer of a dropped draw
+    /// Fails if the driver noted an error, dropped work, or a value broke a rule. The layer of a dropped draw
     /// is added to `misfits`.
     pub fn settle(&mut self, plan: &Plan, misfits: &mut Vec<usize>) -> Result<()> {
         const CAUSE: &str = "The GPU may have been reset";
@@ -129,14 +136,10 @@ impl Receipts {
         for (index, draw) in self.draws.drain(..).enumerate() {
             let (written, layer) =
                 (draw.written.unwrap_or_else(|| self.queries[index].result()), &plan.layers[draw.layer].name);
-            if draw.mode == Mode::OverflowCheck {
-                let error = error!(Numeric, "layer {layer:?}: a value is past 65504, the largest 16-bit float");
+            if let Mode::Check(rule) = draw.mode {
                 if written > 0 {
-                    return Err(if self.gl.caps.float_targets {
-                        error.with_remedy(Remedy::FullPrecision)
-                    } else {
-                        error
-                    });
+                    self.outlier = rule == Rule::NoOutlier;
+                    return Err(broken(rule, self.gl.caps.float_targets).within(format_args!("layer {layer:?}")));
                 }
             } else {
                 let least =
@@ -157,11 +160,24 @@ impl Receipts {
             };
             ensure!(witness.sees_a_draw(), Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
         }
-        if let Some((counter, expected)) = self.dispatches.as_mut().filter(|_| !self.waived) {
+        if let Some((counter, expected)) = &mut self.dispatches {
             let counted = counter.read_counter()?;
             let lost = std::mem::replace(expected, counted).wrapping_sub(counted);
             ensure!(lost == 0, Driver with SmallerTiles, "the driver dropped {lost} dispatch(es). {CAUSE}");
         }
         self.gl.check("running the model")
+    }
+}
+
+fn broken(rule: Rule, has_float_targets: bool) -> Error {
+    match rule {
+        Rule::Index(length) => error!(Invalid, "an index is outside an axis of length {length}"),
+        Rule::Exact(_) => error!(Numeric, "an integer left its type, or reached {MAX_AXIS}, where shaders round"),
+        Rule::NoNan => error!(Numeric, "the result has values that are not a number"),
+        Rule::NoOutlier => error!(Numeric, "its input has values that are far larger than their neighbours"),
+        Rule::NoOverflow => {
+            let error = error!(Numeric, "a value is past 65504, the largest 16-bit float");
+            if has_float_targets { error.with_remedy(Remedy::FullPrecision) } else { error }
+        }
     }
 }

@@ -4,14 +4,14 @@ mod misfits;
 mod sweeps;
 mod textures;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use self::misfits::Misfits;
 use super::exec::{Backlog, Compiled, Executor, Leaves, Programs, Watcher};
 use super::tune::{self, Subject, Tuner};
-use super::verify::Verifier;
+use super::verify::Oracle;
 use crate::data::error::{ErrorKind, Result};
 use crate::data::memory::{Sink, Source};
 use crate::data::options::{Engine, Optimize, Options, Precision};
@@ -89,6 +89,10 @@ pub struct Runner {
     plans: Vec<Rc<Plan>>,
     /// The host's textures that take the place of sources and sinks.
     connection: Option<textures::Connection>,
+    /// The checks of the tiles that were drawn between those, oldest first.
+    in_flight: VecDeque<Backlog>,
+    /// A layer's input has had an outlier, and the next ones may too.
+    met_outlier: bool,
 }
 
 impl Runner {
@@ -119,6 +123,8 @@ impl Runner {
             sweeps: None,
             plans: Vec::new(),
             connection: None,
+            in_flight: VecDeque::new(),
+            met_outlier: false,
         })
     }
 
@@ -137,12 +143,27 @@ impl Runner {
 
     fn choose(&mut self, choices: Choices, graph: &Graph) {
         (self.choices, self.proven) = (choices, false);
+        if !self.allows_winograd() {
+            self.choices.drop_winograd(graph, self.settings.engine, &self.settings.caps);
+        }
         self.misfits.apply(&mut self.choices, graph, &self.settings);
         self.plans.clear();
     }
 
-    /// Gives smaller shaders to the layers of `plan` that did not fit the driver, and says whether there were any.
+    /// Its results must be checked before they are used, and a host uses its texture at once.
+    fn allows_winograd(&self) -> bool {
+        !self.met_outlier && self.connection.is_none()
+    }
+
+    /// Gives smaller shaders to the layers of `plan` that did not fit the driver, or the plain sum to all if one had an
+    /// outlier. Says whether anything changed.
     fn step_down(&mut self, plan: &Plan, graph: &Graph) -> bool {
+        if self.executor.found_outlier() {
+            log::debug!("a layer's input is too uneven for Winograd's method, so all layers get the plain sum");
+            self.met_outlier = true;
+            self.choose(self.choices.clone(), graph);
+            return true;
+        }
         let mut layers = std::mem::take(&mut self.executor.misfits);
         layers.retain(|_| !self.proven && matches!(self.settings.engine, Engine::Fragment | Engine::Compute));
         let kinds: BTreeMap<_, _> = layers
@@ -179,8 +200,9 @@ impl Runner {
         };
         if let Some(budget) = budget {
             let (start, tile) = (Instant::now(), &self.tiling.middle(graph));
-            let subject =
-                Subject { graph, tile, settings: &self.settings, memo: &mut self.memo, executor: &mut self.executor };
+            let allows_winograd = self.allows_winograd();
+            let Self { settings, memo, executor, .. } = self;
+            let subject = Subject { graph, tile, settings, memo, executor, allows_winograd };
             let choices = self.tuner.choose(subject, budget, &self.options.interrupt)?;
             self.choose(choices, graph);
             // What was only looked up can still be tuned further, once the job has grown long.
@@ -279,23 +301,26 @@ impl Runner {
         (sources, sinks): (&[Source], &mut [Sink]),
         watcher: &mut Watcher,
     ) -> Result<()> {
-        let verifier = || Verifier::new(&self.tiling.tile(graph, tile), sources, self.settings.precision);
-        let verifier = self.options.verify.then(verifier).transpose()?;
+        let oracle = || Oracle::for_storage(self.tiling.tile(graph, tile), sources, self.settings.precision);
+        let mut oracle = self.options.verify.then(oracle);
         let more_follows = tile + 1 < self.tiling.count() || self.submitting;
-        let leaves = if !more_follows || self.connection.is_some() {
+        let leaves = if let Some(connection) = &self.connection {
+            if connection.proven { Leaves::Everything } else { Leaves::Nothing }
+        } else if !more_follows {
             Leaves::Nothing
-        } else if tile == 0 && !self.proven {
-            // The first draws of a shader may call for a smaller one.
+        } else if (tile == 0 && !self.proven) || plan.uses_winograd() {
+            // The first draws of a shader may call for a smaller one, and an outlier for the plain sum.
             Leaves::Parcels
         } else {
             Leaves::Everything
         };
         self.executor.run_tile(plan, sources, sinks, (&mut self.backlog, leaves), &mut |executor, plan, step| {
             self.options.interrupt.check()?;
-            verifier.iter().try_for_each(|verifier| verifier.check(executor, plan, step))?;
+            oracle.iter_mut().try_for_each(|oracle| oracle.check(executor, plan, step))?;
             watcher(executor, plan, step)
         })?;
         self.backlog = (leaves != Leaves::Nothing).then(|| self.executor.backlog(plan.clone())).transpose()?;
+        self.in_flight.extend(self.backlog.take_if(|_| self.connection.is_some()));
         Ok(())
     }
 

@@ -52,6 +52,7 @@ pub struct Subject<'a> {
     pub settings: &'a Settings,
     pub memo: &'a mut Memo,
     pub executor: &'a mut Executor,
+    pub allows_winograd: bool,
 }
 
 /// The layers that one sample stands for, those with the most pixels first: literals repay compiling best there.
@@ -132,7 +133,8 @@ impl Tuner {
         let (name, mut in_time) = (model_name(graph, settings), true);
         let mut built: Vec<(u64, Variant)> = self.read(&name);
         for &(node, conv) in &family.layers {
-            let suitable = suitable(node, conv, settings);
+            let mut suitable = suitable(node, conv, settings);
+            suitable.retain(|variant| subject.allows_winograd || !variant.transforms());
             // A layer's default is not always its sample's.
             let to_beat = MARGIN * ranking.iter().find(|(_, variant)| *variant == suitable[0]).map_or(1.0, |own| own.0);
             for &(_, variant) in

@@ -40,7 +40,7 @@ impl Sample {
 /// The candidates that a real layer may take over.
 pub fn suitable(node: &Node, conv: &Conv, settings: &Settings) -> Vec<Variant> {
     let mut all = candidates(conv, node.dims, settings.engine, &settings.caps);
-    all.retain(|variant| variant.suits(node));
+    all.retain(|variant| variant.suits(node, conv));
     all
 }
 
@@ -99,6 +99,7 @@ fn graph(conv: &Conv, dims: Dims) -> Graph {
         origin: [0, 0],
         untiled: dims,
         exact: false,
+        sensitive: false,
     };
     let edge = |node, dims| Edge { node, origin: [0, 0], dims };
     Graph {
@@ -106,7 +107,7 @@ fn graph(conv: &Conv, dims: Dims) -> Graph {
             node(Op::Input { index: 0, strides: strides_of(input, false) }, vec![], input),
             node(Op::Conv(conv.clone()), vec![edge(0, input)], dims),
         ],
-        outputs: vec![Output { shape: dims.into(), edge: Some(edge(1, dims)), whole: dims, channels_last: false }],
+        outputs: vec![Output::of(edge(1, dims))],
     }
 }
 
@@ -154,6 +155,7 @@ mod tests {
             dilation,
             origin: [0, 0],
             repeats_edge: false,
+            zero_filled: false,
         }
     }
 
@@ -176,7 +178,7 @@ mod tests {
         let (caps, conv) = (Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) }, layer(64, 64, 3));
         let settings = Settings { caps, engine: Engine::Fragment, precision: Precision::F32, byte_input: false };
         for exact in [false, true] {
-            let node = Node { exact, ..graph(&conv, [1, 64, 128, 128]).nodes[1].clone() };
+            let node = Node { sensitive: exact, ..graph(&conv, [1, 64, 128, 128]).nodes[1].clone() };
             assert_eq!(suitable(&node, &conv, &settings).iter().any(Variant::transforms), !exact);
         }
     }
@@ -185,7 +187,7 @@ mod tests {
     fn of_two_layers_with_the_same_weights_the_exact_one_keeps_its_direct_default() {
         let (caps, conv) = (Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) }, layer(64, 64, 3));
         let mut graph = graph(&conv, [1, 64, 128, 128]);
-        graph.nodes.insert(1, Node { exact: true, ..graph.nodes[1].clone() });
+        graph.nodes.insert(1, Node { sensitive: true, ..graph.nodes[1].clone() });
         let choices = Choices::defaults(&graph, Engine::Fragment, &caps);
         assert_eq!([1, 2].map(|index| choices.of(&graph.nodes[index], &conv).method()), ["direct", "staged"]);
     }

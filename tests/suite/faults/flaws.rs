@@ -1,11 +1,13 @@
 //! Drivers that claim what they cannot do.
 
-use fragconv::{Device, Engine, ErrorKind, Kernel, Precision, Reduction, Tensor, selftest};
+use fragconv::{Device, Engine, ErrorKind, Kernel, Precision, Reduction, Remedy, Tensor, selftest};
 
 use super::wrappers::{FLAWS, Fault, Flaw, inject, with_flaws};
 use super::{assert_sound, session, two_layers};
 use crate::convolution::layer;
-use crate::rig::{assert_close, on};
+use crate::net::Attribute::Int;
+use crate::net::{Net, Random};
+use crate::rig::{Case, on};
 
 /// The first failure among the self-test's checks whose names have `words`.
 fn self_test(device: &Device, words: &str) -> Option<String> {
@@ -32,7 +34,7 @@ fn a_feature_that_fails_its_trial_is_done_without() {
             assert!(info.workarounds[0].contains(words) && !info.features.contains(&feature.to_owned()), "{info:?}");
             for engine in [Engine::Fragment, Engine::Classic] {
                 let outputs = session(device, &case, on(engine)).run(case.inputs()).unwrap();
-                assert_close(&outputs, &case.oracle(), tolerance, &format!("{flaw:?} on {engine}"));
+                case.assert_near(&outputs, tolerance, &format!("{flaw:?} on {engine}"));
             }
             assert_eq!(self_test(device, "fragment: 16-bit"), None, "{flaw:?}");
         });
@@ -96,4 +98,67 @@ fn the_self_test_names_what_has_no_workaround() {
             assert!(failure.contains(words), "{failure}");
         });
     }
+}
+
+#[test]
+fn a_whole_quotient_or_root_is_whole_where_division_is_rough() {
+    let mut random = Random(3);
+    let [factors, divisors] = [4000, 4000].map(|most| Vec::from_iter((0..600).map(|_| random.within(1, most) as f32)));
+    let products = factors.iter().zip(&divisors).zip([1.0, -1.0].iter().cycle()).map(|((a, b), sign)| a * b * sign);
+    let input = Tensor::new([1, 1, 20, 30], products.collect()).unwrap();
+    let mut net = Net::new();
+    let [factors, divisors] = [factors, divisors].map(|list| net.floats(&Tensor::new([20, 30], list).unwrap()));
+    let (quotient, seven) = (net.node("Div", &["x", &divisors], &[]), net.scalar(7.0));
+    let [whole, whole_divisors] = ["x", &divisors].map(|x| net.node("Cast", &[x], &[("to", Int(7))]));
+    let turned = net.node("Transpose", &[&quotient], &[]);
+    let size = net.node("Abs", &[&quotient], &[]);
+    let square = net.node("Mul", &[&size, &size], &[]);
+    let (root, sevenths) = (net.node("Sqrt", &[&square], &[]), net.node("Div", &["x", &seven], &[]));
+    let outputs = [
+        net.node("Floor", &[&turned], &[]),
+        net.node("Ceil", &[&sevenths], &[]),
+        net.node("Cast", &[&quotient], &[("to", Int(6))]),
+        net.node("Mod", &[&quotient, &seven], &[("fmod", Int(1))]),
+        net.node("Equal", &[&root, &factors], &[]),
+        net.node("Div", &[&whole, &whole_divisors], &[]),
+        net.node("QuantizeLinear", &[&size, &seven], &[]),
+    ];
+    let case = Case { name: net.text.clone(), model: net.model(&outputs.each_ref().map(String::as_str)), input };
+    let unrounded = Case::new("a quotient alone", &net, &quotient, case.input.clone());
+    for units in [-2, 2] {
+        with_flaws(&[Flaw::RoughDivision(units)], |device| {
+            let run = |case: &Case| session(device, case, on(Engine::Fragment)).run(case.inputs()).unwrap();
+            assert!(run(&unrounded) != unrounded.oracle());
+            assert!(run(&case) == case.oracle());
+            assert_eq!(self_test(device, "fragment: rounding"), None);
+        });
+    }
+}
+
+#[test]
+fn a_driver_with_only_half_floats_refuses_what_needs_all_bits() {
+    let mut net = Net::new();
+    let (weights, half) = (net.floats(&Random(1).tensor(&[2, 2, 1, 1])), net.scalar(0.5));
+    let (sums, sizes) = (net.node("Conv", &["x", &weights], &[]), net.node("Abs", &["x"], &[]));
+    let (turned, grid) = (net.node("Transpose", &[&sizes], &[]), net.node("Tanh", &["x"], &[]));
+    let outputs = [
+        net.node("Greater", &[&sums, &half], &[]),
+        net.node("Floor", &[&turned], &[]),
+        net.node("ArgMax", &[&sums], &[]),
+        net.node("GridSample", &["x", &grid], &[]),
+    ];
+    with_flaws(&[Flaw::HalfArrays], |device| {
+        for output in &outputs {
+            let case = Case::new("", &net, output, Random(2).tensor(&[1, 2, 3, 2]));
+            let outcome = session(device, &case, on(Engine::Fragment)).run(case.inputs());
+            // A rounding that is fused with its upload's only reader stores nothing before it.
+            assert!(
+                outcome
+                    .as_ref()
+                    .map_or_else(|error| error.remedy() == Some(Remedy::CpuEngine), |got| *got == case.oracle())
+            );
+            assert!(outcome.is_err() || output.starts_with("Floor"), "{output}");
+        }
+        assert_eq!(self_test(device, "fragment: rounding").or(self_test(device, "fragment: functions")), None);
+    });
 }

@@ -8,7 +8,7 @@ use fragconv::{Device, Engine, Error, ErrorKind, Optimize, Options, Session};
 use self::wrappers::{DELAY, Fault, Flaw, PASSES, REFUSALS, inject, with_device, with_flaws};
 use crate::net::Attribute::Ints;
 use crate::net::{Net, Random};
-use crate::rig::{Case, assert_close, on};
+use crate::rig::{Case, on};
 
 /// Two convolutions, named "first" and "second".
 fn two_layers(side: usize) -> Case {
@@ -28,7 +28,7 @@ fn session(device: &Device, case: &Case, options: Options) -> Session {
 #[track_caller]
 fn assert_sound(session: &mut Session, case: &Case, fault: Fault) -> usize {
     inject(fault);
-    assert_close(&session.run(case.inputs()).unwrap(), &case.oracle(), 2e-5, &case.name);
+    case.assert_near(&session.run(case.inputs()).unwrap(), 2e-5, &case.name);
     PASSES.get()
 }
 

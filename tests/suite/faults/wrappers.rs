@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::time::Duration;
 
 use fragconv::{Device, DeviceOptions};
@@ -55,6 +55,8 @@ pub enum Flaw {
     TwoTargets,
     /// Array textures have lost the last column of all that is uploaded, which no trial looks for.
     ShortUploads,
+    /// In element-wise steps, quotients and roots are off by so many units in the last place, as GLSL allows.
+    RoughDivision(i8),
 }
 
 thread_local! {
@@ -93,6 +95,13 @@ fn halved(format: u32, halves: bool) -> u32 {
         glow::RGBA32F if halves => glow::RGBA16F,
         other => other,
     }
+}
+
+fn roughened(text: &str) -> Option<CString> {
+    let &[Flaw::RoughDivision(units)] = &FLAWS.with_borrow(Vec::clone)[..] else { return None };
+    let factor = 1.0 + f32::from(units) * f32::EPSILON;
+    let text = text.replace(" / ", &format!(" * {factor} / ")).replace("sqrt(", &format!("{factor} * sqrt("));
+    text.contains("An element-wise operator").then(|| CString::new(text).unwrap())
 }
 
 fn is_lost() -> bool {
@@ -198,6 +207,9 @@ wrappers! {
     fn glShaderSource(shader: u32, count: i32, texts: *const *const c_char, lengths: *const i32) {
         let text = unsafe { std::slice::from_raw_parts((*texts).cast(), *lengths as usize) };
         let large = str::from_utf8(text).unwrap().contains("STORE(2,");
+        if let Some(rough) = roughened(str::from_utf8(text).unwrap()) {
+            return glShaderSource(shader, 1, &rough.as_ptr(), std::ptr::null());
+        }
         match FAULT.get() {
             Fault::BlankLarge if large => glShaderSource(shader, 1, &c"#version 430\nvoid main() { discard; }".as_ptr(), std::ptr::null()),
             fault if fault == Fault::Compile || (large && fault == Fault::RefuseLarge) => glShaderSource(shader, 1, &c"no such shader".as_ptr(), std::ptr::null()),

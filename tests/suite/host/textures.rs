@@ -1,6 +1,6 @@
 //! From one of the host's textures to another.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -12,6 +12,8 @@ use fragconv::{
 
 use super::context::{Host, alone_on};
 use super::{assert_close, network, noise, on_cpu, planes};
+use crate::net::Attribute::Int;
+use crate::net::Net;
 
 const SIZE: [usize; 2] = [37, 22];
 
@@ -59,6 +61,7 @@ fn every_engine_format_and_orientation_matches_the_cpu() {
 
 thread_local! {
     static COSTLY_CALLS: RefCell<Vec<&'static CStr>> = const { RefCell::new(Vec::new()) };
+    static FINISHED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// A loader whose functions note each call that allocates, compiles, uploads, reads back or waits.
@@ -88,6 +91,14 @@ fn noting(host: &Host, wanted: &CStr) -> *const c_void {
         c"glMapBufferRange"(target: u32, start: isize, length: isize, access: u32) -> usize;
         c"glReadPixels"(x: i32, y: i32, width: i32, height: i32, format: u32, scalar: u32, to: usize);
     }
+    if wanted == c"glClientWaitSync" {
+        // A fence is asked with no time to wait, and has passed only if the test has finished the GPU's work.
+        extern "system" fn ask(_fence: usize, _flags: u32, nanoseconds: u64) -> u32 {
+            assert_eq!(nanoseconds, 0);
+            if FINISHED.get() { glow::ALREADY_SIGNALED } else { glow::TIMEOUT_EXPIRED }
+        }
+        return ask as *const c_void;
+    }
     host.address(wanted)
 }
 
@@ -105,20 +116,69 @@ fn later_frames_only_draw_and_are_right() {
         for (model, options, tolerance) in cases {
             let mut session = Session::with_options(&device, &model, &options).unwrap();
             let size = session.texture_output_size(&HostTexture::new(1, SIZE[0], SIZE[1])).unwrap();
-            for frame in 0..4 {
+            for frame in 0..7 {
+                // The GPU keeps up at first, and then falls behind.
+                FINISHED.set(frame < 4);
                 let texels = noise(4 * SIZE[0] * SIZE[1], frame);
                 let from = host.texture(TEXTURE_2D, RGBA8, SIZE, Some(&texels));
                 let to = host.texture(TEXTURE_2D, RGBA32F, size.into(), None);
                 session.run_texture(&from.described(), &to.described()).unwrap();
-                let calls = COSTLY_CALLS.take();
+                let mut calls = COSTLY_CALLS.take();
                 assert!(frame > 0 || calls.contains(&c"glGenTextures"));
-                assert!(frame < 2 || calls.is_empty(), "{options:?}, frame {frame}: {calls:?}");
+                // Finished frames' checks are read. Each further frame in flight needs checks of its own.
+                let allowed = if frame < 4 {
+                    [c"glGetQueryObjectuiv", c"glMapBufferRange"]
+                } else {
+                    [c"glGenQueries", c"glGenBuffers"]
+                };
+                calls.retain(|call| !allowed.contains(call));
+                assert!(frame < 3 || calls.is_empty(), "{options:?}, frame {frame}: {calls:?}");
                 if frame == 3 {
                     assert_close(&host.read(&to), &as_texels(&on_cpu(&model, &planes(&texels, 3, SIZE))), tolerance);
                 }
             }
         }
     });
+}
+
+#[test]
+fn a_fault_in_any_frame_is_reported_once_the_gpu_has_finished_it() {
+    let mut net = Net::new();
+    let (whole, table) = (net.node("Cast", &["x"], &[("to", Int(7))]), net.floats(&Tensor::zeros([3]).unwrap()));
+    let (picked, root) = (net.node("Gather", &[&table, &whole], &[]), net.node("Sqrt", &["x"], &[]));
+    let square = net.node("Mul", &[&whole, &whole], &[]);
+    let scale = |factor| Model::conv(Conv::new(Tensor::new([3, 3, 3, 3], vec![factor; 81]).unwrap()));
+    let cases = [
+        (net.model(&[&picked]), 3.0, "outside an axis of length 3"),
+        (net.model(&[&root]), -1.0, "not a number"),
+        (net.model(&[&square]), 5000.0, "reached 16777216"),
+        (scale(1.0).then(&scale(1.0)).unwrap(), 1e5, "65504"),
+    ];
+    let reports = move |host: &Host| {
+        for ((model, bad, words), engine) in
+            cases.iter().zip([Engine::Fragment, Engine::Classic, Engine::Compute, Engine::Fragment])
+        {
+            let engine = if host.device().supports(engine).is_ok() { engine } else { Engine::Fragment };
+            let options = Options::new().engine(engine).precision(Precision::F16).tile(20);
+            let mut session = Session::with_options(&host.device(), model, &options).unwrap();
+            let mut texels = vec![1.0; 4 * SIZE[0] * SIZE[1]];
+            let sound = host.texture(TEXTURE_2D, RGBA32F, SIZE, Some(&texels)).described();
+            *texels.iter_mut().rev().nth(1).unwrap() = *bad;
+            let faulty = host.texture(TEXTURE_2D, RGBA32F, SIZE, Some(&texels)).described();
+            let to = host.texture(TEXTURE_2D, RGBA32F, SIZE, None).described();
+            let mut frame = |input: &HostTexture| {
+                unsafe { host.gl.finish() };
+                session.run_texture(input, &to).is_err_and(|error| error.to_string().contains(words))
+            };
+            let reported = [&faulty, &sound, &sound, &faulty, &sound, &sound, &faulty].map(&mut frame);
+            assert_eq!(reported, [true, false, false, false, true, false, false], "{words}");
+            assert!(session.finish_frames().unwrap_err().to_string().contains("in an earlier frame"));
+            session.finish_frames().unwrap();
+        }
+    };
+    alone_on("4.5 core", &reports);
+    alone_on("3.0 compat", &reports);
+    alone_on("3.0 es", &reports);
 }
 
 #[test]

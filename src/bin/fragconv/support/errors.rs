@@ -15,6 +15,9 @@ pub fn told(error: impl Into<anyhow::Error>) -> String {
         Some(Remedy::NoTiles) => ", and no --tile",
         Some(Remedy::AnotherDevice) => ". `fragconv info` lists them",
         Some(Remedy::Tensors) => ". `fragconv run` runs any model",
+        Some(Remedy::CpuEngine) => ". Try --engine cpu",
+        Some(Remedy::InputRange) => ". Say which with --range, such as 0..255 or 0..1",
+        Some(Remedy::OutputRange) => ". Give black and white with --output-range, such as -1..1, and perhaps --range",
         _ => "",
     };
     let mut causes: Vec<_> = error.chain().map(cause).collect();

@@ -1,7 +1,6 @@
 //! `fragconv bench`: a `workload` goes through a `race`, whose `results` are shown in the `terminal`, as `json` or
 //! as `html`.
 
-mod check;
 mod layer;
 mod race;
 mod workload;

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use fragconv::selftest::Reference;
 use fragconv::timing::{Ceilings, Stopwatch, Timing};
 use fragconv::{Device, Engine, Options, Session, Tensor};
 use indicatif::ProgressBar;
 
-use super::check::Reference;
 use super::workload::Workload;
 use crate::pages::bench::results::{Failure, Figures, Heat, Row, milliseconds, shader_kind};
 use crate::pages::bench::stats::{Quota, Spread, Standing, next_turn};
@@ -67,8 +67,8 @@ impl Race {
         let inputs = &workload.inputs[..];
         let say =
             |engine: Engine, doing: &str| bar.set_message(format!("{}: {engine}, {doing}", printable(&workload.name)));
-        let mut oracle = Session::on_cpu(&(workload.load)()?);
-        let multiply_adds = oracle.estimate(inputs)?.multiply_adds;
+        let model = (workload.load)()?;
+        let multiply_adds = Session::on_cpu(&model).estimate(inputs)?.multiply_adds;
 
         let mut lanes = Vec::new();
         for entry in &self.entries {
@@ -77,11 +77,7 @@ impl Race {
         }
 
         say(Engine::Cpu, "working out the right result");
-        let outputs = match self.entries.iter().zip(&lanes).find(|(entry, _)| entry.engine == Engine::Cpu) {
-            Some((_, Ok(runner))) => runner.outputs.clone(),
-            _ => oracle.run(inputs)?,
-        };
-        let reference = Reference { outputs, tolerance: self.tolerance };
+        let reference = Reference::new(&model, inputs, self.tolerance)?;
 
         if self.stopwatch.is_none() {
             self.stopwatch = self.device.as_ref().map(Stopwatch::new).transpose()?;
@@ -171,7 +167,9 @@ impl Race {
 
 impl Runner {
     fn check(&mut self, reference: &Reference) -> Result<(), Failure> {
-        self.max_error = self.max_error.max(reference.check(&self.outputs)?);
+        let error =
+            reference.check(&self.outputs).map_err(|miss| Failure::Wrong { error: miss.error, allowed: miss.allowed });
+        self.max_error = self.max_error.max(error?);
         Ok(())
     }
 
