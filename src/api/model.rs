@@ -194,13 +194,13 @@ impl Model {
         let full = [&vec![1; missing], shape].concat();
         let differs = |axis: usize| declared[axis].is_some_and(|length| length != full[axis]);
         let fits_rank = full.len() == declared.len() && (missing <= 1 || (declared.len(), missing) == (4, 2));
-        // Exporters declare whatever picture size they were shown. If another does not suit, a node will say so.
+        // Exporters declare whatever picture size they were shown. Building the graph tells whether another suits.
         let sole_picture = declared.len() == 4 && self.inputs.iter().filter(|port| !port.parameter).count() == 1;
         let channel_axis = if declared.get(3).is_some_and(|last| last.is_some_and(|last| last <= 4)) { 3 } else { 1 };
         let fits = fits_rank && (0..full.len()).all(|axis| !differs(axis) || (sole_picture && axis != channel_axis));
         ensure!(fits, Invalid, "the model's input is {port}, but the tensor given for it is {shape:?}");
         if (1..full.len()).any(differs) {
-            log::warn!("the model's input is declared as {port}; running it at {full:?}");
+            log::info!("the model's input is declared as {port}; running it at {full:?}");
         }
         Ok(full)
     }

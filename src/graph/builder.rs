@@ -43,6 +43,10 @@ pub struct Builder {
     pub(super) legs: Option<(Rc<RefCell<dyn Legs>>, fuse::Fusion)>,
     /// The nodes that hold another node's values under other dims.
     reshaped: HashMap<(usize, Dims), usize>,
+    /// Each length that has been divided, before it was rounded. How these grow with a picture tells its multiples.
+    pub quotients: Vec<f64>,
+    /// A size that was built into the model has been changed to follow the input.
+    pub refitted: bool,
     folded_values: usize,
     table_entries: usize,
 }
@@ -82,6 +86,10 @@ impl Builder {
     /// The same value as shaders would have it, so that nothing that reads it is folded or spelled as a literal.
     pub fn uploaded(&mut self, value: &Value) -> Result<Value> {
         if value.is_constant() && value.count() > 0 { self.stored(value) } else { Ok(value.clone()) }
+    }
+
+    pub fn note_quotient(&mut self, length: usize, divisor: usize) {
+        self.quotients.push(length as f64 / divisor as f64);
     }
 
     /// Keeps `value` from being stored in 16 bits.

@@ -135,8 +135,13 @@ impl Builder {
         groups: usize,
         sliding: &Sliding,
     ) -> Result<Value> {
+        self.note_strides(x, sliding);
         let (conv, shape) = Self::describe_conv(x, weights, bias, groups, sliding)?;
         self.emit(Op::Conv(conv), &[x], &shape)
+    }
+
+    pub(super) fn note_strides(&mut self, x: &Value, sliding: &Sliding) {
+        x.shape.iter().skip(2).zip(&sliding.strides).for_each(|(&size, &stride)| self.note_quotient(size, stride));
     }
 
     /// Also gives the shape of the result.

@@ -1,5 +1,7 @@
 //! Element-wise operators. Each makes a node of one step; `fuse` joins them later.
 
+use std::sync::Arc;
+
 use super::builder::Builder;
 use super::rearrange::broadcast_shape;
 use super::value::{Source, Value};
@@ -9,6 +11,9 @@ use crate::data::tensor::{ElementType, MAX_AXIS};
 
 impl Builder {
     pub fn unary(&mut self, op: Unary, x: &Value) -> Result<Value> {
+        if matches!(op, Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round) {
+            self.quotients.extend(as_lengths(x).iter());
+        }
         self.emit_with(Op::Map, &[], Formula(vec![Term::Operand(0), Term::Unary(op, 0)]), &[x], &x.shape)
     }
 
@@ -16,6 +21,9 @@ impl Builder {
     pub fn binary(&mut self, op: Binary, a: &Value, b: &Value) -> Result<Value> {
         let shape = broadcast_shape(&a.shape, &b.shape)?;
         let folds = a.is_constant() && b.is_constant();
+        if op == Binary::Remainder {
+            self.quotients.extend(as_lengths(a).iter().zip(as_lengths(b).iter().cycle()).map(|(a, b)| a / b));
+        }
         let (mut terms, mut operands) = (Vec::new(), Vec::new());
         for value in [a, b] {
             if !folds && let Some(scalar) = literal(op, value)? {
@@ -99,6 +107,11 @@ impl Builder {
         wider[middle.clone()].copy_from_slice(&shape[middle]);
         self.expand(&x, &wider)
     }
+}
+
+/// The values of a constant that is short enough to be a shape, and else none.
+fn as_lengths(x: &Value) -> Arc<Vec<f64>> {
+    if x.rank() <= 1 && x.count() <= 4 { x.numbers("").unwrap_or_default() } else { Arc::default() }
 }
 
 /// The number that stands for an operand of `op` in a shader's text, if one can.

@@ -184,6 +184,7 @@ impl Builder {
 
     pub fn space_to_depth(&mut self, x: &Value, factor: usize, channel_first: bool) -> Result<Value> {
         let [n, c, h, w] = four_axes(x)?;
+        [h, w].into_iter().for_each(|side| self.note_quotient(side, factor));
         let divides = element_count(&[factor, factor])? > 0 && h % factor == 0 && w % factor == 0;
         ensure!(divides, Invalid, "{h}x{w} pixels do not divide into squares of {factor}");
         let order = if channel_first { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };

@@ -133,6 +133,7 @@ impl Builder {
 
     pub fn pool(&mut self, x: &Value, pool: &Pool) -> Result<Value> {
         ensure!(x.rank() >= 3, Invalid, "the input {:?} has no spatial axes", x.shape);
+        self.note_strides(x, &pool.sliding);
         let mut result = x.clone();
         for (index, slide) in pool.sliding.along(&x.shape[2..], &pool.kernel)?.into_iter().enumerate() {
             let (size, [before, after]) = (x.shape[2 + index], slide.pads);

@@ -111,6 +111,7 @@ impl Builder {
                 to.scale
             );
             ensure!(to.length == 0 || x.shape[to.axis] > 0, Invalid, "axis {} has no values to resize", to.axis);
+            self.quotients.push(x.shape[to.axis] as f64 * to.scale);
             let cropped = resize.coordinates == Coordinates::Crop && to.crop != [0.0, 1.0];
             if to.length != x.shape[to.axis] || to.scale != 1.0 || cropped {
                 result = self.resize_axis(&result, resize, to)?;

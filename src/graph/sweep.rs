@@ -3,7 +3,7 @@
 //! The first step of such a reduction is local, so it can be run tile by tile, and its result is small. A sweep does
 //! that and keeps the result in main memory. Later sweeps read it as one more input, and the last gives the outputs.
 
-use super::tile::{area, peak_bytes};
+use super::tile::area;
 use super::{Edge, Graph, Node, Output, TileLimits, Tiling};
 use crate::data::error::Result;
 use crate::data::memory::{Sink, Source};
@@ -49,13 +49,13 @@ impl Sweeps {
         graphs.push(part(graph, graph.outputs.clone(), &kept, inputs));
 
         let repeats = graphs.iter().map(area).sum::<f64>() / area(graph);
-        let whole = peak_bytes(graph);
+        let whole = graph.peak_bytes();
         if side.is_none() && whole as f64 <= limits.bytes as f64 * TILES_FOR_EACH_REPEAT * repeats {
             return None;
         }
         let sweep = |graph: Graph| Sweep { tiling: Tiling::choose(&graph, side, limits), graph };
         let sweeps = Self { inputs, all: graphs.into_iter().map(sweep).collect() };
-        let saves = |sweep: &Sweep| peak_bytes(&sweep.tiling.middle(&sweep.graph)) * 3 <= whole * 2;
+        let saves = |sweep: &Sweep| sweep.tiling.middle(&sweep.graph).peak_bytes() * 3 <= whole * 2;
         let worthwhile = sweeps.all.iter().all(saves) || (side.is_some() && sweeps.tiles() > sweeps.all.len());
         worthwhile.then_some(sweeps)
     }

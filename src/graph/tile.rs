@@ -43,7 +43,7 @@ impl Tiling {
             let too_long = |axis: usize| tile.nodes.iter().any(|node| node.dims[2 + axis] > limits.side);
             let sides = [0, 1].map(|axis| if best.0[axis] < most[axis] { size[axis] / best.0[axis] } else { 0 });
             let axis = match (too_long(0), too_long(1)) {
-                (false, false) if peak_bytes(&tile) <= limits.bytes => return best,
+                (false, false) if tile.peak_bytes() <= limits.bytes => return best,
                 (true, false) => 0,
                 (false, true) => 1,
                 _ => usize::from(sides[1] > sides[0]),
@@ -54,7 +54,7 @@ impl Tiling {
             let overhead = area(&smaller) * finer.count() as f64 / area(graph);
             if sides[axis] <= SMALLEST_SIDE || overhead > MAX_OVERHEAD {
                 // Tiles that save little only repeat work.
-                return if peak_bytes(&tile) * 3 <= peak_bytes(graph) * 2 || side.is_some() {
+                return if tile.peak_bytes() * 3 <= graph.peak_bytes() * 2 || side.is_some() {
                     best
                 } else {
                     Self::WHOLE
@@ -122,14 +122,17 @@ pub(super) fn area(graph: &Graph) -> f64 {
     graph.nodes.iter().map(bytes).sum::<u64>() as f64
 }
 
-pub(super) fn peak_bytes(graph: &Graph) -> u64 {
-    let (mut alive, mut peak) = (0, 0);
-    for (node, released) in graph.nodes.iter().zip(graph.releases()) {
-        alive += bytes(node);
-        peak = peak.max(alive);
-        alive -= released.into_iter().map(|node| bytes(&graph.nodes[node])).sum::<u64>();
+impl Graph {
+    /// The most bytes of tensors that are alive at once.
+    pub fn peak_bytes(&self) -> u64 {
+        let (mut alive, mut peak) = (0, 0);
+        for (node, released) in self.nodes.iter().zip(self.releases()) {
+            alive += bytes(node);
+            peak = peak.max(alive);
+            alive -= released.into_iter().map(|node| bytes(&self.nodes[node])).sum::<u64>();
+        }
+        peak
     }
-    peak
 }
 
 /// Notes that `window` of the edge's node is needed, and returns the edge that reads just that.

@@ -2,50 +2,27 @@
 
 use std::ops::Range;
 
-use super::geometry::{Geometry, Margins};
+use super::geometry::{Geometry, Margins, Sizes};
+use super::levels::Levels;
 use super::planes;
 use super::planes::{Edge, LUMA};
-use crate::api::model::Model;
+use crate::api::model::{Model, Port};
+use crate::api::session::Session;
 use crate::data::error::{Result, ensure};
 use crate::data::op::Binary::{Add, Sub};
-use crate::graph::{Builder, Value};
+use crate::data::op::Unary;
+use crate::data::picture::{Picture, Samples};
+use crate::graph::{Builder, Interpolation, Value};
 
-/// How a network spells colours, which its shapes do not tell. The default is RGB from 0 to 1, in and out.
-///
-/// ```
-/// let levels = fragconv::imaging::Levels::default().input(-1.0..1.0).output(0.0..255.0);
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct Levels {
-    input: Range<f32>,
-    output: Range<f32>,
-    bgr: bool,
-}
+/// The side of the pictures that find a network's ranges.
+const TRIAL_SIDE: usize = 32;
 
-impl Default for Levels {
-    fn default() -> Self {
-        Self { input: 0.0..1.0, output: 0.0..1.0, bgr: false }
-    }
-}
-
-impl Levels {
-    /// Sets the values that the network takes for black and for white.
-    #[must_use]
-    pub fn input(self, input: Range<f32>) -> Self {
-        Self { input, ..self }
-    }
-
-    /// Sets the values that the network gives for black and for white.
-    #[must_use]
-    pub fn output(self, output: Range<f32>) -> Self {
-        Self { output, ..self }
-    }
-
-    /// Sets whether the channels are blue, green and red, in that order.
-    #[must_use]
-    pub fn bgr(self, bgr: bool) -> Self {
-        Self { bgr, ..self }
-    }
+/// A user's network of one input and one output, with all that is known of it.
+#[derive(Clone)]
+pub(super) struct Network {
+    pub model: Model,
+    pub geometry: Geometry,
+    pub levels: Levels,
 }
 
 /// A network between the steps that give it its levels and layout, but with nothing that fits it to a size.
@@ -58,42 +35,58 @@ pub(crate) struct Bare {
     pub margins: Margins,
 }
 
-impl Bare {
-    /// `None` for a network of fixed size.
-    pub(super) fn new(network: &Model, geometry: Geometry, levels: &Levels) -> Option<Self> {
-        let (network, levels) = (network.clone(), levels.clone());
-        let model = planes::recipe(move |graph, colour| {
-            with_levels(graph, colour, &geometry, &levels, |graph, input| in_layout(graph, input, &network, &geometry))
-        });
-        let channels = geometry.input.channels.max(geometry.output.channels);
-        Some(Self { model, channels, scale: geometry.scale, margins: geometry.margins()? })
+impl Network {
+    fn ports(&self) -> [&Port; 2] {
+        [&self.model.inputs()[0], &self.model.outputs()[0]]
     }
-}
 
-/// Runs `network` on grey or RGB from 0 to 1, and gives the same channels back unless the network changes them.
-pub(super) fn apply(
-    graph: &mut Builder,
-    colour: &Value,
-    network: &Model,
-    geometry: &Geometry,
-    levels: &Levels,
-) -> Result<Value> {
-    with_levels(graph, colour, geometry, levels, |graph, input| at_any_size(graph, input, network, geometry))
+    /// Black and white in its input and its output, as [`Network::apply`] has them.
+    pub fn ranges(&self) -> [Range<f32>; 2] {
+        self.levels.assumed(self.ports())
+    }
+
+    /// The same as a trial finds them, in a session that runs [`Network::apply`].
+    pub fn find_ranges(&self, session: &mut Session) -> Result<[Range<f32>; 2]> {
+        let ([rows, columns], [input, output]) = (self.geometry.window().unwrap_or([TRIAL_SIDE; 2]), self.ranges());
+        let size = [columns.min(TRIAL_SIDE), rows.min(TRIAL_SIDE), self.geometry.input.channels];
+        let mapped = |mut picture: Picture, change: &dyn Fn(f32) -> f32| {
+            if let Samples::F32(values) = picture.samples_mut() {
+                values.iter_mut().for_each(|value| *value = change(*value));
+            }
+            picture
+        };
+        self.levels.find(self.ports(), size, |picture| {
+            let picture = mapped(picture.clone(), &|value| (value - input.start) / (input.end - input.start));
+            Ok(mapped(session.run_picture(&picture)?, &|value| output.start + value * (output.end - output.start)))
+        })
+    }
+
+    /// `None` for a network of fixed size.
+    pub fn bare(&self) -> Option<Bare> {
+        let (network, geometry) = (self.clone(), self.geometry);
+        let model = planes::recipe(move |graph, colour| with_levels(graph, colour, &network, in_layout));
+        let channels = geometry.input.channels.max(geometry.output.channels);
+        Some(Bare { model, channels, scale: geometry.scale, margins: geometry.margins()? })
+    }
+
+    /// Runs it on grey or RGB from 0 to 1, and gives the same channels back unless the network changes them.
+    pub fn apply(&self, graph: &mut Builder, colour: &Value) -> Result<Value> {
+        with_levels(graph, colour, self, at_any_size)
+    }
 }
 
 fn with_levels(
     graph: &mut Builder,
     colour: &Value,
-    geometry: &Geometry,
-    levels: &Levels,
-    network: impl Fn(&mut Builder, &Value) -> Result<Value>,
+    network: &Network,
+    inner: fn(&mut Builder, &Value, &Network) -> Result<Value>,
 ) -> Result<Value> {
+    let (Network { geometry, levels, .. }, [taken, given]) = (network, network.ranges());
     let run = |graph: &mut Builder, input: &Value| {
         let input = in_order(graph, input, levels)?;
-        let input = planes::rescale(graph, &input, levels.input.end - levels.input.start, levels.input.start)?;
-        let output = network(graph, &input)?;
-        let span = levels.output.end - levels.output.start;
-        let output = planes::rescale(graph, &output, 1.0 / span, -levels.output.start / span)?;
+        let input = planes::rescale(graph, &input, taken.end - taken.start, taken.start)?;
+        let (output, span) = (inner(graph, &input, network)?, given.end - given.start);
+        let output = planes::rescale(graph, &output, 1.0 / span, -given.start / span)?;
         in_order(graph, &output, levels)
     };
     match (colour.shape()[1], geometry.input.channels, geometry.output.channels) {
@@ -127,10 +120,16 @@ fn in_order(graph: &mut Builder, colour: &Value, levels: &Levels) -> Result<Valu
 }
 
 /// Repeats the edge out to a size that the network takes, and cuts the picture's part from the result.
-fn at_any_size(graph: &mut Builder, input: &Value, network: &Model, geometry: &Geometry) -> Result<Value> {
+fn at_any_size(graph: &mut Builder, input: &Value, network: &Network) -> Result<Value> {
+    let geometry = &network.geometry;
+    if let Sizes::Stretched(size) = geometry.sizes {
+        let stretched = planes::resize_with(Interpolation::Linear, graph, input, size)?;
+        let map = in_layout(graph, &stretched, network)?;
+        return planes::resize_with(Interpolation::Linear, graph, &map, [input.shape()[2], input.shape()[3]]);
+    }
     let (rows, columns) = (geometry.fit(0, input.shape()[2])?, geometry.fit(1, input.shape()[3])?);
     let padded = planes::pad(graph, input, [rows.padding, columns.padding], Edge::Clamp)?;
-    let mut value = in_layout(graph, &padded, network, geometry)?;
+    let mut value = in_layout(graph, &padded, network)?;
     for (axis, kept) in [(2, rows.kept), (3, columns.kept)] {
         ensure!(
             kept.end <= value.shape()[axis],
@@ -145,8 +144,13 @@ fn at_any_size(graph: &mut Builder, input: &Value, network: &Model, geometry: &G
     Ok(value)
 }
 
-fn in_layout(graph: &mut Builder, input: &Value, network: &Model, geometry: &Geometry) -> Result<Value> {
-    let input = geometry.input.arrange(graph, input)?;
-    let output = planes::apply(graph, network, &input)?;
-    geometry.output.planar(graph, &output)
+fn in_layout(graph: &mut Builder, input: &Value, network: &Network) -> Result<Value> {
+    let mut input = input.clone();
+    if let Some(element) = network.ports()[0].element_type().filter(|element| element.is_integer()) {
+        let ([least, most], whole) = (element.bounds(), graph.unary(Unary::Round, &input)?);
+        input = graph.clamp(&whole, least as f32, most as f32)?;
+    }
+    let input = network.geometry.input.arrange(graph, &input)?;
+    let output = planes::apply(graph, &network.model, &input)?.as_float();
+    network.geometry.output.planar(graph, &output)
 }

@@ -97,8 +97,17 @@ pub(super) fn enlarge(graph: &mut Builder, x: &Value, scale: usize) -> Result<Va
 
 /// Resamples to these rows and columns with the Catmull-Rom cubic, which is widened for shrinking.
 pub(super) fn resize(graph: &mut Builder, x: &Value, size: [usize; 2]) -> Result<Value> {
-    let cubic = Resize {
-        interpolation: Interpolation::Cubic(-0.5),
+    resize_with(Interpolation::Cubic(-0.5), graph, x, size)
+}
+
+pub(super) fn resize_with(
+    interpolation: Interpolation,
+    graph: &mut Builder,
+    x: &Value,
+    size: [usize; 2],
+) -> Result<Value> {
+    let resize = Resize {
+        interpolation,
         coordinates: Coordinates::HalfPixel,
         antialias: true,
         exclude_outside: false,
@@ -108,5 +117,5 @@ pub(super) fn resize(graph: &mut Builder, x: &Value, size: [usize; 2]) -> Result
         let length = size[axis - 2];
         ResizeAxis { axis, length, scale: length as f64 / x.shape()[axis] as f64, crop: [0.0, 1.0] }
     });
-    graph.resize(x, &cubic, &axes)
+    graph.resize(x, &resize, &axes)
 }

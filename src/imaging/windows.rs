@@ -7,18 +7,23 @@ use crate::api::model::Model;
 use crate::data::error::Result;
 use crate::data::op::Op;
 use crate::data::picture::{Picture, Samples};
-use crate::graph::{Builder, Fusion, TileLimits, Tiling};
+use crate::graph::{Builder, Fusion, Graph, Sweeps, TileLimits, Tiling, Value};
+use crate::run::runner::TILE_BYTES;
 
 /// The pixels over which windows fade into each other if both are exact, but for where a network's strides fall.
 const SHORT_FADE: usize = 8;
 /// The most pixels a side that one window of a wrapping filter contributes.
 const WRAPPING_SIDE: usize = 1024;
+/// The most memory for running a network whole at another size than it was built for.
+const WHOLE_BYTES: u64 = 1 << 30;
 
 /// Why and how a picture is cut. Pairs are rows and columns.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Windows {
     /// A network has its size built into its layers, and takes at most this much of a picture.
     Fixed([usize; 2]),
+    /// The same, but only for a picture that is too large to be run whole.
+    Fallback([usize; 2]),
     /// Filters wrap around, and reach this far. A tile at a corner would read all four corners, and so the whole
     /// picture; a window that itself wraps around holds just what is needed.
     Wrapping([usize; 2]),
@@ -39,30 +44,52 @@ impl Windows {
     /// The windows for one effect of this `scale` and then another.
     pub fn chain(first: Option<Self>, scale: usize, next: Option<Self>) -> Option<Self> {
         let shrunk = |sides: [usize; 2]| sides.map(|side| (side / scale).max(1));
-        match (first, next) {
-            (Some(Self::Fixed(a)), Some(Self::Fixed(b))) => {
-                Some(Self::Fixed([0, 1].map(|axis| a[axis].min(shrunk(b)[axis]))))
-            }
-            (Some(Self::Fixed(_)), _) => first,
-            (_, Some(Self::Fixed(sides))) => Some(Self::Fixed(shrunk(sides))),
-            (Some(Self::Wrapping(a)), Some(Self::Wrapping(b))) => Some(Self::Wrapping([a[0] + b[0], a[1] + b[1]])),
+        let sides =
+            |windows| if let Some(Self::Fixed(sides) | Self::Fallback(sides)) = windows { Some(sides) } else { None };
+        let smallest = [sides(first), sides(next).map(shrunk)].into_iter().flatten();
+        match (smallest.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])]), first, next) {
+            (Some(sides), Some(Self::Fixed(_)), _) | (Some(sides), _, Some(Self::Fixed(_))) => Some(Self::Fixed(sides)),
+            (Some(sides), ..) => Some(Self::Fallback(sides)),
+            (_, Some(Self::Wrapping(a)), Some(Self::Wrapping(b))) => Some(Self::Wrapping([a[0] + b[0], a[1] + b[1]])),
             _ => None,
         }
     }
 
-    /// Runs `run`, which applies `model`, on each window, and joins the results, which are `scale` times as large.
+    /// Whether they come from a network's size.
+    pub fn are_built_in(self) -> bool {
+        !matches!(self, Self::Wrapping(_))
+    }
+
+    /// How far `model` sees in a window of `picture`, or `None` if it is run whole. It tells the user of a network's.
+    pub fn sight(self, model: &Model, picture: &Picture) -> Result<Option<[usize; 2]>> {
+        let size @ [height, width] = [picture.height(), picture.width()];
+        let (sides, reason) = match self {
+            Self::Wrapping(reach) => return Ok(Some(reach)),
+            Self::Fixed(sides) => (sides, "the network has its size built in"),
+            Self::Fallback(_) if fits_whole(model, picture.channels(), size) => return Ok(None),
+            Self::Fallback(sides) => (sides, "the network would take too much memory for the whole picture"),
+        };
+        let window @ [rows, columns] = [0, 1].map(|axis| sides[axis].min(size[axis]));
+        let (builder, output) = build(model, picture.channels(), window)?;
+        let sight = sight_of(builder, output)?;
+        let told = format!("{reason}, so {width}x{height} is run in windows of {columns}x{rows}");
+        if (0..2).any(|axis| window[axis] < size[axis] && !can_overlap(sight[axis], window[axis])) {
+            log::warn!("{told}. It sees too far for them to agree, so the result is not that of one run");
+        } else if window != size {
+            log::info!("{told}, which overlap as far as it sees");
+        }
+        Ok(Some(sight))
+    }
+
+    /// Runs `run` on each window, and joins the results, which are `scale` times as large.
     pub fn run(
         self,
         picture: &Picture,
         scale: usize,
-        model: &Model,
+        sight: [usize; 2],
         mut run: impl FnMut(&Picture) -> Result<Picture>,
     ) -> Result<Picture> {
         let size = [picture.height(), picture.width()];
-        let sight = match self {
-            Self::Fixed(sides) => sight(model, picture.channels(), [0, 1].map(|axis| sides[axis].min(size[axis])))?,
-            Self::Wrapping(reach) => reach,
-        };
         let [down, across] = [0, 1].map(|axis| self.spans(axis, size[axis], sight[axis]));
         join(0, &down, scale, |rows| join(1, &across, scale, |columns| run(&cut(picture, &rows.seen, &columns.seen)?)))
     }
@@ -70,7 +97,7 @@ impl Windows {
     /// All windows have one size, so that one plan serves them.
     fn spans(self, axis: usize, length: usize, sight: usize) -> Vec<Span> {
         match self {
-            Self::Fixed(sides) => fixed_spans(length, sides[axis].min(length), sight),
+            Self::Fixed(sides) | Self::Fallback(sides) => fixed_spans(length, sides[axis].min(length), sight),
             Self::Wrapping(_) if length <= WRAPPING_SIDE => fixed_spans(length, length, 0),
             Self::Wrapping(reach) => {
                 let (reach, step) = (reach[axis], length.div_ceil(length.div_ceil(WRAPPING_SIDE)));
@@ -89,11 +116,29 @@ impl Windows {
     }
 }
 
-/// How many rows and columns to each side the pixel in the middle of a window depends on.
-fn sight(model: &Model, channels: usize, window: [usize; 2]) -> Result<[usize; 2]> {
+fn build(model: &Model, channels: usize, [rows, columns]: [usize; 2]) -> Result<(Builder, Value)> {
     let mut builder = Builder::default();
-    let input = builder.input(0, &[1, channels, window[0], window[1]], false)?;
-    let output = planes::apply(&mut builder, model, &input)?;
+    let input = builder.input(0, &[1, channels, rows, columns], false)?;
+    planes::apply(&mut builder, model, &input).map(|output| (builder, output))
+}
+
+fn fits_whole(model: &Model, channels: usize, size: [usize; 2]) -> bool {
+    let limits = TileLimits { side: usize::MAX, bytes: TILE_BYTES };
+    let fits = |graph: &Graph, tiling: Tiling| tiling.middle(graph).peak_bytes() <= WHOLE_BYTES;
+    let graph = build(model, channels, size).and_then(|(builder, output)| builder.finish(&[output], Fusion::Any));
+    graph.is_ok_and(|graph| match Sweeps::choose(&graph, None, limits) {
+        Some(sweeps) => sweeps.all.iter().all(|sweep| fits(&sweep.graph, sweep.tiling)),
+        None => fits(&graph, Tiling::choose(&graph, None, limits)),
+    })
+}
+
+/// Whether windows can overlap by all that a network sees, and still leave some of their own.
+pub(super) fn can_overlap(sight: usize, window: usize) -> bool {
+    sight * 8 <= window * 3
+}
+
+/// How many rows and columns to each side the pixel in the middle of `output` depends on.
+pub(super) fn sight_of(builder: Builder, output: Value) -> Result<[usize; 2]> {
     let graph = builder.finish(&[output], Fusion::Any)?;
     let pixel = Tiling::choose(&graph, Some(1), TileLimits { side: usize::MAX, bytes: u64::MAX }).middle(&graph);
     let read = pixel.nodes.iter().find(|node| matches!(node.op, Op::Input { .. }));
@@ -103,7 +148,7 @@ fn sight(model: &Model, channels: usize, window: [usize; 2]) -> Result<[usize; 2
 /// A window's inner edges are left out as far as the network sees, which makes the rest exact. If it sees too far for
 /// that, as with global pooling, neighbours differ and fade into each other slowly. The last is moved back to fit.
 fn fixed_spans(length: usize, window: usize, sight: usize) -> Vec<Span> {
-    let (margin, fade) = match sight * 8 <= window * 3 {
+    let (margin, fade) = match can_overlap(sight, window) {
         true => (sight, SHORT_FADE.min((window - 2 * sight) / 4)),
         false => (window / 8, window / 3),
     };

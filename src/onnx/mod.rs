@@ -9,6 +9,7 @@ mod order;
 mod parse;
 mod place;
 mod proto;
+mod refit;
 mod refusal;
 mod step;
 mod tensor;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::parse::Parser;
+use self::refit::Refit;
 use self::step::{Body, Id, Place, Values};
 use self::tensor::{Stored, element_type};
 use crate::data::error::{Result, bail, ensure};
@@ -93,23 +95,56 @@ impl Network {
 
     /// Adds the network to a graph. `inputs` are in the order of `self.inputs`.
     pub fn apply(&self, builder: &mut Builder, inputs: &[Value]) -> Result<Vec<Value>> {
-        let mut values =
-            Values { all: vec![None; self.places.len()], last_reads: &self.last_reads, places: &self.places };
-        for (id, (input, value)) in self.inputs.iter().zip(inputs).enumerate() {
-            let value = value.with_element(input.element.unwrap_or(ElementType::F32));
-            if value.is_integer() {
-                builder.keep_exact(&value);
+        let mut values = self.values(builder, inputs);
+        let outputs = match self.as_declared(inputs)? {
+            None => self.body.apply(builder, &mut values)?,
+            Some((refit, size)) => {
+                values.refit = Some(refit);
+                let outputs = self.body.apply(builder, &mut values).map_err(|error| error.within(&size))?;
+                let checked = values.refit.map(|refit| refit.check_outputs(&self.body.outputs, &outputs));
+                checked.transpose().map(|_| outputs).map_err(|error| error.within(&size))?
             }
-            values.all[id] = Some(value);
-        }
-        self.initializers.iter().for_each(|(id, stored)| values.all[*id] = Some(stored.value()));
-        let outputs = self.body.apply(builder, &mut values)?;
+        };
         // A model that follows must not take what the CPU made of the picture for a constant.
         let hand_over = |(value, &id): (Value, &Id)| match self.places[id] {
             Place::Fixed => Ok(value),
             Place::Cpu | Place::Shaders => builder.uploaded(&value),
         };
         outputs.into_iter().zip(&self.body.outputs).map(hand_over).collect()
+    }
+
+    /// The inputs and the weights.
+    fn values(&self, builder: &mut Builder, inputs: &[Value]) -> Values<'_> {
+        let mut all = vec![None; self.places.len()];
+        for (id, (input, value)) in self.inputs.iter().zip(inputs).enumerate() {
+            let value = value.with_element(input.element.unwrap_or(ElementType::F32));
+            if value.is_integer() {
+                builder.keep_exact(&value);
+            }
+            all[id] = Some(value);
+        }
+        self.initializers.iter().for_each(|(id, stored)| all[*id] = Some(stored.value()));
+        Values { all, last_reads: &self.last_reads, places: &self.places, refit: None }
+    }
+
+    /// The model at its declared size and words for the difference, if `inputs` are of another.
+    fn as_declared(&self, inputs: &[Value]) -> Result<Option<(Refit, String)>> {
+        let (mut builder, mut declared, mut difference) = (Builder::default(), Vec::new(), None);
+        for (index, (input, given)) in self.inputs.iter().zip(inputs).enumerate() {
+            let lengths = input.shape.iter().filter(|shape| shape.len() == given.rank()).flatten();
+            let mut shape = given.shape().to_vec();
+            shape.iter_mut().zip(lengths).for_each(|(length, declared)| *length = declared.unwrap_or(*length));
+            if shape != given.shape() {
+                difference = Some(format!("the model is made for {shape:?}, and cannot run at {:?}", given.shape()));
+            }
+            let is_known = given.is_constant() && shape == given.shape();
+            declared.push(if is_known { given.clone() } else { builder.input(index, &shape, false)? });
+        }
+        let Some(difference) = difference else { return Ok(None) };
+        let mut values = self.values(&mut builder, &declared);
+        // It ends early at a size that depends on the data. The steps from there on are taken at their word.
+        let _ = self.body.apply(&mut builder, &mut values);
+        Ok(Some((Refit::new(values.all), difference)))
     }
 }
 

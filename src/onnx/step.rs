@@ -2,6 +2,7 @@
 
 use super::label;
 use super::ops::{Inputs, Kind, Lower, Operator, Role, within_type};
+use super::refit::Refit;
 use crate::data::error::{Result, error};
 use crate::data::tensor::ElementType;
 use crate::graph::{Builder, Value};
@@ -45,6 +46,8 @@ pub struct Values<'a> {
     pub all: Vec<Option<Value>>,
     pub last_reads: &'a [usize],
     pub places: &'a [Place],
+    /// If the inputs are not of the declared size.
+    pub refit: Option<Refit>,
 }
 
 impl Body {
@@ -84,7 +87,10 @@ impl Step {
 
     fn apply(&self, builder: &mut Builder, values: &mut Values) -> Result<Vec<Value>> {
         builder.set_name(&self.name);
-        let inputs = self.gather_inputs(builder, values)?;
+        let mut inputs = self.gather_inputs(builder, values)?;
+        if let Some(refit) = &mut values.refit {
+            refit.adapt(builder, self, &mut inputs, &values.all)?;
+        }
         let mut outputs = match &self.action {
             Action::Lower(lower) => lower(builder, &inputs)?,
             Action::Branch(branches) => {

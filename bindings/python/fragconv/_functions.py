@@ -24,18 +24,33 @@ def built_in(**options: object) -> _native.Session:
     return open_session(_native.Model.upscaler(), options)
 
 
-def upscale(picture: Any, model: Source | None = None, **options: Any) -> NDArray[Any]:
-    """Enlarges HxW or HxWxC twofold, or runs it through any network for pictures from 0 to 1.
+def upscale(
+    picture: Any,
+    model: Source | None = None,
+    *,
+    range: Sequence[float] | None = None,
+    output_range: Sequence[float] | None = None,
+    bgr: bool = False,
+    **options: Any,
+) -> NDArray[Any]:
+    """Enlarges HxW or HxWxC twofold, or runs it through any network for pictures.
 
-    uint8 and uint16 come back as they are, and floats from 0 to 1 as float32. The options are those of `Session`.
+    uint8 and uint16 come back as they are, and floats from 0 to 1 as float32. `range` and `output_range` are the
+    network's black and white, where its types or a trial leave doubt. The other options are those of `Session`.
     """
+    for given in (range, output_range):
+        if given is not None and not (len(given) == 2 and np.isfinite(given).all() and given[0] != given[1]):
+            raise InvalidError(f"a range is two different numbers, for black and white, not {given}")
+    if model is None and (range is not None or output_range is not None or bgr):
+        raise InvalidError("range, output_range and bgr are not for the built-in model")
     pixels = numbers(picture)
     if pixels.ndim not in (2, 3):
         raise InvalidError(f"a picture is HxW or HxWxC, not {pixels.shape}")
     if pixels.dtype.kind != "f" and pixels.dtype.name not in ("uint8", "uint16"):
         raise InvalidError(f"it is not clear what is white in {pixels.dtype}; give uint8, uint16 or floats")
     pixels = floats(pixels) if pixels.dtype.kind == "f" else np.require(pixels, pixels.dtype.name, ["C", "A"])
-    session = built_in(**options) if model is None else open_session(load(model).for_pictures(), options)
+    network = None if model is None else load(model).for_pictures(range, output_range, bgr)
+    session = built_in(**options) if network is None else open_session(network, options)
     result = session.apply(np.atleast_3d(pixels))
     return result[:, :, 0] if pixels.ndim == 2 and result.shape[2] == 1 else result
 

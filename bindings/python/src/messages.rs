@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use fragconv::Remedy;
 use log::{Level, Log, Metadata, Record};
 use pyo3::prelude::*;
 
@@ -20,7 +21,15 @@ pub fn raised<T>(outcome: std::thread::Result<fragconv::Result<T>>) -> PyResult<
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         exception("Error", &format!("this is a fault in fragconv: {}", text.unwrap_or("it panicked")))
     })?;
-    result.map_err(|error| exception(&format!("{:?}Error", error.kind()), &error.to_string()))
+    result.map_err(|error| {
+        let advice = match error.remedy() {
+            Some(Remedy::InputRange) => ". Say which with range=(black, white)",
+            Some(Remedy::OutputRange) => ". Give output_range=(black, white), and perhaps range",
+            Some(Remedy::CpuEngine) => ". Try engine=\"cpu\"",
+            _ => "",
+        };
+        exception(&format!("{:?}Error", error.kind()), &format!("{error}{advice}"))
+    })
 }
 
 /// Holds records until a thread that has the GIL takes them. A worker that asked for the GIL could deadlock with a

@@ -70,8 +70,11 @@ impl Model {
         Ok(fragconv::Model::conv(layer.activation(if relu { Activation::Relu } else { Activation::Linear })).into())
     }
 
-    fn for_pictures(&self, py: Python) -> PyResult<Self> {
-        made(py, || Effect::network(&self.model, Levels::default()))
+    fn for_pictures(&self, py: Python, input: Option<[f32; 2]>, output: Option<[f32; 2]>, bgr: bool) -> PyResult<Self> {
+        let levels =
+            input.into_iter().fold(Levels::default().bgr(bgr), |levels, [black, white]| levels.input(black..white));
+        let levels = output.into_iter().fold(levels, |levels, [black, white]| levels.output(black..white));
+        made(py, || Effect::network(&self.model, levels))
     }
 
     /// The inputs and the outputs.

@@ -34,9 +34,8 @@ enum Pixels<'py> {
 
 #[pyclass(frozen, module = "fragconv._native")]
 pub struct Session {
-    /// The `cpu` engine has no device.
-    worker: Worker<(fragconv::Session, Option<Device>)>,
-    effect: Option<Effect>,
+    /// The `cpu` engine has no device. The effect is there if the model is one for pictures.
+    worker: Worker<(fragconv::Session, Option<Device>, Option<Effect>)>,
 }
 
 #[pymethods]
@@ -48,19 +47,21 @@ impl Session {
             let (engine, options) =
                 (engine.parse()?, Options::new().precision(precision.parse()?).optimize(optimize.parse()?));
             let options = tile.into_iter().fold(options.engine(engine).interrupt(interrupt), Options::tile);
-            if engine == Engine::Cpu {
-                return Ok((fragconv::Session::on_cpu_with(&model.model, &options), None));
-            }
-            let device = open_device(device, profile.as_deref())?;
-            Ok((fragconv::Session::with_options(&device, &model.model, &options)?, Some(device)))
+            let device = (engine != Engine::Cpu).then(|| open_device(device, profile.as_deref())).transpose()?;
+            let open = |model: &fragconv::Model| match &device {
+                Some(device) => fragconv::Session::with_options(device, model, &options),
+                None => Ok(fragconv::Session::on_cpu_with(model, &options)),
+            };
+            let effect = model.effect.as_ref().map(|it| it.with_found_levels(&mut open(it.model())?)).transpose()?;
+            Ok((open(effect.as_ref().map_or(&model.model, Effect::model))?, device, effect))
         })?;
-        Ok(Self { worker, effect: model.effect.clone() })
+        Ok(Self { worker })
     }
 
     fn run<'py>(&self, py: Python<'py>, inputs: Vec<Floats>) -> PyResult<Vec<Bound<'py, PyArrayDyn<f32>>>> {
         let inputs =
             inputs.iter().map(|input| Ok((input.shape().to_vec(), input.as_slice()?))).collect::<PyResult<Vec<_>>>()?;
-        let outputs = self.worker.call(py, |(session, _)| {
+        let outputs = self.worker.call(py, |(session, ..)| {
             let views = inputs.iter().map(|(shape, values)| TensorView::new(shape, values));
             session.run_views(&views.collect::<fragconv::Result<Vec<_>>>()?)
         })?;
@@ -68,16 +69,16 @@ impl Session {
     }
 
     fn apply<'py>(&self, py: Python<'py>, picture: Pixels) -> PyResult<Bound<'py, PyAny>> {
-        let effect =
-            self.effect.as_ref().ok_or_else(|| exception("InvalidError", "this model is not one for pictures"))?;
         let ((height, width, channels), samples) = match picture {
             Pixels::U8(values) => (values.as_array().dim(), Samples::U8(values.as_slice()?.into())),
             Pixels::U16(values) => (values.as_array().dim(), Samples::U16(values.as_slice()?.into())),
             Pixels::F32(values) => (values.as_array().dim(), Samples::F32(values.as_slice()?.into())),
         };
-        let result = self
-            .worker
-            .call(py, |(session, _)| effect.apply(session, &Picture::new(width, height, channels, samples)?))?;
+        let result = self.worker.call(py, |(session, _, effect)| {
+            let picture = Picture::new(width, height, channels, samples)?;
+            effect.as_ref().map(|effect| effect.apply(session, &picture)).transpose()
+        })?;
+        let result = result.ok_or_else(|| exception("InvalidError", "this model is not one for pictures"))?;
         let shape = [result.height(), result.width(), result.channels()];
         Ok(match result.into_samples() {
             Samples::U8(values) => array(py, &shape, values).into_any(),
@@ -90,7 +91,7 @@ impl Session {
     /// As JSON.
     fn time(&self, py: Python, inputs: Vec<Floats>, runs: usize) -> PyResult<String> {
         let inputs = inputs.iter().map(tensor).collect::<PyResult<Vec<Tensor>>>()?;
-        self.worker.call(py, |(session, device)| {
+        self.worker.call(py, |(session, device, _)| {
             let mut timed = || {
                 let start = Instant::now();
                 session.run(&inputs).map(|_| start.elapsed().as_secs_f64() * 1e3)

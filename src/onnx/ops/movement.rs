@@ -112,6 +112,7 @@ fn slice(attributes: &mut Attributes) -> Result<Lower> {
                 (start, end) if step > 0 => (bound(start, 0, size), bound(end, 0, size) - bound(start, 0, size)),
                 (start, end) => (bound(start, 0, size - 1), bound(start, 0, size - 1) - bound(end, -1, size - 1)),
             };
+            b.quotients.push(span as f64 / step as f64);
             let length = (span.max(0) as u64).div_ceil(step.unsigned_abs()) as usize;
             result = b.select(&result, axis, length, 0.0, |at| Some((start + at as i64 * step) as usize))?;
         }
@@ -127,6 +128,7 @@ fn split(attributes: &mut Attributes) -> Result<Lower> {
         let x = inputs.get(0)?;
         let axis = axis_in(axis, x.rank())?;
         let (size, even) = (x.shape()[axis], x.shape()[axis].div_ceil(parts));
+        b.note_quotient(size, parts);
         let lengths = match inputs.integers(1, &listed, "the split")?.filter(|lengths| !lengths.is_empty()) {
             Some(lengths) => sizes(&lengths, "split")?,
             None => (0..parts).map(|part| size.saturating_sub(part * even).min(even)).collect(),

@@ -109,6 +109,7 @@ fn reshape(attributes: &mut Attributes) -> Result<Lower> {
         let mut shape = wanted.iter().enumerate().map(length).collect::<Result<Vec<_>>>()?;
         if let Some(axis) = free {
             let rest = element_count(&shape)?;
+            b.note_quotient(x.count(), rest);
             ensure!(rest > 0 && x.count() % rest == 0, Invalid, "{:?} cannot be reshaped to {wanted:?}", x.shape());
             shape[axis] = x.count() / rest;
         }

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use fragconv::{Picture, Port, Samples, Tensor};
+use fragconv::imaging::Levels;
+use fragconv::{ElementType, Picture, Port, Samples, Tensor};
 use image::imageops::FilterType;
 use log::{info, warn};
 
@@ -18,9 +19,9 @@ use crate::support::errors::usage;
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Pictures")]
 pub struct PixelArgs {
-    /// The values that black and white become [default: 0..1]
+    /// The values that black and white become [default: what the type or a trial shows, else 0..1]
     #[arg(long, value_name = "LOW..HIGH", value_parser = parse_range, allow_hyphen_values = true)]
-    range: Option<Range<f32>>,
+    pub range: Option<Range<f32>>,
 
     /// Then subtract this: one number, or one for each of the model's channels
     #[arg(long, value_name = "M,M,M", value_delimiter = ',', allow_hyphen_values = true, value_parser = finite)]
@@ -34,9 +35,9 @@ pub struct PixelArgs {
     #[arg(long)]
     bgr: bool,
 
-    /// The output values that are black and white in a picture [default: the input's; 0..1 for a mask]
+    /// The output values that are black and white in a picture [default: likewise]
     #[arg(long, value_name = "LOW..HIGH", value_parser = parse_range, allow_hyphen_values = true)]
-    output_range: Option<Range<f32>>,
+    pub output_range: Option<Range<f32>>,
 }
 
 fn finite(text: &str) -> Result<f32, &'static str> {
@@ -45,7 +46,7 @@ fn finite(text: &str) -> Result<f32, &'static str> {
 
 /// What an output picture takes over from the picture that went in.
 pub struct Origin {
-    layout: Layout,
+    pub layout: Layout,
     pub photo: Rc<Photo>,
     /// Grey and colour do not share a profile.
     shares_profile: bool,
@@ -80,6 +81,11 @@ pub struct Values {
 }
 
 impl Values {
+    /// How many in a hundred are well past black or white.
+    pub fn percent_clipped(&self) -> usize {
+        100 * self.samples.iter().filter(|sample| !(-0.1..=1.1).contains(*sample)).count() / self.samples.len().max(1)
+    }
+
     /// `path` must name a picture format.
     pub fn save(self, path: &Path, origin: Option<&Origin>) -> Result<()> {
         let (format, name) = (Format::of_path(path).expect("it names a picture"), || path.display().to_string());
@@ -88,7 +94,7 @@ impl Values {
         let samples = if format == Format::Exr {
             Samples::F32(self.samples)
         } else {
-            rounded(&self.samples, deep, path).with_context(name)?
+            rounded(&self, deep, path).with_context(name)?
         };
         let picture = Picture::new(self.width, self.height, self.channels, samples)?;
         let (mut profile, mut metadata) = (None, Metadata::default());
@@ -105,10 +111,10 @@ pub fn is_array(path: &Path, bytes: &[u8]) -> bool {
 }
 
 #[derive(Clone, Copy)]
-struct Layout {
-    width: usize,
-    height: usize,
-    channels: usize,
+pub struct Layout {
+    pub width: usize,
+    pub height: usize,
+    pub channels: usize,
     channels_last: bool,
 }
 
@@ -176,20 +182,15 @@ impl PixelArgs {
             }
             let photo = picture::decode(Cursor::new(bytes), &name)?;
             let layout = Layout::of_input(port, &photo.picture, size(&photo.picture))?;
-            let values = self.values(&fitted(photo.picture.clone(), layout, &name)?, layout)?;
-            let origin = Origin { layout, photo: photo.into(), shares_profile: true };
-            let shape = match port.shape().map_or(4, <[_]>::len) {
-                2 => vec![layout.height, layout.width],
-                3 => layout.shape().to_vec(),
-                _ => [&[1], &layout.shape()[..]].concat(),
-            };
-            Ok((Tensor::new(shape, values)?, Some(origin)))
+            let typed = Self { range: self.range.clone().or(Levels::of_type(port)), ..self.clone() };
+            let tensor = typed.tensor(&fitted(photo.picture.clone(), layout, &name)?, layout, port)?;
+            Ok((tensor, Some(Origin { layout, photo: photo.into(), shares_profile: true })))
         };
         read().with_context(|| name.clone())
     }
 
     /// Lays out interleaved samples from 0 to 1 as the model's values.
-    fn values(&self, samples: &[f32], layout: Layout) -> Result<Vec<f32>> {
+    pub fn tensor(&self, samples: &[f32], layout: Layout, port: &Port) -> Result<Tensor> {
         let mut values = vec![0.0; samples.len()];
         for (channel, levels) in self.input_levels(layout.channels)?.into_iter().enumerate() {
             let samples = samples.iter().skip(self.in_picture(channel, layout)).step_by(layout.channels);
@@ -197,7 +198,25 @@ impl PixelArgs {
                 values[layout.index(pixel, channel)] = levels.start + sample * (levels.end - levels.start);
             }
         }
-        Ok(values)
+        if port.element_type().is_some_and(ElementType::is_integer) {
+            values.iter_mut().for_each(|value| *value = value.round());
+        }
+        let shape = match port.shape().map_or(4, <[_]>::len) {
+            2 => vec![layout.height, layout.width],
+            3 => layout.shape().to_vec(),
+            _ => [&[1], &layout.shape()[..]].concat(),
+        };
+        Ok(Tensor::new(shape, values)?)
+    }
+
+    /// Whether the user has given the model's own scaling, which an output then has too.
+    pub fn normalises(&self) -> bool {
+        !self.mean.is_empty() || !self.std.is_empty()
+    }
+
+    /// With these ranges for black and white in an input and an output.
+    pub fn with_ranges(&self, [input, output]: [Option<Range<f32>>; 2]) -> Self {
+        Self { range: input, output_range: output, ..self.clone() }
     }
 
     /// The picture's channel that is the model's `channel`.
@@ -272,17 +291,13 @@ fn fitted(picture: Picture, layout: Layout, name: &str) -> Result<Vec<f32>> {
     Ok(pixels.flat_map(|pixel| pixel.into_iter().take(layout.channels)).collect())
 }
 
-fn rounded(samples: &[f32], deep: bool, path: &Path) -> Result<Samples> {
+fn rounded(values: &Values, deep: bool, path: &Path) -> Result<Samples> {
+    let samples = &values.samples;
     if !samples.iter().all(|sample| sample.is_finite()) {
         bail!("the output has values that are infinite or not a number. Write it as .npy or .exr");
     }
-    let clipped = samples.iter().filter(|sample| !(-0.1..=1.1).contains(*sample)).count();
-    if clipped > samples.len() / 4 {
-        let share = 100 * clipped / samples.len();
-        warn!(
-            "{}: {share}% of the values are past black or white. Give --output-range, such as 0..255",
-            path.display()
-        );
+    if let share @ 26.. = values.percent_clipped() {
+        warn!("{}: {share}% of the values are past black or white, and are cut off", path.display());
     }
     Ok(if deep {
         Samples::U16(samples.iter().map(|sample| (sample * 65_535.0).round() as u16).collect())

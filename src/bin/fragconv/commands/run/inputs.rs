@@ -34,7 +34,8 @@ pub struct Item {
     /// Its file, or else its number.
     pub name: PathBuf,
     pub inputs: Vec<Tensor>,
-    pub origin: Option<Rc<Origin>>,
+    /// For each input that is a picture.
+    pub origins: Vec<Option<Rc<Origin>>>,
 }
 
 pub struct Series<'a> {
@@ -129,7 +130,7 @@ impl<'a> Series<'a> {
                 *feed = Feed::Held(load(file, port, self.pixels)?);
             }
         }
-        let mut item = Item { name, inputs: Vec::new(), origin: None };
+        let mut item = Item { name, inputs: Vec::new(), origins: Vec::new() };
         for (feed, port) in self.feeds.iter().zip(self.ports) {
             let (input, origin) = match feed {
                 Feed::One(_) => unreachable!("it was just read"),
@@ -146,7 +147,7 @@ impl<'a> Series<'a> {
                 }
             };
             item.inputs.push(input);
-            item.origin = item.origin.or(origin);
+            item.origins.push(origin);
         }
         Ok(item)
     }

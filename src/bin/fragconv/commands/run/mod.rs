@@ -3,6 +3,7 @@
 mod args;
 mod inputs;
 mod outputs;
+mod ranges;
 
 use anyhow::{Context, Result, ensure};
 use fragconv::{Model, Port};
@@ -10,6 +11,7 @@ use fragconv::{Model, Port};
 pub use self::args::Args;
 use self::inputs::{Item, Series};
 use self::outputs::Targets;
+use self::ranges::Ranges;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::ports::{assign, listed, named, pair};
 use crate::support::errors::{Usage, told, usage};
@@ -69,9 +71,10 @@ pub fn run(args: Args) -> Result<()> {
         return Err(usage("--top and --labels print to standard output, which `-o -` has taken"));
     }
 
-    let (mut session, mut failures, mut count) = (None, 0, 0);
+    let (mut session, mut ranges, mut failures, mut count) = (None, [None, None], 0, 0);
     while let Some(item) = series.next(targets.holds_several()) {
-        let mut run = |Item { name, inputs, origin }: Item| {
+        let mut run = |mut item: Item| {
+            let (name, origin) = (item.name.clone(), item.origins.iter().flatten().next().cloned());
             if origin.is_none() && !targets.has_pictures() && args.pixels != PixelArgs::default() {
                 return Err(usage("--range, --mean, --std and --bgr are for pictures, but the files here are arrays"));
             }
@@ -81,8 +84,14 @@ pub fn run(args: Args) -> Result<()> {
                 None => session.insert(args.engine.open()?.session(&model)?),
             };
             let place = || if series.is_several() { name.display() } else { args.model.display() }.to_string();
-            let results = session.run(&inputs).with_context(place)?;
-            targets.write(&name, model.outputs(), &results, origin.as_deref())?;
+            // A folder may hold arrays and pictures.
+            let ranges = match &mut ranges[usize::from(origin.is_some())] {
+                Some(ranges) => ranges,
+                none => none.insert(Ranges::find(&args.pixels, &targets.shown(), &item, session).with_context(place)?),
+            };
+            ranges.apply(&mut item);
+            let results = session.run(&item.inputs).with_context(place)?;
+            targets.write(&name, model.outputs(), (&results, ranges), origin.as_deref())?;
             if args.outputs.is_empty() || summary.was_asked_for() {
                 summary.print(series.is_several().then_some(&name), model.outputs(), &results)?;
             }

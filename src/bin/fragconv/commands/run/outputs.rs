@@ -8,6 +8,7 @@ use fragconv::{ElementType, Port, Tensor};
 
 use super::args::Args;
 use super::inputs::Series;
+use super::ranges::Ranges;
 use crate::files::picture::Format;
 use crate::files::{PIPE, npy, output};
 use crate::jobs::pixels::Origin;
@@ -99,8 +100,20 @@ impl<'a> Targets<'a> {
         self.all().filter_map(|target| target.file(Path::new("any"))).any(|file| Format::of_path(&file).is_some())
     }
 
-    pub fn write(&self, name: &Path, ports: &[Port], results: &[Tensor], origin: Option<&Origin>) -> Result<()> {
-        for ((target, port), result) in self.targets.iter().zip(ports).zip(results) {
+    /// For each output, whether it is written as a picture that ends at black and white.
+    pub fn shown(&self) -> Vec<bool> {
+        let format = |target: &Option<Target>| Format::of_path(&target.as_ref()?.file(Path::new("any"))?);
+        self.targets.iter().map(|target| format(target).is_some_and(|format| format != Format::Exr)).collect()
+    }
+
+    pub fn write(
+        &self,
+        name: &Path,
+        ports: &[Port],
+        (results, ranges): (&[Tensor], &Ranges),
+        origin: Option<&Origin>,
+    ) -> Result<()> {
+        for (index, ((target, port), result)) in self.targets.iter().zip(ports).zip(results).enumerate() {
             let Some(target) = target else { continue };
             let element = port.element_type().filter(|_| self.args.keep_types).unwrap_or(ElementType::F32);
             let Some(file) = target.file(name) else {
@@ -111,7 +124,13 @@ impl<'a> Targets<'a> {
             };
             make_folder(target, &file)?;
             match Format::of_path(&file) {
-                Some(_) => self.args.mask.save(&self.args.pixels, &file, result, origin)?,
+                Some(format) => {
+                    let may_clip = self.args.pixels.output_range.is_some() || format == Format::Exr;
+                    let pixels = ranges
+                        .of_output(index, result, origin, may_clip)
+                        .with_context(|| file.display().to_string())?;
+                    self.args.mask.save(pixels, &file, result, origin)?
+                }
                 None => output::write_whole(&file, |out| npy::encode_as(out, result, element))?,
             }
         }

@@ -21,6 +21,7 @@ use self::app::App;
 use self::setting::Choices;
 use self::worker::Worker;
 use crate::jobs::engine::{DeviceArgs, choice};
+use crate::jobs::network::NetworkArgs;
 
 /// Compare before and after in a window, and step through the passes
 #[derive(clap::Args)]
@@ -35,6 +36,9 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
 
+    #[command(flatten)]
+    network: NetworkArgs,
+
     /// The engine to start with [default: fragment]
     #[arg(long, help_heading = "Device", value_parser = choice(Engine::ALL, Engine::name))]
     engine: Option<Engine>,
@@ -45,7 +49,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let mut choices = Choices::new(args.input.as_deref(), args.engine)?;
-    args.model.iter().try_for_each(|model| choices.open_model(model))?;
+    args.model.iter().try_for_each(|model| choices.open_model(model, &args.network))?;
     window::show(Box::new(move |egui| {
         let worker = Worker::start(args.device, args.engine, egui.clone())?;
         Ok(App::new(choices, worker, egui))

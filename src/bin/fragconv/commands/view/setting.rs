@@ -7,17 +7,17 @@ use anyhow::Result;
 use fragconv::imaging::{Edge, Effect};
 use fragconv::{Engine, Picture};
 
-use crate::files::picture;
 use crate::files::picture::{Format, Photo};
+use crate::files::{model_file, picture};
 use crate::jobs::engine::Backend;
-use crate::jobs::network::Network;
+use crate::jobs::network::{Network, NetworkArgs};
 use crate::jobs::sample;
 
 const FILTERS: [&str; 6] = ["unsharp", "gaussian:2", "box:4", "sobel-x", "laplacian", "emboss"];
 
 pub enum Recipe {
     Ready(Effect),
-    /// The user's network, and the effect that it makes once a run has shown the range of its output.
+    /// The user's network, and the effect that it makes once a run has shown its ranges.
     Network(Box<Network>, OnceLock<Effect>),
 }
 
@@ -26,7 +26,7 @@ impl Recipe {
         match self {
             Self::Ready(effect) => Ok(effect.clone()),
             Self::Network(network, known) => {
-                let effect = known.get().cloned().map_or_else(|| network.clone().with_found_range(backend), Ok)?;
+                let effect = known.get().cloned().map_or_else(|| network.with_found_range(backend), Ok)?;
                 Ok(known.get_or_init(|| effect).clone())
             }
         }
@@ -72,14 +72,16 @@ impl Choices {
     /// Opens an ONNX file as the effect, and anything else as the picture.
     pub fn open(&mut self, path: &Path) -> Result<()> {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
-            return self.open_model(path);
+            return self.open_model(path, &NetworkArgs::default());
         }
         (self.photo, self.photo_name) = (Arc::new(picture::read(path)?), sample::name(path));
         Ok(())
     }
 
-    pub fn open_model(&mut self, path: &Path) -> Result<()> {
-        let network = Network::load(path)?;
+    pub fn open_model(&mut self, path: &Path, args: &NetworkArgs) -> Result<()> {
+        let model = model_file::load(path)?;
+        args.check([&model].into_iter())?;
+        let network = args.wrap(path.into(), model)?;
         self.effect = self.effects.len();
         self.effects.push((sample::name(path), Arc::new(Recipe::Network(network.into(), OnceLock::new()))));
         Ok(())
