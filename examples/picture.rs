@@ -16,7 +16,10 @@ fn main() -> anyhow::Result<()> {
     let image = image::open(input)?.into_rgb8();
     let small = Picture::new(image.width() as usize, image.height() as usize, 3, Samples::U8(image.into_raw()))?;
 
-    let mut session = Session::new(&Device::open()?, effect.model())?;
+    // A short trial shows whether a network from a file works in 0..1, 0..255 or -1..1.
+    let device = Device::open()?;
+    let effect = effect.with_found_levels(&mut Session::new(&device, effect.model())?)?;
+    let mut session = Session::new(&device, effect.model())?;
     let large = effect.apply(&mut session, &small)?;
 
     let Samples::U8(bytes) = large.samples() else { unreachable!("a result has the samples of its input") };

@@ -230,6 +230,13 @@ fn with_inverter() -> Folder {
 }
 
 #[test]
+fn a_network_s_range_is_found_for_the_shader() {
+    let folder = crate::defaults::with_case("range-255");
+    folder.write("m.onnx", folder.read("net.onnx"));
+    assert_plays_as_upscale(&folder, Some(""), &["--vo=gpu"], "0..255");
+}
+
+#[test]
 fn a_4_2_0_video_is_shaded_in_a_larger_window_or_always() {
     let folder = with_inverter();
     let frame = [vec![40; 40 * 32], vec![128; 40 * 32 / 2]].concat();

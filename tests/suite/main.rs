@@ -11,6 +11,7 @@ mod buffers;
 mod commands;
 mod convolution;
 mod course;
+mod defaults;
 #[cfg(feature = "viewer")]
 mod desktop;
 mod drivers;

@@ -2,6 +2,8 @@
 
 mod built_in;
 mod networks;
+mod ranges;
+mod shape_rules;
 mod sizes;
 mod statistics;
 

@@ -100,6 +100,15 @@ def test_conv_and_a_users_picture_model():
     np.testing.assert_allclose(fragconv.upscale(x[0, 0], UPSCALER), fragconv.upscale(x[0, 0]), atol=1e-5)
 
 
+def test_a_picture_model_s_range_is_found_or_asked_for():
+    picture = RANDOM.integers(0, 256, (5, 7, 3), np.uint8)
+    scaled = "(float[1, 3, H, W] x) => (float[1, 3, H, W] y) <float gain = {%d}> { y = Mul(x, gain) }"
+    np.testing.assert_array_equal(fragconv.upscale(picture, model(scaled % 255)), picture)
+    with pytest.raises(errors.InvalidError, match="output_range"):
+        fragconv.upscale(picture, model(scaled % -700))
+    np.testing.assert_array_equal(fragconv.upscale(picture, model(scaled % -700), output_range=(0, -700)), picture)
+
+
 @pytest.mark.parametrize(("kind", "words", "call"), [
     (errors.IoError, "missing.onnx", lambda: fragconv.Session("missing.onnx")),
     (errors.InvalidError, "ONNX", lambda: fragconv.Session(b"not a model")),

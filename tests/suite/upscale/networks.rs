@@ -27,7 +27,7 @@ fn windows_overlap_as_far_as_the_network_sees() {
 fn windows_that_cannot_agree_fade_into_each_other() {
     let folder = with_network("fixed-adds-mean-x1");
     folder.save("in.png", RgbImage::from_fn(120, 100, |x, y| Rgb([2 * x as u8, 2 * y as u8, 0])));
-    folder.run("upscale in.png -o out.png --model m.onnx --engine cpu");
+    assert_says(&folder.run("upscale in.png -o out.png --model m.onnx --engine cpu"), "is run in windows of 48x48");
     let out = folder.open("out.png").into_rgb8();
     // The means of neighbouring windows differ by 40, which would be a step of 20.
     for (x, y, pixel) in out.enumerate_pixels().filter(|&(x, y, _)| x > 0 && y > 0) {

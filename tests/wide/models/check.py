@@ -88,6 +88,25 @@ def step_of(path: Path, want: Any) -> float:
     return float(onnx.numpy_helper.to_array(scales[0]) if scales else np.ptp(want) / 255)
 
 
+def own_spread(path: Path) -> float:
+    """How many steps onnxruntime's results move when it optimises, or when its inputs move by their last bits."""
+    levels = onnxruntime.GraphOptimizationLevel
+    sessions = [open_session(path, level) for level in (levels.ORT_DISABLE_ALL, levels.ORT_ENABLE_ALL)]
+    inputs, random = inputs_of(path, sessions[0]), np.random.default_rng(1)
+    expected = sessions[0].run(None, inputs)
+    moved = [
+        {name: array + np.spacing(array) * random.integers(-4, 5, array.shape, np.int8) for name, array in inputs.items()}
+        for _ in range(15)
+    ]
+    results = [session.run(None, given) for session in sessions for given in [inputs, *moved]]
+    steps = [step_of(path, want) for want in expected]
+    return max(
+        float(np.abs(got - want).max() / step)
+        for result in results
+        for got, want, step in zip(result, expected, steps, strict=True)
+    )
+
+
 def errors(path: Path, flags: list[str]) -> Iterator[float]:
     """For each output, its largest error: in steps if it is quantised, and else as a share of its largest value."""
     session = open_session(path, onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)
@@ -116,8 +135,11 @@ def main() -> int:
         for form in [chosen] if chosen else FORMS[name]:
             try:
                 error = float(np.max(list(errors(made(name, form), ["--engine", arguments.engine]))))
-                passed = error <= (2.001 if form in QUANTISED else 1e-3)
-                verdict = f"off by {error:.2g} {'steps' if form in QUANTISED else 'of the largest value'}"
+                passed, verdict = error <= 1e-3, f"off by {error:.2g} of the largest value"
+                if form in QUANTISED:
+                    spread = own_spread(made(name, form))
+                    passed = error <= spread + 1e-3
+                    verdict = f"off by {error:.2g} steps, and onnxruntime from itself by {spread:.2g}"
             except (RuntimeError, ValueError, subprocess.CalledProcessError) as cause:
                 passed, verdict = False, str(cause)[:300]
             failed += not passed
