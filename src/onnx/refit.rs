@@ -5,7 +5,6 @@
 //! the model is first built as declared, and each such constant is then made to follow the axes that it came from.
 
 use super::ops::Inputs;
-use super::step::{Id, Step};
 use crate::data::error::{Result, bail, ensure};
 use crate::graph::{Builder, Value};
 
@@ -28,28 +27,33 @@ impl Refit {
         Self { declared, merged: Vec::new() }
     }
 
-    fn declared(&self, id: Option<Id>) -> Option<&Value> {
+    fn declared(&self, id: Option<usize>) -> Option<&Value> {
         self.declared[id?].as_ref()
     }
 
-    /// Replaces the sizes among a step's inputs, if they are the same as in the declared model. `values` are those so far.
-    pub fn adapt(&mut self, b: &mut Builder, step: &Step, inputs: &mut Inputs, values: &[Option<Value>]) -> Result<()> {
-        let (Some(Some(x)), Some(before), Some(after)) = (
-            inputs.0.first(),
-            self.declared(step.inputs.first().copied().flatten()),
-            self.declared(step.outputs.first().copied()),
-        ) else {
+    /// Replaces the sizes among a step's inputs, if they are the same as in the declared model. `values` are those so far,
+    /// by the numbers that it `reads` and `gives`.
+    pub fn adapt(
+        &mut self,
+        b: &mut Builder,
+        (operator, reads, gives): (&str, &[Option<usize>], &[usize]),
+        inputs: &mut Inputs,
+        values: &[Option<Value>],
+    ) -> Result<()> {
+        let (Some(Some(x)), Some(before), Some(after)) =
+            (inputs.0.first(), self.declared(reads.first().copied().flatten()), self.declared(gives.first().copied()))
+        else {
             return Ok(());
         };
         if before.rank() != x.rank() || before.count() == 0 {
             return Ok(());
         }
         let axes: Vec<_> = before.shape().iter().zip(x.shape()).map(|(&then, &now)| [then, now]).collect();
-        let (after, slot) = (after.shape().to_vec(), if step.operator.name == "Resize" { 3 } else { 1 });
+        let (after, slot) = (after.shape().to_vec(), if operator == "Resize" { 3 } else { 1 });
         let sizes = |value: Option<&Value>| value?.numbers("").ok().filter(|sizes| sizes.len() == after.len());
         let given = sizes(inputs.0.get(slot).and_then(Option::as_ref));
-        let given = given.filter(|given| Some(given) == sizes(self.declared(step.inputs[slot])).as_ref());
-        let shape = match step.operator.name {
+        let given = given.filter(|given| Some(given) == sizes(self.declared(reads[slot])).as_ref());
+        let shape = match operator {
             "Reshape" | "Flatten" => self.reshaped(b, &axes, &after),
             "Resize" | "Expand" => Some(self.resized(&axes, &after, values)),
             "AveragePool" | "MaxPool" | "LpPool" => {
@@ -120,7 +124,7 @@ impl Refit {
     }
 
     /// A list of scores must stay one, of as many classes.
-    pub fn check_outputs(&self, ids: &[Id], outputs: &[Value]) -> Result<()> {
+    pub fn check_outputs(&self, ids: &[usize], outputs: &[Value]) -> Result<()> {
         for (&id, now) in ids.iter().zip(outputs) {
             let Some(then @ [1, classes @ ..]) = self.declared(Some(id)).map(Value::shape) else { continue };
             let is_list = classes.iter().filter(|&&length| length > 1).count() <= 1;

@@ -89,7 +89,7 @@ impl Step {
         builder.set_name(&self.name);
         let mut inputs = self.gather_inputs(builder, values)?;
         if let Some(refit) = &mut values.refit {
-            refit.adapt(builder, self, &mut inputs, &values.all)?;
+            refit.adapt(builder, (self.operator.name, &self.inputs, &self.outputs), &mut inputs, &values.all)?;
         }
         let mut outputs = match &self.action {
             Action::Lower(lower) => lower(builder, &inputs)?,

@@ -114,8 +114,10 @@ impl<'a> Oracle<'a> {
         if self.values.len() > index {
             return Ok(());
         }
-        // A dropped draw or an outlier explains a wrong value better.
-        executor.settle(plan)?;
+        // After an outlier, the run starts again with the plain sum.
+        if plan.layers[index].variant.is_some_and(|(_, variant)| variant.transforms()) {
+            executor.settle(plan)?;
+        }
         let (layer, mut expected) = (&plan.layers[index], self.next()?);
         // Whatever a step does, its result is then stored.
         let stored = |(error, value): (&mut f32, &f32)| *error = error.max(self.tolerance * value.abs().min(f32::MAX));

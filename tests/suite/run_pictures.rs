@@ -32,12 +32,13 @@ fn run_writes_a_picture_in_either_layout() {
 }
 
 #[test]
-fn run_tells_of_values_past_white_and_takes_their_range() {
+fn run_finds_or_takes_the_range_of_an_output() {
     let folder = with_network("gives-255-x1");
     folder.save("in.png", cat(6, 5));
-    assert_says(&folder.run("run m.onnx -i in.png -o out.png"), "--output-range");
-    folder.run("run m.onnx -i in.png -o out.png --output-range 0..255");
-    assert_eq!(folder.open("out.png"), folder.open("in.png"));
+    for flags in ["", "--output-range 0..255"] {
+        folder.run(&format!("run m.onnx -i in.png -o out.png {flags}"));
+        assert_eq!(folder.open("out.png"), folder.open("in.png"));
+    }
 }
 
 #[test]

@@ -104,8 +104,8 @@ enum FragconvStatus fragconv_model_load(const char *path, struct FragconvModel *
 // Reads an ONNX model that has no external data.
 enum FragconvStatus fragconv_model_from_bytes(const void *bytes, size_t size, struct FragconvModel **model);
 
-// The built-in network. It enlarges `[1, channels, height, width]` twofold: grey or RGB, with or without alpha, from
-// 0 to 1.
+// The built-in upscaler for pictures. It enlarges `[1, channels, height, width]` twofold: grey or RGB, with or without
+// alpha, from 0 to 1. In Rust this is `Effect::upscaler`, and not `Model::upscaler`, which takes only luma.
 enum FragconvStatus fragconv_model_upscaler(struct FragconvModel **model);
 
 // An input's name, which lasts as long as the model; or null past the last input.
@@ -143,11 +143,14 @@ enum FragconvStatus fragconv_session_texture_size(struct FragconvSession *sessio
                                                   uint32_t *width,
                                                   uint32_t *height);
 
-// Runs a picture-to-picture model from one of your textures to another, on a device from a loader. From the third
-// call at a size on, it only queues draws.
+// Runs a picture-to-picture model from one of your textures to another, on a device from a loader. After the first
+// call at a size, it only queues draws, and returns any error of an earlier frame that the GPU has finished.
 enum FragconvStatus fragconv_session_run_texture(struct FragconvSession *session,
                                                  const struct FragconvTexture *input,
                                                  const struct FragconvTexture *output);
+
+// Waits for the frames that `fragconv_session_run_texture` has queued, and returns the first error that they had.
+FragconvStatus fragconv_session_finish_frames(FragconvSession *session);
 
 enum FragconvStatus fragconv_session_free(struct FragconvSession *session);
 
