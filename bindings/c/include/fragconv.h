@@ -150,7 +150,7 @@ enum FragconvStatus fragconv_session_run_texture(struct FragconvSession *session
                                                  const struct FragconvTexture *output);
 
 // Waits for the frames that `fragconv_session_run_texture` has queued, and returns the first error that they had.
-FragconvStatus fragconv_session_finish_frames(FragconvSession *session);
+enum FragconvStatus fragconv_session_finish_frames(struct FragconvSession *session);
 
 enum FragconvStatus fragconv_session_free(struct FragconvSession *session);
 
