@@ -98,3 +98,12 @@ fn a_limit_on_memory_ends_in_a_result_or_a_message() {
         assert_eq!(folder.list("."), ["cat.png"]);
     }
 }
+
+#[test]
+fn a_pattern_keeps_names_that_are_not_utf8() {
+    let folder = with_network("mean-colour");
+    folder.save("a.png", cat(8, 8));
+    let script = r"mkdir in; cp a.png in/$'\xe8'.png; cp a.png in/$'\xe9'.png
+                   fragconv run m.onnx --engine cpu -i in -o $'\xff'-{}.npy && ls $'\xff'-{$'\xe8',$'\xe9'}.npy";
+    messages(0, &folder.shell(script));
+}

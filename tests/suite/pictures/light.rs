@@ -8,7 +8,7 @@ use exr::prelude::{
 use image::{GrayImage, Rgb32FImage};
 
 use super::{COPY, shown};
-use crate::media::{Folder, assert_says, cat, with_fixtures, worst};
+use crate::media::{Folder, assert_says, cat, with_fixtures, with_network, worst};
 
 fn open(folder: &Folder, name: &str) -> FlatImage {
     read_all_flat_layers_from_file(folder.path(name)).unwrap()
@@ -46,6 +46,24 @@ fn a_network_gets_coded_values() {
     folder.run(&format!("{COPY} in.png -o light.exr"));
     folder.run("upscale in.png light.exr -o out --format png");
     assert!(worst(&shown(&folder, "out/light.png"), &shown(&folder, "out/in.png")) <= 1);
+}
+
+#[test]
+fn run_and_shader_convert_light_too() {
+    let folder = with_network("first-channel-halved-x1");
+    folder.save("in.png", cat(8, 8));
+    folder.write(
+        "copy.frag",
+        "uniform sampler2D a; out vec3 b; void main() { b = texelFetch(a, ivec2(gl_FragCoord.xy), 0).rgb; }",
+    );
+    folder.run("shader copy.frag -i a=in.png -o b=in.exr");
+    folder.run("shader copy.frag -i a=in.exr -o b=back.png");
+    assert_eq!(shown(&folder, "back.png"), cat(8, 8));
+    for (from, to) in [("in.png", "wanted.png"), ("in.exr", "a.png"), ("in.png", "b.exr"), ("in.exr", "c.exr")] {
+        folder.run(&format!("run m.onnx -i {from} -o {to} --engine cpu --range 0..1 --output-range 0..1"));
+        folder.run(&format!("{COPY} {to} -o seen.png"));
+        assert!(worst(&shown(&folder, "seen.png"), &shown(&folder, "wanted.png")) <= 1, "{to}");
+    }
 }
 
 #[test]

@@ -11,9 +11,12 @@ use fragconv::{ElementType, Picture, Port, Samples, Tensor};
 use image::imageops::FilterType;
 use log::{info, warn};
 
-use crate::files::picture::{DEFAULT_QUALITY, Format, Metadata, Photo, parse_range};
+use crate::files::picture::{Curve, DEFAULT_QUALITY, Format, Metadata, Photo, parse_range};
 use crate::files::{npy, picture};
 use crate::support::errors::usage;
+
+/// In percent. With so many values past black or white, an output is hardly in a picture's range.
+const MUCH_CLIPPED: usize = 26;
 
 /// How pixels become a model's values.
 #[derive(clap::Args, Clone, Default, PartialEq)]
@@ -48,8 +51,10 @@ fn finite(text: &str) -> Result<f32, &'static str> {
 pub struct Origin {
     pub layout: Layout,
     pub photo: Rc<Photo>,
-    /// Grey and colour do not share a profile.
+    /// A shader that makes one channel of three makes a map.
     shares_profile: bool,
+    /// If the file held linear light: the curve that `photo` was coded with for the model, and that light.
+    light: Option<Rc<(Curve, Picture)>>,
 }
 
 impl Origin {
@@ -60,13 +65,19 @@ impl Origin {
             layout: Layout { width, height, channels, channels_last: false },
             photo: photo.into(),
             shares_profile: true,
+            light: None,
         }
     }
 
     /// For a result that may have gained or lost alpha.
     pub fn with_channels(&self, channels: usize) -> Self {
-        let shares_profile = (channels < 3) == (self.layout.channels < 3);
-        Self { layout: Layout { channels, ..self.layout }, photo: self.photo.clone(), shares_profile }
+        let shares_profile = channels >= 3 || self.layout.channels < 3;
+        Self {
+            layout: Layout { channels, ..self.layout },
+            photo: self.photo.clone(),
+            shares_profile,
+            light: self.light.clone(),
+        }
     }
 }
 
@@ -91,15 +102,26 @@ impl Values {
         let (format, name) = (Format::of_path(path).expect("it names a picture"), || path.display().to_string());
         format.check_size(self.width, self.height).with_context(name)?;
         let deep = origin.is_some_and(|origin| !matches!(origin.photo.picture.samples(), Samples::U8(_)));
-        let samples = if format == Format::Exr {
-            Samples::F32(self.samples)
-        } else {
-            rounded(&self, deep, path).with_context(name)?
-        };
-        let picture = Picture::new(self.width, self.height, self.channels, samples)?;
+        let origin = origin.filter(|origin| origin.shares_profile && !self.is_map);
+        let is_linear = origin.is_some_and(|origin| origin.photo.linear_space().is_some());
+        // A shader gets light as it is, so that may be of any strength.
+        let is_light = is_linear && origin.is_some_and(|origin| origin.light.is_none());
+        // Numbers that are no colours go into EXR as they are.
+        let origin = origin.filter(|_| format != Format::Exr || is_light || self.percent_clipped() < MUCH_CLIPPED);
+        let in_floats = format == Format::Exr || is_linear;
+        let samples =
+            if in_floats { Samples::F32(self.samples) } else { rounded(&self, deep, path).with_context(name)? };
+        let mut picture = Picture::new(self.width, self.height, self.channels, samples)?;
         let (mut profile, mut metadata) = (None, Metadata::default());
-        if let Some(Origin { photo, .. }) = origin.filter(|origin| origin.shares_profile && !self.is_map) {
-            (profile, metadata.colour_chunks) = (photo.profile.clone(), photo.metadata.colour_chunks.clone());
+        if let Some(Origin { photo, light, .. }) = origin {
+            profile = if in_floats { photo.profile_for_floats() } else { photo.profile.clone() };
+            metadata.colour_chunks = photo.metadata.colour_chunks.clone();
+            if let Some((curve, source)) = light.as_deref() {
+                let scale = picture.width() / source.width();
+                let is_enlarged = scale > 1
+                    && [picture.width(), picture.height()] == [source.width() * scale, source.height() * scale];
+                picture = if is_enlarged { curve.decode_resized(&picture, source) } else { curve.decode(&picture) };
+            }
         }
         picture::save(Photo { picture, profile, metadata }, path, format, DEFAULT_QUALITY)
     }
@@ -180,11 +202,16 @@ impl PixelArgs {
             if is_array(path, bytes) {
                 return Ok((npy::decode(bytes)?, None));
             }
-            let photo = picture::decode(Cursor::new(bytes), &name)?;
+            let mut photo = picture::decode(Cursor::new(bytes), &name)?;
+            let light = photo.linear_space().map(|_| {
+                let curve = Curve::fitting(&photo.picture);
+                let coded = curve.encode(&photo.picture);
+                Rc::new((curve, std::mem::replace(&mut photo.picture, coded)))
+            });
             let layout = Layout::of_input(port, &photo.picture, size(&photo.picture))?;
             let typed = Self { range: self.range.clone().or(Levels::of_type(port)), ..self.clone() };
             let tensor = typed.tensor(&fitted(photo.picture.clone(), layout, &name)?, layout, port)?;
-            Ok((tensor, Some(Origin { layout, photo: photo.into(), shares_profile: true })))
+            Ok((tensor, Some(Origin { layout, photo: photo.into(), shares_profile: true, light })))
         };
         read().with_context(|| name.clone())
     }
@@ -296,7 +323,7 @@ fn rounded(values: &Values, deep: bool, path: &Path) -> Result<Samples> {
     if !samples.iter().all(|sample| sample.is_finite()) {
         bail!("the output has values that are infinite or not a number. Write it as .npy or .exr");
     }
-    if let share @ 26.. = values.percent_clipped() {
+    if let share @ MUCH_CLIPPED.. = values.percent_clipped() {
         warn!("{}: {share}% of the values are past black or white, and are cut off", path.display());
     }
     Ok(if deep {

@@ -1,5 +1,6 @@
 //! Where the outputs of each run go.
 
+use std::ffi::{OsStr, OsString};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -20,17 +21,17 @@ const STEM: &str = "{}";
 enum Target {
     File(PathBuf),
     /// A name that has `STEM` in it.
-    Pattern(String),
+    Pattern(PathBuf),
     Folder(PathBuf),
     Stdout,
 }
 
 impl Target {
     fn new(path: PathBuf, several: bool) -> Self {
-        let text = path.to_str().unwrap_or_default();
+        let text = path.to_string_lossy().into_owned();
         match path {
             _ if path == *PIPE => Self::Stdout,
-            _ if several && text.contains(STEM) => Self::Pattern(text.to_owned()),
+            _ if several && text.contains(STEM) => Self::Pattern(path),
             _ if several
                 && (path.is_dir() || text.ends_with('/') || (path.extension().is_none() && !path.exists())) =>
             {
@@ -45,11 +46,23 @@ impl Target {
         let stem = name.file_stem().unwrap_or_default();
         match self {
             Self::File(path) => Some(path.clone()),
-            Self::Pattern(pattern) => Some(pattern.replace(STEM, &stem.to_string_lossy()).into()),
+            Self::Pattern(pattern) => Some(filled(pattern.as_os_str(), stem).into()),
             Self::Folder(folder) => Some(folder.join([stem, "npy".as_ref()].join(".".as_ref()))),
             Self::Stdout => None,
         }
     }
+}
+
+/// Neither need be UTF-8.
+fn filled(pattern: &OsStr, stem: &OsStr) -> OsString {
+    let (mut rest, mut bytes) = (pattern.as_encoded_bytes(), Vec::new());
+    while let Some(at) = rest.windows(STEM.len()).position(|part| part == STEM.as_bytes()) {
+        bytes.extend([&rest[..at], stem.as_encoded_bytes()].concat());
+        rest = &rest[at + STEM.len()..];
+    }
+    bytes.extend(rest);
+    // SAFETY: the parts are this system's own strings, cut only beside ASCII.
+    unsafe { OsString::from_encoded_bytes_unchecked(bytes) }
 }
 
 pub struct Targets<'a> {
