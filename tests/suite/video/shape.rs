@@ -44,6 +44,18 @@ fn a_shape_that_changes_gets_bars() {
 }
 
 #[test]
+fn a_long_videos_change_of_shape_is_found_by_its_key_frames() {
+    let folder = Folder::new();
+    let part = |aspect: &str| format!("-aspect {aspect} -c:v mpeg2video -g 30 {}.m2v", &aspect[..1]);
+    let parts = ["4:3", "16:9"].map(part).join(" ");
+    ffmpeg(&folder, &format!("-f lavfi -i color=s=1440x1080:d=1.4 {parts} && cat 4.m2v 1.m2v >in.mpg"));
+    // The call fails after the source has been looked into, and before any frame is worked on.
+    let told = folder.fail(1, "upscale in.mpg -o out.mkv --scale 100");
+    assert_says(&told, "its shape changes on the way");
+    assert_says(&told, "192000x108000");
+}
+
+#[test]
 fn a_containers_crop_is_applied_once() {
     for (name, size) in [("cropped.mkv", [48, 24]), ("clean-aperture.mp4", [32, 32])] {
         let folder = with_clip(name);

@@ -94,6 +94,11 @@ fn closed_captions_become_subtitles() {
     assert_says(&text, "HI THERE");
     assert_says(&text, "00:00:00,200 --> 00:00:00,70");
     assert_says(&copy(&folder, "captions.ts -o out.avi"), "the closed captions are lost");
+
+    // In H.264, and only after its one key frame.
+    ffmpeg(&folder, "-i captions.ts -vf tpad=start=2 -c:v libx264 -sc_threshold 0 late.mkv");
+    copy(&folder, "late.mkv -o out.mkv");
+    assert_says(&probe(&folder, "out.mkv", "-show_streams"), "codec_name=ass");
 }
 
 #[test]

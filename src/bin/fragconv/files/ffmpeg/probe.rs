@@ -17,6 +17,7 @@ const CUT_OFF: [&str; 3] = ["partial file", "ended prematurely", "Packet corrupt
 /// from its start afterwards, so all of it can be searched with nothing kept.
 const SEARCH_BROADCAST: &[&str] = &["-analyzeduration", "1e12", "-probesize", "1e15", "-fflags", "+nobuffer"];
 const SEARCH_FURTHER: &[&str] = &["-analyzeduration", "1e12", "-probesize", "256e6"];
+const SHORT_CLIP_PIXELS: f64 = 1e8;
 const FRAME_ENTRIES: &str = "frame=width,height,sample_aspect_ratio,interlaced_frame,top_field_first,color_range,\
     color_space,color_primaries,color_transfer:frame_tags=stereo_mode:frame_side_data=side_data_type,displaymatrix,\
     red_x,red_y,green_x,green_y,blue_x,blue_y,white_point_x,white_point_y,min_luminance,max_luminance,max_content,\
@@ -170,9 +171,13 @@ impl Probe {
     pub fn key_frames(&self) -> Result<Vec<Value>> {
         let index = self.index.to_string();
         // MPEG-2's decoder would hold a frame back, and drop it if the shape changes.
-        let decoding = ["-skip_frame", "nokey", "-flags", "+low_delay"];
+        let key_frames = ["-skip_frame", "nokey", "-flags", "+low_delay"];
+        // A short clip may have only one, and is quick to decode whole.
+        let [width, height] = ["width", "height"].map(|side| number(&self.video()[side]).unwrap_or(0.0));
+        let is_short = self.packets(self.index).count as f64 * width * height < SHORT_CLIP_PIXELS;
+        let decoding = if is_short { &[][..] } else { &key_frames };
         let questions = ["-select_streams", &index, "-show_entries", FRAME_ENTRIES];
-        let (report, _): (Report<Distinct>, _) = ask(&self.path, &[self.search, &decoding, &questions].concat())?;
+        let (report, _): (Report<Distinct>, _) = ask(&self.path, &[self.search, decoding, &questions].concat())?;
         Ok(report.list.0)
     }
 
