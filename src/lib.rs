@@ -56,5 +56,5 @@ pub use data::tensor::{ElementType, Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
 pub use run::exec::Compiled;
-pub use run::runner::Estimate;
+pub use run::estimate::Estimate;
 pub use user_shader::{Kernel, Reduction};

@@ -176,7 +176,7 @@ impl Model {
 
     /// The name and the operator of each node for which the CPU works on values that depend on the input, whatever
     /// the engine: those whose size depends on the data, such as `NonMaxSuppression`, and what follows from them
-    /// alone. No convolution or matrix product is among them. Such a model runs only on tensors.
+    /// alone. No convolution or matrix product is among them. A run waits for the GPU at each.
     pub fn cpu_nodes(&self) -> impl Iterator<Item = (&str, &'static str)> {
         self.cpu_nodes.iter().map(|(name, operator)| (name.as_str(), *operator))
     }

@@ -13,6 +13,13 @@ pub enum Source<'a> {
     U16(&'a [u16]),
 }
 
+impl<'a> Source<'a> {
+    /// Few enough need no allocation.
+    pub fn followed_by(first: &[Self], others: &'a [Vec<f32>]) -> smallvec::SmallVec<[Self; 8]> {
+        first.iter().copied().chain(others.iter().map(|values| Self::F32(values))).collect()
+    }
+}
+
 pub enum Sink<'a> {
     F32(&'a mut [f32]),
     U8(&'a mut [u8]),

@@ -69,6 +69,11 @@ impl Engine {
     pub(crate) fn is_compute(self) -> bool {
         matches!(self, Self::Compute | Self::ComputeNaive)
     }
+
+    /// Whether it has variants to choose among.
+    pub(crate) fn is_tuned(self) -> bool {
+        matches!(self, Self::Fragment | Self::Compute)
+    }
 }
 
 named_choices! {

@@ -167,6 +167,11 @@ impl Gl {
         self.defect.map_or(Ok(()), |defect| Err(error!(Driver with AnotherDevice, "{defect} ({})", self.caps.renderer)))
     }
 
+    /// This driver's own folder.
+    pub fn cache(&self) -> cache::Cache {
+        cache::Cache::open(&(&self.caps, &self.version, &self.vendor))
+    }
+
     /// How the context was made.
     pub fn origin(&self) -> &'static str {
         self.owned.as_ref().map_or("the host's context", |owned| owned.origin)

@@ -17,8 +17,9 @@ pub struct PixelBuffer {
 }
 
 impl PixelBuffer {
-    pub fn new(gl: &Rc<Gl>) -> Result<Self> {
-        Buffer::empty(gl, glow::PIXEL_PACK_BUFFER).map(|buffer| Self { buffer, room: 0 })
+    pub fn if_useful(gl: &Rc<Gl>) -> Result<Option<Self>> {
+        let buffer = gl.caps.policy.pixel_buffers.then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
+        Ok(buffer.map(|buffer| Self { buffer, room: 0 }))
     }
 
     /// As [`Texture::write`]. Each call gets new storage, so the driver keeps a ring of those that are still in use.

@@ -1,8 +1,6 @@
 //! Values of any rank, and how they become four-axis nodes.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::checks::Check;
@@ -23,13 +21,19 @@ const MAX_NODES: usize = 1 << 20;
 /// How many entries the index tables of one graph may have.
 const MAX_TABLE_ENTRIES: usize = 1 << 26;
 
-/// Runs the [legs](super::legs) of a graph on the session's engine.
-pub trait Legs {
-    /// The values of each of the graph's outputs.
-    fn run(&mut self, graph: &Graph) -> Result<Vec<Vec<f32>>>;
+/// How far one network of a model has been built. Each list has a place for every value in its file.
+pub struct Progress {
+    pub values: Vec<Option<Value>>,
+    /// As constants, those that have been [read back](super::read_back).
+    pub read_back: Vec<Option<Value>>,
+}
 
-    /// Makes `values` a further input of all later legs, and returns its index.
-    fn carry(&mut self, values: Vec<f32>) -> usize;
+/// What building has stopped for. The graph's outputs are the three lists, one after the other.
+pub struct Request {
+    pub graph: Graph,
+    pub wanted: Vec<(usize, Value)>,
+    pub checks: Vec<Check>,
+    pub carried: BTreeSet<usize>,
 }
 
 /// Builds a [`Graph`]. The operators are in this module's siblings, one family to a file.
@@ -39,8 +43,10 @@ pub struct Builder {
     /// What the nodes made from now on are called.
     pub(super) name: Arc<str>,
     checks: Vec<(Value, Check)>,
-    /// Without this, nothing can be read back.
-    pub(super) legs: Option<(Rc<RefCell<dyn Legs>>, fuse::Fusion)>,
+    pub request: Option<Request>,
+    /// Of each network that has been applied; and of those before the last stop that are yet to be applied again.
+    pub progress: Vec<Progress>,
+    pub resumed: VecDeque<Progress>,
     /// The nodes that hold another node's values under other dims.
     reshaped: HashMap<(usize, Dims), usize>,
     /// Each length that has been divided, before it was rounded. How these grow with a picture tells its multiples.

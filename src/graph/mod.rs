@@ -1,7 +1,7 @@
 //! A network for one set of input shapes: a list of four-axis nodes, each reading only earlier ones.
 //!
-//! [`Builder`] makes one from operators of any rank, folding constants as it goes. `fuse` then merges nodes, and
-//! `tile` cuts out the part that one rectangle of the output needs.
+//! [`Builder`] makes one from operators of any rank, folding constants as it goes. `fuse` then merges nodes, 
+//! `schedule` splits the graph into segments, and `tile` cuts out the part that one rectangle of the output needs.
 
 mod builder;
 mod checks;
@@ -9,7 +9,7 @@ mod convolve;
 mod elementwise;
 mod fetch;
 mod fuse;
-mod legs;
+mod read_back;
 mod matmul;
 mod rearrange;
 mod reduce;
@@ -18,14 +18,14 @@ mod sample;
 mod scatter;
 mod sensitive;
 mod sort;
-mod sweep;
+mod schedule;
 mod tile;
 mod value;
 mod view;
 
 use std::sync::Arc;
 
-pub use builder::{Builder, Legs};
+pub use builder::{Builder, Progress};
 pub use checks::Check;
 pub use convolve::{Padding, Sliding};
 pub use fuse::Fusion;
@@ -33,11 +33,11 @@ pub use rearrange::{PadMode, four_axes};
 pub use reduce::{Divisor, Pool, Reduction};
 pub use resize::{Coordinates, Interpolation, Resize, ResizeAxis, Rounding};
 pub use sample::{Outside, Regions, Sampling, Smoothing};
-pub use sweep::{Sweep, Sweeps};
+pub use schedule::{Schedule, Tile};
 pub use tile::{TileLimits, Tiling};
 pub use value::{Constant, Value};
 
-use crate::data::op::{Conv, Dims, Formula, Op, Window};
+use crate::data::op::{Conv, Dims, Formula, Op, Window, strides_of};
 use crate::data::program::Rule;
 
 /// The rectangle of a node's result that another node reads: all of it, except in a tile.
@@ -84,6 +84,12 @@ impl Node {
         self.inputs.iter().chain(&self.operands)
     }
 
+    /// For a node whose result has been read back.
+    fn become_input(&mut self, index: usize) {
+        self.op = Op::Input { index, strides: strides_of(self.dims, false) };
+        (self.inputs, self.operands, self.formula) = Default::default();
+    }
+
     fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
         self.inputs.iter_mut().chain(&mut self.operands)
     }
@@ -118,13 +124,17 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
     /// All that `edge` reads, as it is stored.
     pub fn of(edge: Edge) -> Self {
         Self { shape: edge.dims.into(), edge: Some(edge), whole: edge.dims, channels_last: false, rule: None }
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub outputs: Vec<Output>,

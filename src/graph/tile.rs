@@ -25,8 +25,13 @@ pub struct TileLimits {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tiling([usize; 2]);
 
+impl TileLimits {
+    /// What tensors may take, until a GPU turns out to have less.
+    pub const DEFAULT: Self = Self { side: usize::MAX, bytes: 64 << 20 };
+}
+
 impl Tiling {
-    pub const WHOLE: Self = Self([1, 1]);
+    const WHOLE: Self = Self([1, 1]);
 
     /// The fewest tiles that are at most `side` input pixels each way and fit `limits`. A graph whose every output
     /// pixel depends on the whole input, as after global pooling, stays whole.

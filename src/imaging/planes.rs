@@ -4,7 +4,8 @@ use super::filters::Filter;
 use crate::api::model::{Model, Port};
 use crate::data::error::Result;
 use crate::data::op::Binary;
-use crate::graph::{Builder, Coordinates, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value};
+use crate::graph::{Builder, Coordinates, Fusion, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value};
+use crate::run::runner::room_for;
 
 /// How much red, green and blue count towards brightness, by BT.601.
 pub(super) const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
@@ -35,6 +36,15 @@ pub(super) fn apply(graph: &mut Builder, model: &Model, x: &Value) -> Result<Val
     // The steps that follow are not part of the model's last layer.
     graph.set_name("result");
     Ok(result)
+}
+
+/// The same for its shapes alone. Any values that building stops for are taken to be zeros.
+pub(super) fn outline(graph: &mut Builder, model: &Model, x: &Value) -> Result<Value> {
+    loop {
+        let result = apply(graph, model, x);
+        let Some(awaited) = graph.awaited(Fusion::Any) else { return result };
+        graph.resume(room_for(&awaited.outputs)?, 1)?;
+    }
 }
 
 /// `x * scale + offset`, with no step at all where that is `x`.

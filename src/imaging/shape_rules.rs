@@ -71,7 +71,7 @@ impl Subject<'_> {
         let mut graph = Builder::default();
         let input = graph.input(0, &[1, self.input.channels, rows, columns], false);
         let input = input.and_then(|input| self.input.arrange(&mut graph, &input));
-        let output = input.and_then(|input| planes::apply(&mut graph, self.network, &input));
+        let output = input.and_then(|input| planes::outline(&mut graph, self.network, &input));
         Outline { graph, output }
     }
 

@@ -7,8 +7,7 @@ use crate::api::model::Model;
 use crate::data::error::Result;
 use crate::data::op::Op;
 use crate::data::picture::{Picture, Samples};
-use crate::graph::{Builder, Fusion, Graph, Sweeps, TileLimits, Tiling, Value};
-use crate::run::runner::TILE_BYTES;
+use crate::graph::{Builder, Fusion, Schedule, TileLimits, Tiling, Value};
 
 /// The pixels over which windows fade into each other if both are exact, but for where a network's strides fall.
 const SHORT_FADE: usize = 8;
@@ -119,17 +118,12 @@ impl Windows {
 fn build(model: &Model, channels: usize, [rows, columns]: [usize; 2]) -> Result<(Builder, Value)> {
     let mut builder = Builder::default();
     let input = builder.input(0, &[1, channels, rows, columns], false)?;
-    planes::apply(&mut builder, model, &input).map(|output| (builder, output))
+    planes::outline(&mut builder, model, &input).map(|output| (builder, output))
 }
 
 fn fits_whole(model: &Model, channels: usize, size: [usize; 2]) -> bool {
-    let limits = TileLimits { side: usize::MAX, bytes: TILE_BYTES };
-    let fits = |graph: &Graph, tiling: Tiling| tiling.middle(graph).peak_bytes() <= WHOLE_BYTES;
     let graph = build(model, channels, size).and_then(|(builder, output)| builder.finish(&[output], Fusion::Any));
-    graph.is_ok_and(|graph| match Sweeps::choose(&graph, None, limits) {
-        Some(sweeps) => sweeps.all.iter().all(|sweep| fits(&sweep.graph, sweep.tiling)),
-        None => fits(&graph, Tiling::choose(&graph, None, limits)),
-    })
+    graph.is_ok_and(|graph| Schedule::new(&graph, None, TileLimits::DEFAULT).peak_bytes() <= WHOLE_BYTES)
 }
 
 /// Whether windows can overlap by all that a network sees, and still leave some of their own.

@@ -21,9 +21,9 @@ use self::parse::Parser;
 use self::refit::Refit;
 use self::step::{Body, Id, Place, Values};
 use self::tensor::{Stored, element_type};
-use crate::data::error::{Result, bail, ensure};
+use crate::data::error::{Error, Result, bail, ensure};
 use crate::data::tensor::ElementType;
-use crate::graph::{Builder, Value};
+use crate::graph::{Builder, Progress, Value};
 
 /// The most that protobuf allows. Larger weights lie in external data files.
 pub const MAX_FILE_BYTES: u64 = 1 << 31;
@@ -95,16 +95,14 @@ impl Network {
 
     /// Adds the network to a graph. `inputs` are in the order of `self.inputs`.
     pub fn apply(&self, builder: &mut Builder, inputs: &[Value]) -> Result<Vec<Value>> {
-        let mut values = self.values(builder, inputs);
-        let outputs = match self.as_declared(inputs)? {
-            None => self.body.apply(builder, &mut values)?,
-            Some((refit, size)) => {
-                values.refit = Some(refit);
-                let outputs = self.body.apply(builder, &mut values).map_err(|error| error.within(&size))?;
-                let checked = values.refit.map(|refit| refit.check_outputs(&self.body.outputs, &outputs));
-                checked.transpose().map(|_| outputs).map_err(|error| error.within(&size))?
-            }
+        let (progress, refit) = match builder.resumed.pop_front() {
+            Some(progress) => (progress, None),
+            None => (self.start(builder, inputs), self.as_declared(inputs)?),
         };
+        let (refit, difference) = refit.unzip();
+        let (outputs, progress) = self.go_on(builder, progress, refit);
+        builder.progress.push(progress);
+        let outputs = outputs.map_err(|error| difference.iter().fold(error, Error::within))?;
         // A model that follows must not take what the CPU made of the picture for a constant.
         let hand_over = |(value, &id): (Value, &Id)| match self.places[id] {
             Place::Fixed => Ok(value),
@@ -114,7 +112,7 @@ impl Network {
     }
 
     /// The inputs and the weights.
-    fn values(&self, builder: &mut Builder, inputs: &[Value]) -> Values<'_> {
+    fn start(&self, builder: &mut Builder, inputs: &[Value]) -> Progress {
         let mut all = vec![None; self.places.len()];
         for (id, (input, value)) in self.inputs.iter().zip(inputs).enumerate() {
             let value = value.with_element(input.element.unwrap_or(ElementType::F32));
@@ -124,7 +122,17 @@ impl Network {
             all[id] = Some(value);
         }
         self.initializers.iter().for_each(|(id, stored)| all[*id] = Some(stored.value()));
-        Values { all, last_reads: &self.last_reads, places: &self.places, refit: None }
+        Progress { read_back: vec![None; all.len()], values: all }
+    }
+
+    /// Builds as far as it can.
+    fn go_on(&self, builder: &mut Builder, progress: Progress, refit: Option<Refit>) -> (Result<Vec<Value>>, Progress) {
+        let (Progress { values: all, read_back }, Self { last_reads, places, .. }) = (progress, self);
+        let mut values = Values { all, read_back, last_reads, places, refit };
+        let outputs = self.body.apply(builder, &mut values);
+        let checked = values.refit.map_or(Ok(()), |refit| refit.check_outputs(&self.body.outputs, &values.all));
+        builder.request.take_if(|_| checked.is_err());
+        (checked.and(outputs), Progress { values: values.all, read_back: values.read_back })
     }
 
     /// The model at its declared size and words for the difference, if `inputs` are of another.
@@ -141,10 +149,9 @@ impl Network {
             declared.push(if is_known { given.clone() } else { builder.input(index, &shape, false)? });
         }
         let Some(difference) = difference else { return Ok(None) };
-        let mut values = self.values(&mut builder, &declared);
-        // It ends early at a size that depends on the data. The steps from there on are taken at their word.
-        let _ = self.body.apply(&mut builder, &mut values);
-        Ok(Some((Refit::new(values.all), difference)))
+        let start = self.start(&mut builder, &declared);
+        // It stops at a size that depends on the data. The steps from there on are taken at their word.
+        Ok(Some((Refit::new(self.go_on(&mut builder, start, None).1.values), difference)))
     }
 }
 

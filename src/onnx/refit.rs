@@ -124,8 +124,8 @@ impl Refit {
     }
 
     /// A list of scores must stay one, of as many classes.
-    pub fn check_outputs(&self, ids: &[usize], outputs: &[Value]) -> Result<()> {
-        for (&id, now) in ids.iter().zip(outputs) {
+    pub fn check_outputs(&self, ids: &[usize], values: &[Option<Value>]) -> Result<()> {
+        for (id, now) in ids.iter().filter_map(|&id| Some((id, values[id].as_ref()?))) {
             let Some(then @ [1, classes @ ..]) = self.declared(Some(id)).map(Value::shape) else { continue };
             let is_list = classes.iter().filter(|&&length| length > 1).count() <= 1;
             let keeps = !is_list || now.shape().get(1..) == Some(classes);

@@ -44,6 +44,7 @@ pub enum Place {
 
 pub struct Values<'a> {
     pub all: Vec<Option<Value>>,
+    pub read_back: Vec<Option<Value>>,
     pub last_reads: &'a [usize],
     pub places: &'a [Place],
     /// If the inputs are not of the declared size.
@@ -61,6 +62,10 @@ impl Body {
 
     pub fn apply(&self, builder: &mut Builder, values: &mut Values) -> Result<Vec<Value>> {
         for step in &self.steps {
+            // It was built before a stop.
+            if step.outputs.iter().any(|&id| values.all[id].is_some()) {
+                continue;
+            }
             let outputs =
                 step.apply(builder, values).map_err(|error| error.within(label(&step.name, step.operator.name)))?;
             step.outputs.iter().zip(outputs).for_each(|(&id, output)| values.all[id] = Some(output));
@@ -111,22 +116,20 @@ impl Step {
     /// The step's inputs, each where it is needed.
     fn gather_inputs(&self, builder: &mut Builder, values: &Values) -> Result<Inputs> {
         let mut inputs: Vec<_> = self.inputs.iter().map(|id| values.all[(*id)?].clone()).collect();
-        let of_picture = inputs.iter_mut().zip(&self.inputs).enumerate().filter_map(|(slot, (value, id))| {
-            Some((self.operator.role(slot), value.as_mut()?))
-                .filter(|_| id.is_some_and(|id| values.places[id] != Place::Fixed))
-        });
-        if self.operator.kind == Kind::Product {
-            // Constants would be folded, and no product of the picture runs on the CPU.
-            for (_, value) in of_picture.filter(|(role, _)| *role == Role::Data) {
-                *value = builder.uploaded(value)?;
+        let mut wanted = Vec::new();
+        for (slot, (input, &id)) in inputs.iter_mut().zip(&self.inputs).enumerate() {
+            let (Some(value), Some(id)) = (input, id.filter(|&id| values.places[id] != Place::Fixed)) else { continue };
+            match (self.operator.kind == Kind::Product, self.operator.role(slot), &values.read_back[id]) {
+                // Constants would be folded, and no product of the picture runs on the CPU.
+                (true, Role::Data, _) => *value = builder.uploaded(value)?,
+                (false, Role::Known, Some(known)) => *value = known.clone(),
+                (false, Role::Known, None) if !value.is_constant() => wanted.push((id, value.clone())),
+                _ => {}
             }
-        } else {
-            let wanted = of_picture.filter(|(role, value)| *role == Role::Known && !value.is_constant());
-            let mut wanted: Vec<_> = wanted.map(|(_, value)| value).collect();
-            if !wanted.is_empty() {
-                let later = values.all.iter().zip(values.last_reads).filter(|&(_, &last)| last >= self.number);
-                builder.read_back(&mut wanted, later.filter_map(|(value, _)| value.as_ref()))?;
-            }
+        }
+        if !wanted.is_empty() {
+            let later = values.all.iter().zip(values.last_reads).filter(|&(_, &last)| last >= self.number);
+            builder.stop_for(wanted, later.filter_map(|(value, _)| value.as_ref()))?;
         }
         Ok(Inputs(inputs))
     }

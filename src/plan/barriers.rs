@@ -1,6 +1,6 @@
 //! Memory barriers. What a draw writes is visible to later commands by itself; what a compute shader stores is not.
 
-use super::{Action, Pass, Step};
+use super::{Action, Download, Pass, Step};
 use crate::data::program::Mode;
 
 /// Puts a barrier before each step that touches what a dispatch has stored since the last one, and before each
@@ -20,7 +20,7 @@ pub fn insert(steps: Vec<Step>) -> Vec<Step> {
                     || stores.iter().any(|store| overlap(store, pass))
             }
             Action::Pass(pass) => pass.reads().any(stored) || stored(pass.target),
-            Action::Upload { to: piece, .. } | Action::Download { from: piece, .. } => stored(piece.texture()),
+            Action::Upload { to: piece, .. } | Action::Download(Download { from: piece, .. }) => stored(piece.texture()),
             Action::Clear { .. } | Action::Copy { .. } | Action::Barrier => true,
         };
         if conflicts {
@@ -33,7 +33,7 @@ pub fn insert(steps: Vec<Step>) -> Vec<Step> {
                 reads.extend(pass.reads());
                 stores.extend(is_dispatch(pass).then(|| pass.clone()));
             }
-            Action::Download { from, .. } => reads.push(from.texture()),
+            Action::Download(Download { from, .. }) => reads.push(from.texture()),
             _ => {}
         }
         result.push(step);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::classic::channels::input_samplers;
 use super::glsl::Shaders;
 use super::planner::{Settings, Writer};
-use super::{Action, Binding, Cost, Pass, Piece, Plan, Setup, Step};
+use super::{Action, Binding, Cost, Download, Pass, Piece, Plan, Setup, Step};
 use crate::data::error::{Result, ensure};
 use crate::data::memory::Region;
 use crate::data::program::{Mode, Uniform};
@@ -19,25 +19,26 @@ pub const HOST_UNIT: usize = 8;
 /// As a pass's target, the host's output.
 pub const HOST_TARGET: usize = usize::MAX;
 
-/// `plan` must be for one picture in and one out.
+/// `input` takes the place of the plan's first input, and `output` of its only output.
 pub fn connect(
     mut plan: Plan,
-    [input, output]: [Surface; 2],
+    input: Surface,
+    output: Option<Surface>,
     settings: &Settings,
     shaders: &mut Shaders,
 ) -> Result<Plan> {
     for Step { layer, action } in std::mem::take(&mut plan.steps) {
-        let passes = match action {
-            Action::Upload { region, to, .. } => {
+        let passes = match (action, output) {
+            (Action::Upload { input: 0, region, to }, _) => {
                 draw_instead_of_upload(&mut plan.textures[to.texture()], settings)?;
                 import(input, &region, &to, shaders)?
             }
-            Action::Download { region, from, corner, .. } => match from {
+            (Action::Download(Download { region, from, corner, .. }), Some(output)) => match from {
                 // The classic engine finishes one channel after another, and a texel is written whole.
                 Piece::Channel { channel, .. } if channel + 1 < region.dims[1] => Vec::new(),
                 _ => vec![export(output, &region, &plan.layers[layer].result, corner, shaders)?],
             },
-            action => {
+            (action, _) => {
                 plan.steps.push(Step { layer, action });
                 continue;
             }

@@ -85,13 +85,16 @@ pub enum Action {
     },
     /// `glMemoryBarrier`.
     Barrier,
-    /// `corner` is the pixel of the piece at which the region starts.
-    Download {
-        output: usize,
-        region: Region,
-        from: Piece,
-        corner: [usize; 2],
-    },
+    Download(Download),
+}
+
+#[derive(Debug)]
+pub struct Download {
+    pub output: usize,
+    pub region: Region,
+    pub from: Piece,
+    /// The pixel of the piece at which the region starts.
+    pub corner: [usize; 2],
 }
 
 /// A tensor on the GPU, or one channel of it.
@@ -149,6 +152,12 @@ impl Cost {
     /// In multiply-adds, with a fetch counted as sixteen and some more for starting an invocation.
     fn work(self) -> u64 {
         (self.multiply_adds + 16 * self.fetches + 64) as u64
+    }
+}
+
+impl Layer {
+    pub fn kind(&self) -> Option<u64> {
+        self.variant.map(|(kind, _)| kind)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::glsl::Shaders;
 use super::layout::{Layout, Part};
-use super::{Action, Binding, Cost, Pass, Piece, Plan, Setup, Step};
+use super::{Action, Binding, Cost, Download, Pass, Piece, Plan, Setup, Step};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::memory::Region;
@@ -91,7 +91,7 @@ impl<'a> Planner<'a> {
                 let origin = [0, 1].map(|axis| graph.nodes[layer].origin[axis] + edge.origin[axis]);
                 let region =
                     Region { strides: strides_of(output.whole, output.channels_last), origin, dims: edge.dims };
-                self.push(Action::Download { output: index, region, from: piece.clone(), corner: edge.origin });
+                self.push(Action::Download(Download { output: index, region, from: piece.clone(), corner: edge.origin }));
             }
         }
     }
@@ -251,6 +251,10 @@ impl Pass {
 }
 
 impl Settings {
+    pub fn new(caps: &Caps, engine: Engine) -> Self {
+        Self { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false }
+    }
+
     /// The most exact format that this driver can draw `channels` channels to.
     pub(super) fn exact_format(&self, channels: usize) -> Format {
         match (self.caps.float_targets, channels) {

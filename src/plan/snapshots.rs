@@ -4,10 +4,10 @@
 use std::fmt::Write;
 
 use super::tests::{Build, conv, graph_of, halves};
-use super::{Action, Choices, Memo, Plan, Settings, Variant, candidates, lower};
+use super::{Action, Download, Choices, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::op::{Binary, Unary};
-use crate::data::options::{Engine, Precision, Profile};
+use crate::data::options::{Engine, Profile};
 use crate::data::policy::Policy;
 use crate::graph::{Padding, Reduction, Sliding};
 
@@ -40,7 +40,7 @@ fn text_of(plan: &Plan) -> Result<String, std::fmt::Error> {
     for step in &plan.steps {
         match &step.action {
             Action::Upload { to, .. } => writeln!(text, "upload to {}", to.texture()),
-            Action::Download { from, .. } => writeln!(text, "download from {}", from.texture()),
+            Action::Download(Download { from, .. }) => writeln!(text, "download from {}", from.texture()),
             Action::Pass(pass) => {
                 let (shader, reads) = (&pass.setup.shader, pass.reads().collect::<Vec<_>>());
                 if !shaders.contains(&&shader.text) {
@@ -67,7 +67,7 @@ fn typical_layers_keep_their_plans_and_shaders() {
             let choices = Choices::by(&graph, |node, conv| {
                 candidates(conv, node.dims, engine, caps).into_iter().find(pick).unwrap()
             });
-            let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+            let settings = Settings::new(&caps, engine);
             let plan = lower(&graph, &settings, &choices, &mut Memo::new(caps)).unwrap();
             let variants = plan.layers.iter().filter_map(|layer| Some(format!(": {}", layer.variant?.1)));
             let heading = format!("{name} on {shape:?}, {engine} engine{}\n", variants.collect::<String>());

@@ -1,6 +1,6 @@
 //! What plans must be like, checked with no driver and against the weakest limits of every level.
 
-use super::{Action, Choices, Memo, Plan, Settings, Variant, candidates, lower};
+use super::{Action, Download, Choices, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Op, Unary};
@@ -189,7 +189,7 @@ fn assert_ordered(plan: &Plan) {
                 }
                 read.extend(pass.reads());
             }
-            Action::Upload { to: piece, .. } | Action::Download { from: piece, .. } => {
+            Action::Upload { to: piece, .. } | Action::Download(Download { from: piece, .. }) => {
                 assert!(!stored.contains(&piece.texture()));
             }
             _ => assert!(stored.is_empty()),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::exec::Witness;
+use super::exec::TestDraw;
 use crate::data::caps::{Caps, Counts};
 use crate::data::error::Result;
 use crate::data::program::{Mode, Uniform};
@@ -32,15 +32,15 @@ pub struct Findings {
 impl Findings {
     /// A host's context is tried every time: the host may have wrapped its functions, or be running a query.
     pub fn of(gl: &Rc<Gl>) -> Result<Self> {
-        let cache = if gl.is_guest() { Cache::default() } else { Cache::open(&(&gl.caps, &gl.version, &gl.vendor)) };
+        let cache = if gl.is_guest() { Cache::default() } else { gl.cache() };
         if let Some(findings) = cache.read(CACHED_AS).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
             return Ok(findings);
         }
         let _entered = gl.enter()?;
-        let mut witness = Witness::new(gl)?;
-        let findings = witness.sees_a_draw().then(|| Trials::all(gl)).transpose()?;
+        let mut test_draw = TestDraw::new(gl)?;
+        let findings = test_draw.succeeds().then(|| Trials::all(gl)).transpose()?;
         // If draws have stopped meanwhile, the trials show nothing but that.
-        Ok(match findings.filter(|_| witness.sees_a_draw()) {
+        Ok(match findings.filter(|_| test_draw.succeeds()) {
             Some(findings) => {
                 cache.write(CACHED_AS, &serde_json::to_vec(&findings).unwrap_or_default());
                 findings

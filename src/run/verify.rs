@@ -116,7 +116,7 @@ impl<'a> Oracle<'a> {
         }
         // After an outlier, the run starts again with the plain sum.
         if plan.layers[index].variant.is_some_and(|(_, variant)| variant.transforms()) {
-            executor.settle(plan)?;
+            executor.check_draws()?;
         }
         let (layer, mut expected) = (&plan.layers[index], self.next()?);
         // Whatever a step does, its result is then stored.

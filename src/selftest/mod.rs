@@ -25,7 +25,7 @@ use self::problem::Problem;
 use crate::api::device::Device;
 pub use crate::api::session::{Miss, Reference};
 use crate::data::error::Result;
-use crate::data::options::{Engine, Precision};
+use crate::data::options::Engine;
 use crate::plan::{Choices, Settings};
 
 type Work = dyn Fn(&Device) -> Result<()>;
@@ -67,7 +67,7 @@ pub fn checks(device: &Device) -> Result<Vec<Check>> {
     let (caps, mut checks) = (&device.gl.caps, Vec::new());
     let mut add = |name, work| checks.push(Check { name, device: device.clone(), work });
     for &engine in Engine::ALL.iter().filter(|&&engine| engine != Engine::Cpu && device.supports(engine).is_ok()) {
-        let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+        let settings = Settings::new(&caps, engine);
         for kind in layers::KINDS {
             let problem = Rc::new(Problem::new(kind.graph(engine)?)?);
             for variant in layers::variants(&problem.graph, engine, caps) {

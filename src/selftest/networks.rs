@@ -13,11 +13,10 @@ use crate::data::options::{Engine, Optimize, Options, Precision};
 use crate::data::picture::{Picture, Samples};
 use crate::data::tensor::{Tensor, noise};
 use crate::data::texture::{Area, Format, Surface, TextureKind, TextureSpec};
-use crate::driver::cache::Cache;
 use crate::driver::{Framebuffer, Pixels, Texture};
 use crate::graph::{Builder, Fusion, PadMode, Padding, Reduction, Sliding, Value};
 use crate::plan::{Choices, HOST_UNIT, Memo, Settings, connect, lower};
-use crate::run::exec::{Executor, Programs};
+use crate::run::exec::Executor;
 use crate::user_shader::{self, Kernel};
 
 type Build = fn(&mut Builder, &Value) -> Result<Value>;
@@ -175,11 +174,11 @@ fn textures(device: &Device, engine: Engine) -> Result<()> {
     let x = b.input(0, planes[0].shape(), true)?;
     let y = two_layers(&mut b, &x)?;
     let graph = b.finish(&[y], if engine == Engine::Classic { Fusion::Activations } else { Fusion::Any })?;
-    let settings = Settings { caps: gl.caps.clone(), engine, precision: Precision::F32, byte_input: false };
+    let settings = Settings::new(&gl.caps, engine);
     let (surface, mut memo) =
         (Surface { kind: TextureKind::Plain, width, height, bottom_up: false }, Memo::new(&gl.caps));
     let plan = lower(&graph, &settings, &Choices::defaults(&graph, engine, &gl.caps), &mut memo)?;
-    let plan = connect(plan, [surface; 2], &settings, &mut memo.shaders)?;
+    let plan = connect(plan, surface, Some(surface), &settings, &mut memo.shaders)?;
 
     let _entered = gl.enter()?;
     let (area, count) = (Area::of([height, width]), height * width);
@@ -189,10 +188,10 @@ fn textures(device: &Device, engine: Engine) -> Result<()> {
     source.write(0, area, Pixels::Floats(&texels));
     source.bind(HOST_UNIT);
     let framebuffer = Rc::new(Framebuffer::new(&target, 0..1)?);
-    let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), None))?;
-    executor.aim_at(Some(framebuffer.clone()));
+    let mut executor = Executor::uncached(gl)?;
+    executor.resources.host_target = Some(framebuffer.clone());
     executor.prepare(&plan)?;
-    executor.run(&plan, &[], &mut [], &mut |_, _, _| Ok(()))?;
+    executor.run(&plan, &[], &mut [])?;
     let mut bytes = vec![0; 4 * count];
     framebuffer.read_bytes(area, &mut bytes);
     let got: Vec<_> = (0..3 * count).map(|at| f32::from(bytes[at % count * 4 + at / count]) / 255.0).collect();

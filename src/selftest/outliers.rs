@@ -9,12 +9,12 @@ use proptest::test_runner::TestRunner;
 use super::layers::{KINDS, Kind, PLAIN, constant, variants};
 use super::problem::Problem;
 use crate::data::memory::Source;
-use crate::data::options::{Engine, Precision};
+use crate::data::options::Engine;
 use crate::data::tensor::noise;
-use crate::driver::{self, cache::Cache};
+use crate::driver::{self};
 use crate::graph::{Builder, Fusion, Graph, Padding, Sliding};
 use crate::plan::{Choices, Memo, Settings, lower};
-use crate::run::exec::{Executor, Programs};
+use crate::run::exec::Executor;
 use crate::run::verify::{Expected, Oracle};
 
 /// Noise in which a few values, or a run of them, are odd in one way.
@@ -39,7 +39,7 @@ fn transposed(engine: Engine) -> Graph {
 fn sums_only_its_own_terms(engine: Engine) -> HashSet<&'static str> {
     let (gl, mut runner, mut methods) =
         (driver::open(None, None).unwrap(), TestRunner::deterministic(), HashSet::new());
-    let settings = Settings { caps: gl.caps.clone(), engine, precision: Precision::F32, byte_input: false };
+    let settings = Settings::new(&gl.caps, engine);
     let deep = Kind { input: [1, 13, 9, 13], ..PLAIN };
     let kinds = [deep, Kind { stride: [2, 2], ..deep }, KINDS[1], KINDS[2], KINDS[3], KINDS[5]];
     let _entered = gl.enter().unwrap();
@@ -58,7 +58,7 @@ fn sums_only_its_own_terms(engine: Engine) -> HashSet<&'static str> {
         for variant in variants {
             let choices = Choices::by(&graph, |_, _| variant);
             let plan = lower(&graph, &settings, &choices, &mut Memo::new(&gl.caps)).unwrap();
-            let mut executor = Executor::new(&gl, Programs::new(&gl, &Cache::default(), None)).unwrap();
+            let mut executor = Executor::uncached(&gl).unwrap();
             for (round, (input, expected)) in inputs.iter().zip(&expected).enumerate() {
                 let what = format!("{variant} in round {round} of {conv:?}");
                 match problem.run(&mut executor, &plan, input) {
@@ -67,7 +67,7 @@ fn sums_only_its_own_terms(engine: Engine) -> HashSet<&'static str> {
                         assert_eq!(miss, None, "{what}");
                     }
                     // A session then runs the plain sum.
-                    Err(_) => assert!(variant.transforms() && executor.found_outlier() && round < 12, "{what}"),
+                    Err(_) => assert!(variant.transforms() && executor.take_failures().outlier && round < 12, "{what}"),
                 }
             }
             methods.insert(variant.method());

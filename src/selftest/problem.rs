@@ -11,7 +11,7 @@ use crate::driver::cache::Cache;
 use crate::graph::Graph;
 use crate::plan::{Choices, Memo, Plan, Settings, lower};
 use crate::run::cpu;
-use crate::run::exec::{Executor, Programs};
+use crate::run::exec::Executor;
 
 pub struct Problem {
     pub graph: Graph,
@@ -32,7 +32,7 @@ impl Problem {
     pub fn solve(&self, gl: &Rc<Gl>, settings: &Settings, choices: &Choices, dump: Option<&Path>) -> Result<Plan> {
         let plan = lower(&self.graph, settings, choices, &mut Memo::new(&settings.caps))?;
         let _entered = gl.enter()?;
-        let mut executor = Executor::new(gl, Programs::new(gl, &Cache::default(), dump.map(Into::into)))?;
+        let mut executor = Executor::new(gl, &Cache::default(), dump.map(Into::into))?;
         let output = self.run(&mut executor, &plan, &self.input)?;
         compare(&output, &self.expected, settings.caps.float_targets).map(|()| plan)
     }
@@ -41,7 +41,7 @@ impl Problem {
     pub fn run(&self, executor: &mut Executor, plan: &Plan, input: &[f32]) -> Result<Vec<f32>> {
         let mut output = vec![f32::NAN; self.expected.len()];
         executor.prepare(plan)?;
-        executor.run(plan, &[Source::F32(input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
+        executor.run(plan, &[Source::F32(input)], &mut [Sink::F32(&mut output)])?;
         Ok(output)
     }
 }

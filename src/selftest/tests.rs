@@ -38,7 +38,7 @@ fn solve(
     (gl, caps): (&Rc<Gl>, &Caps),
     dump: Option<&std::path::Path>,
 ) -> Plan {
-    let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+    let settings = Settings::new(&caps, engine);
     let plan = problem.solve(gl, &settings, &Choices::by(&problem.graph, |_, _| variant), dump);
     plan.unwrap_or_else(|error| panic!("{variant:?} on {:?}: {error}", problem.graph.convs().next()))
 }

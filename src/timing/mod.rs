@@ -18,6 +18,7 @@ use crate::api::session::{Session, views};
 use crate::data::error::{Result, ensure};
 use crate::data::options::Engine;
 use crate::data::tensor::Tensor;
+use crate::run::exec::AfterStep;
 
 /// Times runs on one device.
 ///
@@ -114,14 +115,15 @@ impl Stopwatch {
     /// As [`Session::run`]; also if the session is not on this device, or is on the `cpu` engine.
     pub fn time(&self, session: &mut Session, inputs: &[Tensor]) -> Result<Timing> {
         let gl = &self.device.gl;
-        let here = session.runner.as_ref().is_some_and(|runner| Rc::ptr_eq(&runner.executor.gl, gl));
+        let here = session.runner.gl().is_some_and(|own| Rc::ptr_eq(own, gl));
         ensure!(here, Invalid, "a stopwatch times only sessions that run shaders on its own device");
         let _entered = gl.enter()?;
         let mut tally = Tally::start(Clock::new(gl)?);
-        session.run_watched(&views(inputs), &mut |_, plan, step| {
+        let watcher: &mut AfterStep = &mut |_, plan, step| {
             tally.watch(plan, step);
             Ok(())
-        })?;
+        };
+        session.submit_watched(&views(inputs), &mut Some(watcher))?.collect()?;
         Ok(tally.finish(self.trusts_queries))
     }
 

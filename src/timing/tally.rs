@@ -6,7 +6,7 @@ use super::clock::{Clock, Lap};
 use super::{LayerTiming, Timing};
 use crate::data::memory::Region;
 use crate::data::program::Mode;
-use crate::plan::{Action, Piece, Plan, Step};
+use crate::plan::{Action, Download, Piece, Plan, Step};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
@@ -20,7 +20,7 @@ impl Phase {
     fn of(step: &Step) -> Self {
         match step.action {
             Action::Upload { .. } => Self::Upload,
-            Action::Download { .. } => Self::Readback,
+            Action::Download(_) => Self::Readback,
             _ => Self::Work(step.layer),
         }
     }
@@ -85,7 +85,7 @@ impl Tally {
         let bytes = |texture: usize, texels: usize| texels as u64 * plan.textures[texture].format.texel_bytes() as u64;
         match &step.action {
             Action::Upload { region, to, .. } => self.timing.uploaded_bytes += transferred(region, to),
-            Action::Download { region, from, .. } => self.timing.read_back_bytes += transferred(region, from),
+            Action::Download(Download { region, from, .. }) => self.timing.read_back_bytes += transferred(region, from),
             Action::Copy { to, area, .. } => self.timing.copied_bytes += bytes(*to, area.texels()),
             Action::Pass(pass) => {
                 self.layers[self.slots[step.layer]].0.passes += 1;

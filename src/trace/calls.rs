@@ -3,7 +3,7 @@
 use crate::data::caps::Caps;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::{Area, TextureKind};
-use crate::plan::{Action, Binding, Pass, Plan};
+use crate::plan::{Action, Download, Binding, Pass, Plan};
 
 pub fn of(plan: &Plan, action: &Action, caps: &Caps) -> Vec<String> {
     match *action {
@@ -19,7 +19,7 @@ pub fn of(plan: &Plan, action: &Action, caps: &Caps) -> Vec<String> {
             [&[framebuffer(from)], bind(plan, 0, to).as_slice(), &[copy]].concat()
         }
         Action::Barrier => vec!["glMemoryBarrier(...);".into()],
-        Action::Download { ref from, .. } => vec![framebuffer(from.texture()), "glReadPixels(...);".into()],
+        Action::Download(Download { ref from, .. }) => vec![framebuffer(from.texture()), "glReadPixels(...);".into()],
     }
 }
 

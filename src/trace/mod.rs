@@ -29,7 +29,7 @@ use crate::data::error::{Error, Result, ensure, error};
 use crate::data::program::Mode;
 use crate::data::tensor::Tensor;
 use crate::plan::{Action, Plan};
-use crate::run::exec::Executor;
+use crate::run::exec::{AfterStep, Executor};
 
 impl Session {
     /// As [`Session::run`], calling `watch` after each step. An error from `watch` ends the run and is returned.
@@ -44,28 +44,28 @@ impl Session {
         mut watch: impl FnMut(&mut Step) -> Result<(), E>,
     ) -> Result<Vec<Tensor>, E> {
         self.check_traceable(inputs)?;
-        let (mut steps, mut stopped) = (0, None);
-        let outputs = self.run_watched(&views(inputs), &mut |executor, plan, index| {
+        let (mut steps, mut stopped, has_segments) = (0, None, self.model().cpu_nodes().next().is_some());
+        let watcher: &mut AfterStep = &mut |executor, plan, index| {
             // A run starts again, in tiles, when the GPU's memory runs out.
             ensure!(index == steps, TooLarge, "the GPU has too little memory to watch this run; use a smaller input");
-            steps += 1;
+            steps = if has_segments && index + 1 == plan.steps.len() { 0 } else { index + 1 };
             stopped = watch(&mut Step { executor, plan, index }).err();
             stopped.as_ref().map_or(Ok(()), |_| Err(error!(Invalid, "the watcher ended the run")))
-        });
+        };
+        let outputs = self.submit_watched(&views(inputs), &mut Some(watcher)).and_then(|pending| pending.collect());
         stopped.map_or_else(|| Ok(outputs?), Err)
     }
 
     fn check_traceable(&mut self, inputs: &[Tensor]) -> Result<()> {
-        ensure!(self.runner.is_some(), Unsupported, "the cpu engine has no passes to watch; choose another engine");
-        let in_one_piece = self.model().cpu_nodes().next().is_none();
-        ensure!(in_one_piece, Unsupported, "a model that has steps on the CPU cannot be watched");
+        ensure!(self.runner.gl().is_some(), Unsupported, "the cpu engine has no passes to watch; choose another engine");
         let tiles = self.estimate(inputs)?.tiles;
         ensure!(
             tiles == 1,
             TooLarge with NoTiles,
             "only a run in one piece can be watched, and this one takes {tiles} tiles; use a smaller input"
         );
-        Ok(())
+        // A run that meets an outlier starts again, and the next ones do not.
+        if self.runner.uses_winograd() { self.run(inputs).map(drop) } else { Ok(()) }
     }
 }
 
@@ -123,7 +123,7 @@ impl<'a> Step<'a> {
             Action::Pass(_) => StepKind::Pass,
             Action::Copy { .. } => StepKind::Copy,
             Action::Barrier => StepKind::Barrier,
-            Action::Download { .. } => StepKind::Download,
+            Action::Download(_) => StepKind::Download,
         }
     }
 
@@ -188,7 +188,7 @@ impl<'a> Step<'a> {
             }
             Action::Copy { from, to, area } => area.texels() as u64 * (texel(from) + texel(to)),
             Action::Clear { texture } => self.plan.textures[texture].bytes(),
-            Action::Upload { .. } | Action::Barrier | Action::Download { .. } => 0,
+            Action::Upload { .. } | Action::Barrier | Action::Download(_) => 0,
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::data::options::{Engine, Precision, Profile};
 use crate::data::program::{Mode, Shader, Uniform};
 use crate::data::texture::{Area, TextureKind, TextureSpec};
 use crate::graph::{Builder, Fusion, Graph};
-use crate::plan::{Action, Binding, Choices, Memo, Pass, Piece, Plan, Settings, lower};
+use crate::plan::{Action, Download, Binding, Choices, Memo, Pass, Piece, Plan, Settings, lower};
 
 /// More would make a page too large to open, or a browser too slow to follow an edit.
 const MAX_WEIGHTS: usize = 250_000;
@@ -97,7 +97,7 @@ impl<'a> Spelling<'a> {
         let steps = plan.steps.iter().filter_map(|step| {
             Some(match &step.action {
                 Action::Upload { region, to, .. } => transfer("upload", region, to),
-                Action::Download { region, from, .. } => transfer("download", region, from),
+                Action::Download(Download { region, from, .. }) => transfer("download", region, from),
                 Action::Pass(pass) => spelling.pass(plan, pass, step.layer),
                 Action::Clear { texture } => json!({"do": "clear", "texture": texture}),
                 Action::Copy { from, to, area } => {

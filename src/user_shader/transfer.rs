@@ -13,7 +13,7 @@ use crate::data::tensor::{Tensor, zeroed};
 use crate::data::texture::{Area, Format, Surface, TextureKind};
 use crate::driver::cache::Cache;
 use crate::driver::{Attachment, Framebuffer, Gl, Pixels, Texture};
-use crate::run::exec::{Programs, Witness};
+use crate::run::exec::{Programs, TestDraw};
 
 /// What the passes around the user's own need.
 pub struct Tools {
@@ -23,7 +23,7 @@ pub struct Tools {
     /// For the partial results of a reduction.
     pub scratch: Vec<Texture>,
     /// Vouches for the draws that no query counts: reductions, and those that discard.
-    witness: Witness,
+    test_draw: TestDraw,
 }
 
 impl Tools {
@@ -33,7 +33,7 @@ impl Tools {
             programs,
             framebuffer: Rc::new(Framebuffer::empty(gl)?),
             scratch: Vec::new(),
-            witness: Witness::new(gl)?,
+            test_draw: TestDraw::new(gl)?,
         })
     }
 }
@@ -159,7 +159,7 @@ impl Kernel {
     pub(super) fn settle(&mut self) -> Result<()> {
         let (query, least) = &self.receipt;
         ensure!(
-            (*least == 0 || query.result() >= *least) && self.tools.witness.sees_a_draw(),
+            (*least == 0 || query.result() >= *least) && self.tools.test_draw.succeeds(),
             Driver,
             "the driver dropped a draw of the kernel. The GPU may have been reset; try less work for each pixel"
         );

@@ -3,18 +3,19 @@
 use super::List;
 use crate::api::model::{Model, Port};
 use crate::data::error::{Result, bail, ensure};
+use crate::data::memory::Source;
 use crate::data::op::Blob;
 use crate::data::program::Rule;
 use crate::data::tensor::{ElementType, MAX_AXIS, TensorView};
-use crate::graph::{Builder, Check, Fusion, Graph, Output, Value};
+use crate::graph::{Builder, Check, Fusion, Output, Value};
+use crate::run::runner::{InputKind, Runner};
 
 /// All that a graph depends on in one input.
 #[derive(PartialEq)]
 pub enum Given {
     Tensor(List<usize>),
     Parameter(List<usize>, Blob),
-    Picture { shape: [usize; 4], bytes: bool },
-    Texture([usize; 4]),
+    Picture([usize; 4], InputKind),
 }
 
 impl Given {
@@ -34,17 +35,66 @@ impl Given {
     }
 }
 
+/// Gives the outputs of the runner's graph, for these inputs, where building has stopped for them.
+pub type ReadBack<'a> = dyn FnMut(&mut Runner, &[Source]) -> Result<Vec<Vec<f32>>> + 'a;
+
+/// What is known of the graph that the runner has been given.
 pub struct Built {
     pub given: List<Given>,
-    /// After the model's outputs, it has one for each check.
-    pub graph: Graph,
+    /// After the model's outputs, the graph has one for each check.
+    pub outputs: Vec<Output>,
     pub checks: Vec<Check>,
-    /// What earlier legs left. The graph reads these as inputs, after the model's own.
-    pub carried: Vec<Vec<f32>>,
+    /// If building has stopped, the graph holds only for the values that it was built for. It reads these as further inputs.
+    pub carried: Option<Vec<Vec<f32>>>,
 }
 
 impl Built {
-    pub fn new(model: &Model, given: List<Given>, mut builder: Builder, fusion: Fusion) -> Result<Self> {
+    pub fn new(
+        model: &Model,
+        (given, sources): (List<Given>, &[Source]),
+        (runner, fusion): (&mut Runner, Fusion),
+        read_back: &mut ReadBack,
+    ) -> Result<Self> {
+        let mut builder = Builder::default();
+        let inputs = inputs(model, &given, &mut builder)?;
+        let picture = if let [Given::Picture(_, input_kind)] = given[..] { Some(input_kind) } else { None };
+        let mut carried: Option<Vec<_>> = None;
+        let mut values = loop {
+            let outputs = model.apply(&mut builder, &inputs);
+            let Some(graph) = builder.awaited(fusion) else { break outputs? };
+            let carried = carried.get_or_insert_default();
+            runner.load(graph, picture.unwrap_or_default());
+            let outputs = read_back(runner, &Source::followed_by(sources, carried))?;
+            carried.extend(builder.resume(outputs, sources.len() + carried.len())?);
+        };
+        if picture.is_some() {
+            let shapes: Vec<_> = values.iter().map(Value::shape).collect();
+            ensure!(
+                matches!(shapes[..], [[1, 1..=4, (1..), (1..)]]),
+                Invalid,
+                "a picture is [1, 1 to 4, height, width], but the model gives {shapes:?}"
+            );
+            values[0] = builder.stored(&values[0])?;
+        }
+        let (checked, checks) = builder.take_checks();
+        let mut graph = builder.finish(&[&values[..], &checked].concat(), fusion)?;
+        graph.outputs.iter_mut().take(1).for_each(|output| output.channels_last |= picture.is_some());
+        let outputs = graph.outputs[..values.len()].to_vec();
+        if let Some(InputKind::Texture(_)) = picture {
+            // The result is not read back, and neither is anything beside it.
+            graph.outputs[1..].iter_mut().zip(&checks).for_each(|(output, check)| output.rule = Some(check.rule));
+            graph.outputs.push(Output { rule: Some(Rule::NoNan), ..outputs[0].clone() });
+        }
+        runner.load(graph, picture.unwrap_or_default());
+        Ok(Self { given, outputs, checks, carried })
+    }
+
+    pub fn sources<'a>(&'a self, own: &[Source<'a>]) -> List<Source<'a>> {
+        Source::followed_by(own, self.carried.as_deref().unwrap_or_default())
+    }
+}
+
+fn inputs(model: &Model, given: &[Given], builder: &mut Builder) -> Result<Vec<Value>> {
         let ports = model.inputs();
         let names = || ports.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         ensure!(
@@ -56,11 +106,11 @@ impl Built {
             given.len()
         );
         let mut inputs = Vec::new();
-        for (index, (port, given)) in ports.iter().zip(&given).enumerate() {
+        for (index, (port, given)) in ports.iter().zip(given).enumerate() {
             builder.set_name(port.name());
             inputs.push(match given {
                 Given::Tensor(shape) => builder.input(index, &model.check_input(index, shape)?, false)?,
-                Given::Picture { shape, .. } | Given::Texture(shape) => {
+                Given::Picture(shape, _) => {
                     builder.input(index, &model.check_input(index, shape)?, true)?
                 }
                 Given::Parameter(shape, values) => {
@@ -68,30 +118,5 @@ impl Built {
                 }
             });
         }
-        let mut outputs = model.apply(&mut builder, &inputs)?;
-        let is_picture = matches!(given[..], [Given::Picture { .. } | Given::Texture(_)]);
-        if is_picture {
-            let shapes: Vec<_> = outputs.iter().map(Value::shape).collect();
-            ensure!(
-                matches!(shapes[..], [[1, 1..=4, (1..), (1..)]]),
-                Invalid,
-                "a picture is [1, 1 to 4, height, width], but the model gives {shapes:?}"
-            );
-            outputs[0] = builder.stored(&outputs[0])?;
-        }
-        let (checked, checks) = builder.take_checks();
-        let mut graph = builder.finish(&[outputs, checked].concat(), fusion)?;
-        graph.outputs.iter_mut().take(1).for_each(|output| output.channels_last |= is_picture);
-        if matches!(given[..], [Given::Texture(_)]) {
-            // Nothing is read back between textures.
-            graph.outputs[1..].iter_mut().zip(&checks).for_each(|(output, check)| output.rule = Some(check.rule));
-            graph.outputs.push(Output { rule: Some(Rule::NoNan), ..graph.outputs[0].clone() });
-        }
-        Ok(Self { given, graph, checks, carried: Vec::new() })
-    }
-
-    /// The model's own outputs.
-    pub fn outputs(&self) -> &[Output] {
-        &self.graph.outputs[..self.graph.outputs.len() - self.checks.len()]
-    }
+    Ok(inputs)
 }

@@ -1,23 +1,23 @@
 //! Submits a frame, and collects its result later.
 
-use super::{List, Session};
+use super::{List, Session, sources};
 use crate::data::error::Result;
-use crate::data::memory::{Sink, Source};
+use crate::data::memory::Sink;
 use crate::data::picture::Picture;
 use crate::data::tensor::{Tensor, TensorView};
-use crate::run::exec::Backlog;
+use crate::run::exec::{PendingReadback, Watcher};
 
 /// A result that the GPU may still be working on. Several can be under way at once, and be collected in any order.
 /// Dropping one gives it up.
 #[must_use]
 pub struct Pending<T> {
     pub(crate) result: T,
-    backlog: Option<Backlog>,
+    readback: Option<PendingReadback>,
 }
 
 impl<T> Pending<T> {
     pub(crate) fn ready(result: T) -> Self {
-        Self { result, backlog: None }
+        Self { result, readback: None }
     }
 
     /// Whether collecting would not have to wait for the GPU. Below OpenGL 3.2, only draws count.
@@ -25,7 +25,7 @@ impl<T> Pending<T> {
     /// # Errors
     /// If the device's context cannot be used.
     pub fn is_ready(&self) -> Result<bool> {
-        self.backlog.as_ref().map_or(Ok(true), Backlog::is_ready)
+        self.readback.as_ref().map_or(Ok(true), PendingReadback::is_ready)
     }
 }
 
@@ -35,7 +35,7 @@ impl Pending<Vec<Tensor>> {
     /// # Errors
     /// If the driver failed or dropped work, or a value overflowed.
     pub fn collect(mut self) -> Result<Vec<Tensor>> {
-        self.backlog.map_or(Ok(()), |backlog| backlog.store(&mut sinks(&mut self.result)))?;
+        self.readback.map_or(Ok(()), |readback| readback.collect(&mut sinks(&mut self.result)))?;
         Ok(self.result)
     }
 }
@@ -46,7 +46,7 @@ impl Pending<Picture> {
     /// # Errors
     /// If the driver failed or dropped work, or the result has values that are not numbers.
     pub fn collect(mut self) -> Result<Picture> {
-        self.backlog.map_or(Ok(()), |backlog| backlog.store(&mut [self.result.samples_mut().into()]))?;
+        self.readback.map_or(Ok(()), |readback| readback.collect(&mut [self.result.samples_mut().into()]))?;
         Ok(self.result)
     }
 }
@@ -82,10 +82,14 @@ impl Session {
     /// # Errors
     /// As [`Session::run`], though some come only from collecting.
     pub fn submit(&mut self, inputs: &[TensorView]) -> Result<Pending<Vec<Tensor>>> {
-        let mut result = self.blank_outputs(inputs)?;
-        let sources: List<_> = inputs.iter().map(|input| Source::F32(input.data)).collect();
-        let backlog = self.start(&sources, &mut sinks(&mut result))?;
-        Ok(Pending { result, backlog })
+        self.submit_watched(inputs, &mut None)
+    }
+
+    pub(crate) fn submit_watched(&mut self, inputs: &[TensorView], watcher: &mut Watcher) -> Result<Pending<Vec<Tensor>>> {
+        let outputs = self.build_for(inputs, watcher)?.outputs.iter();
+        let mut result = outputs.map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
+        let readback = self.start(&sources(inputs), &mut sinks(&mut result), watcher)?;
+        Ok(Pending { result, readback })
     }
 
     /// [`Session::submit`] for [`Session::run_picture`].
@@ -93,17 +97,9 @@ impl Session {
     /// # Errors
     /// As [`Session::run_picture`], though some come only from collecting.
     pub fn submit_picture(&mut self, picture: &Picture) -> Result<Pending<Picture>> {
-        let mut result = self.blank_picture(picture)?;
-        let backlog = self.start(&[picture.samples().into()], &mut [result.samples_mut().into()])?;
-        Ok(Pending { result, backlog })
-    }
-
-    fn start(&mut self, sources: &[Source], sinks: &mut [Sink]) -> Result<Option<Backlog>> {
-        match (&mut self.runner, &self.built) {
-            (Some(runner), Some(built)) if built.checks.is_empty() && built.carried.is_empty() => {
-                runner.submit(&built.graph, sources, sinks)
-            }
-            _ => self.execute(sources, sinks, &mut |_, _, _| Ok(())).map(|()| None),
-        }
+        let [_, channels, height, width] = self.build_for_picture(picture)?;
+        let mut result = picture.blank_like(width, height, channels)?;
+        let readback = self.start(&[picture.samples().into()], &mut [result.samples_mut().into()], &mut None)?;
+        Ok(Pending { result, readback })
     }
 }

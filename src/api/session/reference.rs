@@ -1,12 +1,11 @@
 //! What a model's outputs should be, and how near is near enough.
 
-use super::{Session, views};
+use super::{Session, sources, views};
 use crate::api::model::Model;
 use crate::data::error::Result;
-use crate::data::memory::Source;
 use crate::data::tensor::Tensor;
-use crate::graph::{TileLimits, Tiling};
-use crate::run::runner::TILE_BYTES;
+use crate::graph::{Schedule, TileLimits};
+use crate::run::runner::room_for;
 use crate::run::verify::{Expected, Oracle, distance};
 
 /// The `cpu` engine's outputs, to hold another engine to.
@@ -38,18 +37,17 @@ impl Reference {
     /// As [`Session::run`].
     pub fn new(model: &Model, inputs: &[Tensor], tolerance: f32) -> Result<Self> {
         let mut session = Session::on_cpu(model);
-        let built = session.build_for(&views(inputs))?;
-        let given = inputs.iter().map(Tensor::data).chain(built.carried.iter().map(Vec::as_slice));
-        let sources: Vec<_> = given.map(Source::F32).collect();
+        let inputs = views(inputs);
+        session.build_for(&inputs, &mut None)?;
+        let (Some(built), graph) = (&session.built, &session.runner.graph) else { unreachable!("it was just built") };
         let blank = |values: Vec<f32>| Expected { errors: values.clone(), values };
-        let mut outputs: Vec<_> = super::room_for(&built.graph.outputs)?.into_iter().map(blank).collect();
-        let tiling = Tiling::choose(&built.graph, None, TileLimits { side: usize::MAX, bytes: TILE_BYTES });
-        for tile in 0..tiling.count() {
-            Oracle::new(tiling.tile(&built.graph, tile), &sources, tolerance).run(inputs.len(), &mut outputs)?;
+        let mut outputs: Vec<_> = room_for(&graph.outputs)?.into_iter().map(blank).collect();
+        for tile in Schedule::in_one(graph, None, TileLimits::DEFAULT).tiles() {
+            Oracle::new(tile.graph(), &built.sources(&sources(&inputs)), tolerance).run(inputs.len(), &mut outputs)?;
         }
-        let checked = outputs.split_off(built.outputs().len());
+        let checked = outputs.split_off(built.outputs.len());
         built.checks.iter().zip(&checked).try_for_each(|(check, output)| check.apply(&output.values))?;
-        let shapes = built.outputs().iter().map(|output| output.shape.clone());
+        let shapes = built.outputs.iter().map(|output| output.shape.clone());
         Ok(Self { outputs: shapes.zip(outputs.into_iter().map(|output| output.capped(tolerance))).collect() })
     }
 

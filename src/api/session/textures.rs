@@ -2,7 +2,13 @@
 
 use super::{Given, Session};
 use crate::api::host_texture::HostTexture;
-use crate::data::error::{Result, bail, ensure};
+use crate::data::error::{Result, ensure, error};
+use crate::data::memory::Source;
+use crate::plan::HOST_UNIT;
+use crate::run::runner::{InputKind, Runner};
+
+/// It keeps the place of the first input, which is never uploaded.
+const TEXTURE: &[Source] = &[Source::F32(&[])];
 
 impl Session {
     /// Runs a model with one input and one output from one of a host's textures to another, all on the GPU. The
@@ -32,11 +38,9 @@ impl Session {
     pub fn run_texture(&mut self, input: &HostTexture, output: &HostTexture) -> Result<()> {
         ensure!(input.name != output.name, Invalid, "texture {} cannot be both the input and the output", input.name);
         ensure!(!self.options.verify, Unsupported, "verifying needs the input in main memory. Use run or run_picture");
-        let surfaces = [input.surface()?, output.surface_for(self.texture_output_size(input)?)?];
-        let (Some(built), Some(runner)) = (&self.built, &mut self.runner) else {
-            bail!(Unsupported, "the cpu engine cannot read or write textures. Choose another engine")
-        };
-        runner.run_textures(&built.graph, [input.name, output.name], surfaces)
+        let surface = output.surface_for(self.texture_output_size(input)?)?;
+        let Some(built) = &self.built else { unreachable!("the graph was just built") };
+        with_bound(input, &mut self.runner, |runner| runner.draw_frame(&built.sources(TEXTURE), output.name, surface))
     }
 
     /// Waits for the frames that [`Session::run_texture`] has queued.
@@ -44,7 +48,7 @@ impl Session {
     /// # Errors
     /// The first that those frames had, and that no call has returned yet.
     pub fn finish_frames(&mut self) -> Result<()> {
-        self.runner.as_mut().map_or(Ok(()), |runner| runner.check_frames(0))
+        self.runner.frames.check_finished(0)
     }
 
     /// The width and height that [`Session::run_texture`] needs of its output, given this input.
@@ -62,8 +66,18 @@ impl Session {
             Invalid,
             "a texture has 1 to 4 channels, but the model is to read {channels}"
         );
-        let built = self.build(smallvec::smallvec![Given::Texture([1, channels, surface.height, surface.width])])?;
-        let [.., height, width] = built.outputs()[0].whole;
+        let given = Given::Picture([1, channels, surface.height, surface.width], InputKind::Texture(surface));
+        let built = self.build(smallvec::smallvec![given], TEXTURE, &mut |runner, sources| {
+            with_bound(input, runner, |runner| runner.run(sources, &mut None))
+        })?;
+        let [.., height, width] = built.outputs[0].whole;
         Ok((width, height))
     }
+}
+
+fn with_bound<T>(input: &HostTexture, runner: &mut Runner, work: impl FnOnce(&mut Runner) -> Result<T>) -> Result<T> {
+    let refusal = || error!(Unsupported, "the cpu engine cannot read or write textures. Choose another engine");
+    let gl = runner.gl().cloned().ok_or_else(refusal)?;
+    let _entered = gl.enter()?;
+    gl.bind_borrowed(input.name, input.surface()?, HOST_UNIT).and_then(|_| work(runner))
 }

@@ -39,14 +39,14 @@ impl Executor {
         seen: &mut HashSet<u128>,
         go_on: &dyn Fn() -> bool,
     ) -> Result<Vec<Compiled>> {
-        self.store.assign(&plan.textures)?;
+        self.resources.assign(&plan.textures)?;
         let (gl, mut all) = (self.gl.clone(), Vec::new());
         for step in &plan.steps {
-            let Action::Pass(pass) = &step.action else { continue };
+            let (Action::Pass(pass), layer) = (&step.action, &plan.layers[step.layer]) else { continue };
             if !go_on() || !seen.insert(pass.setup.shader.id) {
                 continue;
             }
-            self.store.upload_constants(pass)?;
+            self.resources.upload_constants(pass)?;
             let (start, mut row) = (Instant::now(), pass.clone());
             row.area.height = 1;
             let refusal = match self.programs.get(&pass.setup.shader) {
@@ -55,13 +55,12 @@ impl Executor {
             };
             let mut messages = std::mem::take(&mut self.programs.said);
             if refusal.is_none() {
-                let waived = std::mem::replace(&mut self.batch.receipts.waived, true);
-                let (drawn, said) = gl.listening(|| self.pass(&row, step.layer).map(|()| gl.finish()));
-                self.batch.receipts.waived = waived;
+                let waived = std::mem::replace(&mut self.readbacks.current.checks.waived, true);
+                let (drawn, said) = gl.listening(|| self.pass(&row, layer).map(|()| gl.finish()));
+                self.readbacks.current.checks.waived = waived;
                 drawn?;
                 messages.extend(said);
             }
-            let layer = &plan.layers[step.layer];
             let variant = layer.variant.map(|(_, variant)| format!(": {variant}")).unwrap_or_default();
             all.push(Compiled {
                 layer: layer.name.to_string(),

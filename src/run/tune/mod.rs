@@ -20,7 +20,7 @@ use super::exec::Executor;
 use crate::data::error::Result;
 use crate::data::hash_of;
 use crate::data::op::Conv;
-use crate::data::options::Interrupt;
+use crate::data::options::{Optimize, Options};
 use crate::driver::cache::Cache;
 use crate::graph::{Graph, Node};
 use crate::plan::{Choices, Memo, Plan, Settings, Variant, lower, weights_key};
@@ -32,6 +32,7 @@ const MAX_LITERALS: usize = 160_000;
 const LEAST_SHARE: f64 = 0.004;
 /// A candidate replaces the default only if it is faster by more than the noise.
 const MARGIN: f32 = 0.95;
+const DEFAULT_TIME: Duration = Duration::from_secs(15);
 /// How often the user is told what is happening.
 const BETWEEN_NOTES: Duration = Duration::from_secs(5);
 
@@ -42,6 +43,12 @@ pub struct Tuner {
     cache: Cache,
     /// What is in the cache, or would be if there were one.
     known: HashMap<String, Vec<u8>>,
+    options: Options,
+    /// Whether the current graph has had its tuning.
+    pub is_done: bool,
+    /// The multiply-adds of all runs so far, as minutes of this driver's time.
+    minutes_of_work: f64,
+    time_left: Duration,
 }
 
 /// What is being tuned, and what its programs are built with.
@@ -62,17 +69,31 @@ struct Family<'a> {
 }
 
 impl Tuner {
-    pub fn new(cache: Cache) -> Self {
-        Self { cache, known: HashMap::new() }
+    pub fn new(cache: Cache, options: &Options) -> Self {
+        let time_left = options.tuning_time.unwrap_or(DEFAULT_TIME);
+        Self { cache, known: HashMap::new(), options: options.clone(), is_done: false, minutes_of_work: 0.0, time_left }
     }
 
-    /// Whether this very model was tuned before, so that its programs can be expected in the cache.
-    pub fn knows(&self, graph: &Graph, settings: &Settings) -> bool {
-        settings.caps.program_binaries && self.cache.read(&model_name(graph, settings)).is_some()
+    /// How long to tune before this run of `graph`, if at all. With no time, earlier findings are looked up.
+    pub fn time_for(&mut self, graph: &Graph, settings: &Settings, is_first: bool, is_frame: bool) -> Option<Duration> {
+        self.minutes_of_work += graph.multiply_adds() as f64 / settings.caps.policy.long_job as f64;
+        // If this very model was tuned before, its programs can be expected in the cache.
+        let is_known = || settings.caps.program_binaries && self.cache.read(&model_name(graph, settings)).is_some();
+        match self.options.optimize {
+            _ if self.is_done || !settings.engine.is_tuned() => None,
+            Optimize::Throughput => Some(self.time_left),
+            // A fifth of the job's time. A host that draws frames would see the pause as a stall.
+            Optimize::Auto if self.minutes_of_work > 1.0 && !is_frame => {
+                Some(self.time_left.min(Duration::from_secs_f64(60.0 * self.minutes_of_work / 5.0)))
+            }
+            Optimize::Auto => (is_first && is_known()).then_some(Duration::ZERO),
+            Optimize::Startup => None,
+        }
     }
 
     /// The best choices that are known, or can be found within `budget`. The context must be entered.
-    pub fn choose(&mut self, mut subject: Subject, budget: Duration, interrupt: &Interrupt) -> Result<Choices> {
+    pub fn choose(&mut self, mut subject: Subject, budget: Duration) -> Result<Choices> {
+        let interrupt = self.options.interrupt.clone();
         let (Subject { graph, settings, .. }, start) = (&subject, Instant::now());
         let (graph, settings) = (*graph, *settings);
         let left = || interrupt.check().map_or(Duration::ZERO, |()| budget.saturating_sub(start.elapsed()));
@@ -114,6 +135,9 @@ impl Tuner {
         let name = model_name(graph, settings);
         let built: Vec<(u64, Variant)> = self.read(&name);
         self.write(&name, &built);
+        // What was only looked up can still be tuned further, once the job has grown long.
+        self.is_done = self.options.optimize == Optimize::Throughput || self.minutes_of_work > 1.0;
+        self.time_left = self.time_left.saturating_sub(start.elapsed());
         Ok(choices)
     }
 

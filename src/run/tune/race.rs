@@ -11,9 +11,8 @@ use crate::data::memory::{Sink, Source};
 use crate::data::options::Precision;
 use crate::data::tensor::noise;
 use crate::driver::Gl;
-use crate::driver::cache::Cache;
 use crate::plan::{Action, Plan, Settings, Variant};
-use crate::run::exec::{Executor, Programs};
+use crate::run::exec::Executor;
 
 /// The two are timed in so many rounds, with those past the fewest only while there is time.
 const ROUNDS: RangeInclusive<usize> = 3..=15;
@@ -27,10 +26,6 @@ pub struct Track<'a> {
     pace: Option<Duration>,
 }
 
-fn new_executor(gl: &Rc<Gl>) -> Result<Executor> {
-    Executor::new(gl, Programs::new(gl, &Cache::default(), None))
-}
-
 fn text_bytes(plan: &Plan) -> u32 {
     let shaders: HashMap<_, _> =
         plan.passes().map(|pass| (pass.setup.shader.id, pass.setup.shader.text.len() as u32)).collect();
@@ -39,7 +34,7 @@ fn text_bytes(plan: &Plan) -> u32 {
 
 impl<'a> Track<'a> {
     pub fn new(gl: &Rc<Gl>, settings: &'a Settings) -> Result<Self> {
-        Ok(Self { settings, usual: new_executor(gl)?, pace: None })
+        Ok(Self { settings, usual: Executor::uncached(gl)?, pace: None })
     }
 
     /// The candidate's time as a share of the default's, or no time if it fails or disagrees with the default.
@@ -60,7 +55,7 @@ impl<'a> Track<'a> {
         let tolerance = if self.settings.precision == Precision::F32 { 1e-5 } else { 1e-2 }
             * (conv.weights.len() / conv.outputs) as f32;
         let attempt = |mut plan: Plan| {
-            let (mut executor, start) = (new_executor(&self.usual.gl)?, Instant::now());
+            let (mut executor, start) = (Executor::uncached(&self.usual.gl)?, Instant::now());
             let output = first_run(&mut executor, &mut plan, sample)?;
             self.pace = Some(start.elapsed() / text_bytes(&plan));
             ensure!(
@@ -88,14 +83,14 @@ impl<'a> Track<'a> {
 fn first_run(executor: &mut Executor, plan: &mut Plan, sample: &Sample) -> Result<Vec<f32>> {
     let (input, mut output) = (noise(plan.layers[0].dims.iter().product()), vec![0.0; sample.dims.iter().product()]);
     executor.prepare(plan)?;
-    executor.run(plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)], &mut |_, _, _| Ok(()))?;
-    plan.steps.retain(|step| !matches!(step.action, Action::Upload { .. } | Action::Download { .. }));
+    executor.run(plan, &[Source::F32(&input)], &mut [Sink::F32(&mut output)])?;
+    plan.steps.retain(|step| !matches!(step.action, Action::Upload { .. } | Action::Download(_)));
     Ok(output)
 }
 
 fn time(executor: &mut Executor, plan: &Plan) -> Result<Duration> {
     let start = Instant::now();
-    executor.run(plan, &[], &mut [], &mut |_, _, _| Ok(()))?;
+    executor.run(plan, &[], &mut [])?;
     executor.gl.finish();
     Ok(start.elapsed())
 }

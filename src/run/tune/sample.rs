@@ -167,7 +167,7 @@ mod tests {
         assert_eq!(variant.literals(&conv), 36 * 64 * 64);
         let conv = with_repeats(&conv, &variant);
         let (engine, choices) = (Engine::Fragment, Choices::by(&graph(&conv, dims), |_, _| variant));
-        let settings = Settings { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false };
+        let settings = Settings::new(&caps, engine);
         let plan = lower(&graph(&conv, dims), &settings, &choices, &mut Memo::new(&caps)).unwrap();
         let shaders = plan.passes().map(|pass| &pass.setup.shader).filter(|shader| shader.name == "staged_multiply");
         assert_eq!(shaders.map(|shader| shader.id).collect::<HashSet<_>>().len(), 5);

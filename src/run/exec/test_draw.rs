@@ -8,7 +8,7 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::driver::{Framebuffer, Geometry, Gl, Program, Texture};
 use crate::plan::glsl::{NoParameters, Shaders};
 
-pub struct Witness {
+pub struct TestDraw {
     program: Program,
     geometry: Geometry,
     framebuffer: Framebuffer,
@@ -16,9 +16,9 @@ pub struct Witness {
     serial: u8,
 }
 
-impl Witness {
+impl TestDraw {
     pub fn new(gl: &Rc<Gl>) -> Result<Self> {
-        let program = Program::compile(gl, &*Shaders::new(&gl.caps).get("probe/witness", false, &NoParameters {})?)?;
+        let program = Program::compile(gl, &*Shaders::new(&gl.caps).get("probe/test_draw", false, &NoParameters {})?)?;
         let spec = TextureSpec { kind: TextureKind::Plain, format: Format::Rgba8, width: 1, height: 1, layers: 1 };
         let target = Texture::new(gl, spec)?;
         let framebuffer = Framebuffer::new(&target, 0..1)?;
@@ -27,7 +27,7 @@ impl Witness {
     }
 
     /// Whether the driver is drawing. This waits for the GPU.
-    pub fn sees_a_draw(&mut self) -> bool {
+    pub fn succeeds(&mut self) -> bool {
         let (area, mut texel) = (Area::of([1, 1]), [0; 4]);
         self.serial = self.serial % 255 + 1;
         self.program.bind();

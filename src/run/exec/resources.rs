@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::transfer::{Tray, write_packed};
+use super::upload::Uploader;
 use crate::data::error::Result;
 use crate::data::memory::{Region, Source};
 use crate::data::op::{Blob, strides_of};
@@ -13,7 +13,7 @@ use crate::data::texture::{Area, TextureSpec};
 use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture};
 use crate::plan::{Binding, HOST_TARGET, LIST_SIDE, Pass};
 
-pub struct Store {
+pub struct Resources {
     gl: Rc<Gl>,
     /// First the textures of the current plan, in its order, then spare ones.
     textures: Vec<Texture>,
@@ -23,11 +23,11 @@ pub struct Store {
     blocks: HashMap<Blob, (Buffer, bool)>,
     /// What stands behind [`HOST_TARGET`].
     pub host_target: Option<Rc<Framebuffer>>,
-    /// The same plans come again and again, as they do for frames.
+    /// The same plans come again and again, as they do for frames, so textures should grow to suit them all.
     pub recurring: bool,
 }
 
-impl Store {
+impl Resources {
     pub fn new(gl: &Rc<Gl>) -> Self {
         Self {
             gl: gl.clone(),
@@ -118,7 +118,7 @@ impl Store {
         match (binding, &texture) {
             (Binding::Constant(values, layout), Some(texture)) => {
                 let region = Region { strides: strides_of(layout.dims, false), origin: [0, 0], dims: layout.dims };
-                write_packed(texture, layout, Source::F32(values), &region, &mut Tray::default());
+                Uploader::default().write_packed(Source::F32(values), &region, layout, texture);
             }
             (Binding::List(values), Some(texture)) => {
                 for (row, values) in values.chunks(4 * LIST_SIDE).enumerate() {
@@ -131,6 +131,11 @@ impl Store {
         Ok(texture)
     }
 
+    pub fn release(&mut self) {
+        *self = Self { host_target: self.host_target.take(), ..Self::new(&self.gl) };
+    }
+
+    /// Frees the constants that no plan has needed since the last call.
     pub fn trim(&mut self) {
         self.constants.retain(|_, (_, needed)| std::mem::take(needed));
         self.blocks.retain(|_, (_, needed)| std::mem::take(needed));
@@ -140,18 +145,20 @@ impl Store {
         &self.textures[index]
     }
 
-    pub fn bound(&self, binding: &Binding) -> &Texture {
-        match binding {
+    /// Binds the textures and the uniform block that a pass reads.
+    pub fn bind_inputs(&self, pass: &Pass) {
+        let texture = |binding: &Binding| match binding {
             Binding::Texture(index) => self.texture(*index),
             constant => &self.constants[constant].0,
+        };
+        (1..).zip(&pass.setup.images).for_each(|(unit, binding)| texture(binding).bind_image(unit, false));
+        pass.setup.samplers.iter().enumerate().for_each(|(unit, (_, binding))| texture(binding).bind(unit));
+        if let Some((values, range)) = &pass.block {
+            self.blocks[values].0.bind(range.clone());
         }
     }
 
-    pub fn block(&self, values: &Blob) -> &Buffer {
-        &self.blocks[values].0
-    }
-
-    /// The framebuffer of a pass, which [`Store::framebuffer`] must have made, and its texture if that is ours.
+    /// The framebuffer of a pass, which [`Resources::framebuffer`] must have made, and its texture if that is ours.
     pub fn target(&self, pass: &Pass) -> (&Framebuffer, Option<&Texture>) {
         if let (HOST_TARGET, Some(framebuffer)) = (pass.target, &self.host_target) {
             return (framebuffer, None);

@@ -5,31 +5,42 @@
 //!
 //! Where there are no counts, a draw must overwrite a mark in its target, which is read back at once.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use super::witness::Witness;
+use super::test_draw::TestDraw;
 use crate::data::caps::Counts;
 use crate::data::error::{Error, Remedy, Result, ensure, error};
 use crate::data::program::{Mode, Rule};
 use crate::data::tensor::MAX_AXIS;
 use crate::data::texture::Area;
 use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Query, Texture};
-use crate::plan::{Pass, Plan};
+use crate::plan::{Layer, Pass};
 
 /// Any float format holds these exactly. A result may be one of them by chance, but not both.
 const MARKS: [f32; 2] = [-12344.0, 23456.0];
 /// How many queries may be outstanding.
 const MAX_PENDING: usize = 4096;
 
+/// What went wrong that another shader may put right.
+#[derive(Default)]
+pub struct Failures {
+    pub outlier: bool,
+    /// The kinds of convolution whose shaders the driver refused, spilled or did not draw, each with a layer's name.
+    pub unfit: BTreeMap<u64, Arc<str>>,
+}
+
 struct Draw {
-    layer: usize,
+    layer: Arc<str>,
+    kind: Option<u64>,
     mode: Mode,
     texels: usize,
     /// How many it wrote, if that is not for its query to tell.
     written: Option<usize>,
 }
 
-pub struct Receipts {
+pub struct DrawChecks {
     gl: Rc<Gl>,
     queries: Vec<Query>,
     /// Either each has the query with its index, or none has.
@@ -37,29 +48,27 @@ pub struct Receipts {
     /// The counter, and what it should have reached.
     dispatches: Option<(Buffer, u32)>,
     /// For draws that could be given neither a query nor a mark, and whether there were any.
-    witness: Option<Witness>,
-    unvouched: bool,
+    test_draw: Option<TestDraw>,
+    unchecked: bool,
     /// The draws need not have drawn anything.
     pub waived: bool,
-    /// A check has found an outlier, until someone takes this.
-    pub outlier: bool,
+    pub failures: Failures,
 }
 
-impl Receipts {
+impl DrawChecks {
     pub fn new(gl: &Rc<Gl>) -> Self {
         Self {
             gl: gl.clone(),
             queries: Vec::new(),
             draws: Vec::new(),
             dispatches: None,
-            witness: None,
-            unvouched: false,
+            test_draw: None,
+            unchecked: false,
             waived: false,
-            outlier: false,
+            failures: Failures::default(),
         }
     }
 
-    /// Drops what a failed run left unsettled.
     pub fn forget(&mut self) {
         self.draws.clear();
     }
@@ -73,13 +82,13 @@ impl Receipts {
         self.draws.len() >= MAX_PENDING
     }
 
-    /// `target` is the texture behind `framebuffer`, unless that is a host's.
+    /// `target` is the texture behind `framebuffer`, unless that is a host's. Writing a mark takes a texture unit, so
+    /// `draw` must bind its own.
     pub fn draw(
         &mut self,
         pass: &Pass,
-        layer: usize,
-        framebuffer: &Framebuffer,
-        target: Option<&Texture>,
+        layer: &Layer,
+        (framebuffer, target): (&Framebuffer, Option<&Texture>),
         draw: impl Fn(),
     ) -> Result<()> {
         if self.waived {
@@ -97,7 +106,7 @@ impl Receipts {
             framebuffer.clear();
             draw();
             framebuffer.read_bytes(pass.area, texels.as_flattened_mut());
-            self.unvouched = true;
+            self.unchecked = true;
             Some(texels.iter().filter(|texel| texel[0] > 0).count())
         } else if let (Mode::Quad | Mode::Triangle, Some(target)) = (pass.mode, target) {
             let overwrites = |&mark: &f32| {
@@ -110,10 +119,11 @@ impl Receipts {
             Some(if MARKS.iter().any(overwrites) { pass.area.texels() } else { 0 })
         } else {
             draw();
-            self.unvouched = true;
+            self.unchecked = true;
             return Ok(());
         };
-        self.draws.push(Draw { layer, mode: pass.mode, texels: pass.area.texels(), written });
+        let (kind, layer) = (layer.kind(), layer.name.clone());
+        self.draws.push(Draw { layer, kind, mode: pass.mode, texels: pass.area.texels(), written });
         Ok(())
     }
 
@@ -128,23 +138,22 @@ impl Receipts {
         Ok(())
     }
 
-    /// Fails if the driver noted an error, dropped work, or a value broke a rule. The layer of a dropped draw
-    /// is added to `misfits`.
-    pub fn settle(&mut self, plan: &Plan, misfits: &mut Vec<usize>) -> Result<()> {
+    /// Waits for the GPU. Fails if the driver noted an error, dropped work, or a value broke a rule.
+    pub fn verify(&mut self) -> Result<()> {
         const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
         for (index, draw) in self.draws.drain(..).enumerate() {
             let (written, layer) =
-                (draw.written.unwrap_or_else(|| self.queries[index].result()), &plan.layers[draw.layer].name);
+                (draw.written.unwrap_or_else(|| self.queries[index].result()), draw.layer);
             if let Mode::Check(rule) = draw.mode {
                 if written > 0 {
-                    self.outlier = rule == Rule::NoOutlier;
+                    self.failures.outlier = rule == Rule::NoOutlier;
                     return Err(broken(rule, self.gl.caps.float_targets).within(format_args!("layer {layer:?}")));
                 }
             } else {
                 let least =
                     if self.gl.caps.counts == Counts::Any || draw.mode == Mode::Partial { 1 } else { draw.texels };
-                misfits.extend((written < least).then_some(draw.layer));
+                self.failures.unfit.extend(draw.kind.filter(|_| written < least).zip(Some(layer.clone())));
                 ensure!(
                     written >= least,
                     Driver with SmallerTiles,
@@ -153,12 +162,12 @@ impl Receipts {
                 );
             }
         }
-        if std::mem::take(&mut self.unvouched) {
-            let witness = match &mut self.witness {
-                Some(witness) => witness,
-                none => none.insert(Witness::new(&self.gl)?),
+        if std::mem::take(&mut self.unchecked) {
+            let test_draw = match &mut self.test_draw {
+                Some(test_draw) => test_draw,
+                none => none.insert(TestDraw::new(&self.gl)?),
             };
-            ensure!(witness.sees_a_draw(), Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
+            ensure!(test_draw.succeeds(), Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
         }
         if let Some((counter, expected)) = &mut self.dispatches {
             let counted = counter.read_counter()?;

@@ -1,0 +1,64 @@
+//! Counts what a run would ask of the driver, from its plans.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::data::program::Mode;
+use crate::graph::Graph;
+use crate::plan::{Action, Binding, Plan};
+
+/// What one run asks of the driver.
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// The shape of each output.
+    pub output_shapes: Vec<Vec<usize>>,
+    /// The multiply-adds of the model's convolutions and matrix products, counted the direct way.
+    pub multiply_adds: u64,
+    /// The layers that are left after folding and fusing.
+    pub layers: usize,
+    /// How many tiles the work is split into.
+    pub tiles: usize,
+    /// Draw calls.
+    pub draws: usize,
+    /// Compute dispatches.
+    pub dispatches: usize,
+    /// Calls of `glCopyTexSubImage2D`.
+    pub copies: usize,
+    /// Distinct shader programs.
+    pub programs: usize,
+    /// The textures and buffers that are held at once, in bytes.
+    pub gpu_bytes: u64,
+}
+
+/// An estimate so far, and the programs in it.
+#[derive(Default)]
+pub struct Counter {
+    pub estimate: Estimate,
+    programs: HashSet<u128>,
+}
+
+impl Counter {
+    pub fn add_graph(&mut self, graph: &Graph, tiles: usize) {
+        let estimate = &mut self.estimate;
+        estimate.multiply_adds = estimate.multiply_adds.saturating_add(graph.multiply_adds());
+        estimate.layers += graph.nodes.iter().filter(|node| node.edges().next().is_some()).count();
+        estimate.tiles = estimate.tiles.max(tiles);
+    }
+
+    pub fn add_plan(&mut self, plan: &Plan) {
+        let (estimate, mut constants) = (&mut self.estimate, HashMap::new());
+        for pass in plan.passes() {
+            *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } += 1;
+            estimate.programs += usize::from(self.programs.insert(pass.setup.shader.id));
+            let sampled = pass.setup.bindings().filter_map(|binding| match binding {
+                Binding::Constant(values, _) | Binding::List(values) => Some(values),
+                Binding::Texture(_) => None,
+            });
+            let blobs = sampled.chain(pass.block.iter().map(|(values, _)| values));
+            constants.extend(blobs.map(|values| (values.id(), 4 * values.len() as u64)));
+        }
+        estimate.copies += plan.steps.iter().filter(|step| matches!(step.action, Action::Copy { .. })).count();
+        let bytes = plan.textures.iter().map(|spec| spec.bytes()).chain(constants.into_values()).sum();
+        estimate.gpu_bytes = estimate.gpu_bytes.max(bytes);
+    }
+}

@@ -1,0 +1,194 @@
+//! Runs a graph's schedule on any engine: segment by segment, and tile by tile.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::cpu;
+use super::engine::GlEngine;
+use super::estimate::Counter;
+use super::exec::{Compiled, PendingReadback, Watcher};
+use super::frames::Frames;
+use crate::data::error::{ErrorKind, Result, bail};
+use crate::data::memory::{Sink, Source};
+use crate::data::options::Options;
+use crate::data::tensor::Tensor;
+use crate::data::texture::Surface;
+use crate::driver::Gl;
+use crate::graph::{Graph, Output, Schedule, TileLimits};
+
+const SMALLEST_TILE_BYTES: u64 = 16 << 10;
+
+/// Where a graph's first input comes from.
+#[derive(Clone, Copy, PartialEq, Default)]
+pub enum InputKind {
+    #[default]
+    Floats,
+    Bytes,
+    Texture(Surface),
+}
+
+pub struct Runner {
+    pub graph: Graph,
+    input_kind: InputKind,
+    schedule: Schedule,
+    limits: TileLimits,
+    options: Options,
+    /// `None` for the `cpu` engine.
+    engine: Option<GlEngine>,
+    pub frames: Frames,
+}
+
+impl Runner {
+    pub fn on_cpu(options: &Options) -> Self {
+        let (graph, input_kind, schedule, frames) = Default::default();
+        Self { graph, input_kind, schedule, limits: TileLimits::DEFAULT, options: options.clone(), engine: None, frames }
+    }
+
+    pub fn on_gl(gl: &Rc<Gl>, options: &Options) -> Result<Self> {
+        let limits = TileLimits { side: gl.caps.texture_size, ..TileLimits::DEFAULT };
+        Ok(Self { limits, engine: Some(GlEngine::new(gl, options)?), ..Self::on_cpu(options) })
+    }
+
+    pub fn gl(&self) -> Option<&Rc<Gl>> {
+        self.engine.as_ref().map(|engine| &engine.executor.gl)
+    }
+
+    /// Whether an input's values can make a run start again.
+    pub fn uses_winograd(&self) -> bool {
+        let transforms = |engine: &GlEngine| self.graph.convs().any(|(node, conv)| engine.plans.choices.of(node, conv).transforms());
+        self.engine.as_ref().is_some_and(transforms)
+    }
+
+    /// Sets the graph that the other methods work on.
+    pub fn load(&mut self, graph: Graph, input_kind: InputKind) {
+        (self.graph, self.input_kind) = (graph, input_kind);
+        let input = if let InputKind::Texture(surface) = input_kind { Some(surface) } else { None };
+        self.engine.iter_mut().for_each(|engine| engine.load(&self.graph, input_kind == InputKind::Bytes, input));
+        self.reschedule();
+    }
+
+    fn reschedule(&mut self) {
+        // A host's frame waits for a statistic only where tiles cannot be done without.
+        let is_roomy = self.options.tile.is_none() && self.limits.bytes == TileLimits::DEFAULT.bytes;
+        let choose = if matches!(self.input_kind, InputKind::Texture(_)) && is_roomy { Schedule::in_one } else { Schedule::new };
+        self.schedule = choose(&self.graph, self.options.tile, self.limits);
+        self.engine.iter_mut().for_each(|engine| engine.plans.forget());
+    }
+
+    /// Runs the graph to its end, and returns the values of each output.
+    pub fn run(&mut self, sources: &[Source], watcher: &mut Watcher) -> Result<Vec<Vec<f32>>> {
+        let mut outputs = room_for(&self.graph.outputs)?;
+        let mut sinks: Vec<_> = outputs.iter_mut().map(|values| Sink::F32(values)).collect();
+        self.start(sources, &mut sinks, watcher)?.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
+        Ok(outputs)
+    }
+
+    /// Gives the engine all the work. The sinks are whole once what this returns has been collected into them.
+    pub fn start(
+        &mut self,
+        sources: &[Source],
+        sinks: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<Option<PendingReadback>> {
+        let gl = self.gl().cloned();
+        let _entered = gl.as_ref().map(|gl| gl.ensure_sound().and_then(|()| gl.enter())).transpose()?;
+        self.engine.iter_mut().try_for_each(|engine| engine.begin_run(&self.graph, &self.schedule))?;
+        let start = Instant::now();
+        let pending = loop {
+            match self.start_segments(sources, sinks, watcher) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && self.shrink_tiles() => {
+                    log::warn!("{error}; trying again in {} tiles", self.schedule.tile_count());
+                }
+                outcome => break outcome,
+            }
+        };
+        self.engine.iter_mut().for_each(|engine| engine.end_run(&self.graph, pending.is_ok()));
+        log::debug!("ran {} tile(s) on {} in {:.1?}", self.schedule.tile_count(), self.options.engine, start.elapsed());
+        pending
+    }
+
+    /// What each segment but the last gives is read back, and is a further input of those after it.
+    fn start_segments(
+        &mut self,
+        sources: &[Source],
+        sinks: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<Option<PendingReadback>> {
+        let (last, mut kept) = (self.schedule.segments.len() - 1, Vec::new());
+        let own = &sources[..self.schedule.inputs];
+        for segment in 0..last {
+            let mut outputs = room_for(&self.schedule.segments[segment].graph.outputs)?;
+            let mut sinks: Vec<_> = outputs.iter_mut().map(|values| Sink::F32(values)).collect();
+            let pending = self.start_tiles(segment, &Source::followed_by(own, &kept), &mut sinks, watcher)?;
+            pending.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
+            kept.extend(outputs);
+        }
+        self.start_tiles(last, &Source::followed_by(own, &kept), sinks, watcher)
+    }
+
+    fn start_tiles(
+        &mut self,
+        segment: usize,
+        sources: &[Source],
+        sinks: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<Option<PendingReadback>> {
+        let mut last = None;
+        for tile in self.schedule.tiles_of(segment) {
+            let Some(engine) = &mut self.engine else {
+                cpu::run(&tile.graph(), sources, sinks, &self.options.interrupt)?;
+                continue;
+            };
+            let pending = engine.start_tile(&self.graph, tile, sources, sinks, watcher)?;
+            if engine.plans.draws_to_host(tile) {
+                self.frames.queue(pending);
+            } else if let Some(earlier) = last.replace(pending) {
+                // The GPU has this tile's work, so this is the time to unpack the one before.
+                earlier.collect(sinks)?;
+            }
+        }
+        Ok(last)
+    }
+
+    /// Frees everything, and says whether the graph can be run in smaller tiles than it just was.
+    fn shrink_tiles(&mut self) -> bool {
+        self.engine.iter_mut().for_each(|engine| engine.executor.release_memory());
+        let (before, tiles) = (self.limits, self.schedule.tile_count());
+        while self.limits.bytes > SMALLEST_TILE_BYTES {
+            self.limits.bytes /= 4;
+            self.reschedule();
+            if self.schedule.tile_count() > tiles {
+                return true;
+            }
+        }
+        self.limits = before;
+        self.reschedule();
+        false
+    }
+
+    /// Draws the graph's result to the host's texture of this name. Its input must be bound already.
+    pub fn draw_frame(&mut self, sources: &[Source], name: u32, surface: Surface) -> Result<()> {
+        let Some(engine) = &mut self.engine else { unreachable!("only a GL engine binds an input") };
+        let earlier = self.frames.check_finished(self.schedule.tile_count());
+        let (framebuffer, _attached) = self.frames.attach(&engine.executor.gl, name, surface)?;
+        engine.aim_at(&self.graph, framebuffer, surface);
+        self.start(sources, &mut [], &mut None).and(earlier)
+    }
+
+    pub fn count(&mut self, counter: &mut Counter) -> Result<()> {
+        counter.add_graph(&self.graph, self.schedule.tile_count());
+        let Some(engine) = &mut self.engine else { return Ok(()) };
+        self.schedule.tiles().try_for_each(|tile| engine.plans.get(tile).map(|plan| counter.add_plan(&plan)))
+    }
+
+    /// Builds the programs that are not in `seen`.
+    pub fn compile(&mut self, seen: &mut HashSet<u128>) -> Result<Vec<Compiled>> {
+        let Some(engine) = &mut self.engine else { bail!(Unsupported, "the cpu engine has no shaders to compile") };
+        engine.compile(&self.graph, &self.schedule, seen)
+    }
+}
+
+pub fn room_for(outputs: &[Output]) -> Result<Vec<Vec<f32>>> {
+    outputs.iter().map(|output| Tensor::zeros(output.shape.clone()).map(Tensor::into_data)).collect()
+}
