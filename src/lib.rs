@@ -55,6 +55,6 @@ pub use data::picture::{Picture, Samples};
 pub use data::tensor::{ElementType, Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
-pub use run::exec::Compiled;
 pub use run::estimate::Estimate;
+pub use run::exec::Compiled;
 pub use user_shader::{Kernel, Reduction};

@@ -77,6 +77,12 @@ pub enum Remedy {
     InputRange,
     /// Say which values the network gives, with [`Levels::output`](crate::imaging::Levels::output).
     OutputRange,
+    /// Give each of a network's inputs but the picture a value.
+    FurtherInputs,
+    /// Add [`Link::BuiltIn`](crate::imaging::Link::BuiltIn) to the chain.
+    BuiltInModel,
+    /// Change or leave out one of the chain's options.
+    OtherOptions,
 }
 
 impl Error {

@@ -46,6 +46,7 @@ macro_rules! named_choices {
         }
     };
 }
+pub(crate) use named_choices;
 
 named_choices! {
     /// A way to run convolutions. The GL engines share their other operators.

@@ -1,6 +1,6 @@
 //! A network for one set of input shapes: a list of four-axis nodes, each reading only earlier ones.
 //!
-//! [`Builder`] makes one from operators of any rank, folding constants as it goes. `fuse` then merges nodes, 
+//! [`Builder`] makes one from operators of any rank, folding constants as it goes. `fuse` then merges nodes,
 //! `schedule` splits the graph into segments, and `tile` cuts out the part that one rectangle of the output needs.
 
 mod builder;
@@ -9,16 +9,16 @@ mod convolve;
 mod elementwise;
 mod fetch;
 mod fuse;
-mod read_back;
 mod matmul;
+mod read_back;
 mod rearrange;
 mod reduce;
 mod resize;
 mod sample;
 mod scatter;
+mod schedule;
 mod sensitive;
 mod sort;
-mod schedule;
 mod tile;
 mod value;
 mod view;

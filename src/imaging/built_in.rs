@@ -6,6 +6,7 @@ use super::planes::{Edge, LUMA};
 use crate::api::model::Model;
 use crate::data::error::Result;
 use crate::data::op::Binary::{Add, Div, Mul, Sub};
+use crate::data::options::named_choices;
 use crate::graph::{Builder, Value};
 
 /// Differences are multiplied by this before they are squared, so that half floats still hold them.
@@ -13,19 +14,20 @@ const MAGNIFIED: f32 = 16.0;
 /// Luma that varies by less than this says nothing about colour.
 const FAINT: f32 = 6.0 / 255.0;
 
-/// How much of JPEG's blocks and ringing the built-in upscaler removes. Each takes the same work.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Denoise {
-    /// For clean pictures.
-    #[default]
-    None,
-    /// For a JPEG quality of about 90.
-    Light,
-    /// For about 75.
-    Medium,
-    /// For about 50 and below.
-    Strong,
+named_choices! {
+    /// How much of JPEG's blocks and ringing the built-in upscaler removes. Each takes the same work.
+    #[derive(Default)]
+    Denoise, "level of denoising" {
+        /// For clean pictures.
+        #[default]
+        None = "none",
+        /// For a JPEG quality of about 90.
+        Light = "light",
+        /// For about 75.
+        Medium = "medium",
+        /// For about 50 and below.
+        Strong = "strong",
+    }
 }
 
 impl Denoise {

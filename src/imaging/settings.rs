@@ -16,7 +16,7 @@ pub(super) fn bind(network: &Model, settings: &[(&str, f32)]) -> Result<Model> {
     let value_of = |port: &Port| settings.iter().rfind(|(name, _)| *name == port.name()).map(|&(_, value)| value);
     let open: Vec<_> = ports.iter().filter(|port| value_of(port).is_none()).cloned().collect();
     let [picture] = &open[..] else {
-        bail!(Invalid, "each input but the picture needs a value, and {} have none: {}", open.len(), listed(&open));
+        bail!(Invalid with FurtherInputs, "each input but the picture needs a value, and {} have none: {}", open.len(), listed(&open));
     };
     let (values, picture): (Vec<_>, _) = (ports.iter().map(value_of).collect(), picture.clone());
     let network = network.clone();

@@ -20,7 +20,9 @@ pub fn insert(steps: Vec<Step>) -> Vec<Step> {
                     || stores.iter().any(|store| overlap(store, pass))
             }
             Action::Pass(pass) => pass.reads().any(stored) || stored(pass.target),
-            Action::Upload { to: piece, .. } | Action::Download(Download { from: piece, .. }) => stored(piece.texture()),
+            Action::Upload { to: piece, .. } | Action::Download(Download { from: piece, .. }) => {
+                stored(piece.texture())
+            }
             Action::Clear { .. } | Action::Copy { .. } | Action::Barrier => true,
         };
         if conflicts {

@@ -91,7 +91,12 @@ impl<'a> Planner<'a> {
                 let origin = [0, 1].map(|axis| graph.nodes[layer].origin[axis] + edge.origin[axis]);
                 let region =
                     Region { strides: strides_of(output.whole, output.channels_last), origin, dims: edge.dims };
-                self.push(Action::Download(Download { output: index, region, from: piece.clone(), corner: edge.origin }));
+                self.push(Action::Download(Download {
+                    output: index,
+                    region,
+                    from: piece.clone(),
+                    corner: edge.origin,
+                }));
             }
         }
     }

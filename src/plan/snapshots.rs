@@ -4,7 +4,7 @@
 use std::fmt::Write;
 
 use super::tests::{Build, conv, graph_of, halves};
-use super::{Action, Download, Choices, Memo, Plan, Settings, Variant, candidates, lower};
+use super::{Action, Choices, Download, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::op::{Binary, Unary};
 use crate::data::options::{Engine, Profile};

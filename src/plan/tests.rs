@@ -1,6 +1,6 @@
 //! What plans must be like, checked with no driver and against the weakest limits of every level.
 
-use super::{Action, Download, Choices, Memo, Plan, Settings, Variant, candidates, lower};
+use super::{Action, Choices, Download, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Op, Unary};

@@ -42,7 +42,15 @@ pub struct Runner {
 impl Runner {
     pub fn on_cpu(options: &Options) -> Self {
         let (graph, input_kind, schedule, frames) = Default::default();
-        Self { graph, input_kind, schedule, limits: TileLimits::DEFAULT, options: options.clone(), engine: None, frames }
+        Self {
+            graph,
+            input_kind,
+            schedule,
+            limits: TileLimits::DEFAULT,
+            options: options.clone(),
+            engine: None,
+            frames,
+        }
     }
 
     pub fn on_gl(gl: &Rc<Gl>, options: &Options) -> Result<Self> {
@@ -56,7 +64,8 @@ impl Runner {
 
     /// Whether an input's values can make a run start again.
     pub fn uses_winograd(&self) -> bool {
-        let transforms = |engine: &GlEngine| self.graph.convs().any(|(node, conv)| engine.plans.choices.of(node, conv).transforms());
+        let transforms =
+            |engine: &GlEngine| self.graph.convs().any(|(node, conv)| engine.plans.choices.of(node, conv).transforms());
         self.engine.as_ref().is_some_and(transforms)
     }
 
@@ -71,7 +80,8 @@ impl Runner {
     fn reschedule(&mut self) {
         // A host's frame waits for a statistic only where tiles cannot be done without.
         let is_roomy = self.options.tile.is_none() && self.limits.bytes == TileLimits::DEFAULT.bytes;
-        let choose = if matches!(self.input_kind, InputKind::Texture(_)) && is_roomy { Schedule::in_one } else { Schedule::new };
+        let choose =
+            if matches!(self.input_kind, InputKind::Texture(_)) && is_roomy { Schedule::in_one } else { Schedule::new };
         self.schedule = choose(&self.graph, self.options.tile, self.limits);
         self.engine.iter_mut().for_each(|engine| engine.plans.forget());
     }

@@ -3,7 +3,7 @@
 use crate::data::caps::Caps;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::{Area, TextureKind};
-use crate::plan::{Action, Download, Binding, Pass, Plan};
+use crate::plan::{Action, Binding, Download, Pass, Plan};
 
 pub fn of(plan: &Plan, action: &Action, caps: &Caps) -> Vec<String> {
     match *action {

@@ -57,7 +57,11 @@ impl Session {
     }
 
     fn check_traceable(&mut self, inputs: &[Tensor]) -> Result<()> {
-        ensure!(self.runner.gl().is_some(), Unsupported, "the cpu engine has no passes to watch; choose another engine");
+        ensure!(
+            self.runner.gl().is_some(),
+            Unsupported,
+            "the cpu engine has no passes to watch; choose another engine"
+        );
         let tiles = self.estimate(inputs)?.tiles;
         ensure!(
             tiles == 1,

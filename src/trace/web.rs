@@ -12,7 +12,7 @@ use crate::data::options::{Engine, Precision, Profile};
 use crate::data::program::{Mode, Shader, Uniform};
 use crate::data::texture::{Area, TextureKind, TextureSpec};
 use crate::graph::{Builder, Fusion, Graph};
-use crate::plan::{Action, Download, Binding, Choices, Memo, Pass, Piece, Plan, Settings, lower};
+use crate::plan::{Action, Binding, Choices, Download, Memo, Pass, Piece, Plan, Settings, lower};
 
 /// More would make a page too large to open, or a browser too slow to follow an edit.
 const MAX_WEIGHTS: usize = 250_000;

@@ -2,7 +2,8 @@
 
 import functools
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import floats, numbers
-from ._session import Source, load, open_session
+from ._session import Source, load, with_defaults
 from .errors import InvalidError
 
 
@@ -19,39 +20,60 @@ def devices() -> list[dict[str, Any]]:
     return list(json.loads(_native.devices()))
 
 
+def named(model: Source) -> tuple[str, _native.Model] | None:
+    if isinstance(model, str) and model == "built-in":
+        return None
+    return os.fspath(model) if isinstance(model, (str, os.PathLike)) else "the model", load(model)
+
+
 @functools.lru_cache(maxsize=2)
-def built_in(**options: object) -> _native.Session:
-    return open_session(_native.Model.upscaler(), options)
+def built_in(choices: tuple[tuple[str, object], ...], **options: object) -> _native.Pipeline:
+    return _native.Pipeline([], dict(choices), with_defaults(options))
 
 
 def upscale(
     picture: Any,
-    model: Source | None = None,
+    model: Source | Sequence[Source] | None = None,
     *,
+    scale: float | None = None,
+    width: int | None = None,
+    height: int | None = None,
+    denoise: str | None = None,
+    inputs: Mapping[str, float] | None = None,
     range: Sequence[float] | None = None,
     output_range: Sequence[float] | None = None,
     bgr: bool = False,
     **options: Any,
 ) -> NDArray[Any]:
-    """Enlarges HxW or HxWxC twofold, or runs it through any network for pictures.
+    """Enlarges HxW or HxWxC, or runs it through any networks for pictures, as `fragconv upscale` does.
 
-    uint8 and uint16 come back as they are, and floats from 0 to 1 as float32. `range` and `output_range` are the
-    network's black and white, where its types or a trial leave doubt. The other options are those of `Session`.
+    uint8 and uint16 come back as they are, and floats from 0 to 1 as float32. In a list of models, "built-in" is the
+    built-in one. The named options are the command's, with `inputs` for `--set`; the others are those of `Session`.
     """
     for given in (range, output_range):
         if given is not None and not (len(given) == 2 and np.isfinite(given).all() and given[0] != given[1]):
             raise InvalidError(f"a range is two different numbers, for black and white, not {given}")
-    if model is None and (range is not None or output_range is not None or bgr):
-        raise InvalidError("range, output_range and bgr are not for the built-in model")
+    sizes = [size for size in (scale, width, height) if size is not None]
+    if len(sizes) > 1 or not all(0 < size < 2**32 for size in sizes):
+        raise InvalidError(f"give one of scale, width and height, as a number above 0, not {sizes}")
     pixels = numbers(picture)
     if pixels.ndim not in (2, 3):
         raise InvalidError(f"a picture is HxW or HxWxC, not {pixels.shape}")
     if pixels.dtype.kind != "f" and pixels.dtype.name not in ("uint8", "uint16"):
         raise InvalidError(f"it is not clear what is white in {pixels.dtype}; give uint8, uint16 or floats")
     pixels = floats(pixels) if pixels.dtype.kind == "f" else np.require(pixels, pixels.dtype.name, ["C", "A"])
-    network = None if model is None else load(model).for_pictures(range, output_range, bgr)
-    session = built_in(**options) if network is None else open_session(network, options)
-    result = session.apply(np.atleast_3d(pixels))
+    choices = {
+        "scale": scale, "width": width, "height": height, "denoise": None if denoise == "auto" else denoise, "bgr": bgr,
+        "range": None if range is None else tuple(range),
+        "output_range": None if output_range is None else tuple(output_range),
+        "inputs": tuple((inputs or {}).items()),
+    }
+    if model is None:
+        pipeline = built_in(tuple(choices.items()), **options)
+    else:
+        models: Any = model if isinstance(model, (list, tuple)) else [model]
+        pipeline = _native.Pipeline([named(each) for each in models], choices, with_defaults(options))
+    result = pipeline.apply(np.atleast_3d(pixels))
     return result[:, :, 0] if pixels.ndim == 2 and result.shape[2] == 1 else result
 
 
@@ -77,4 +99,4 @@ def conv(
 
     sliding = sides("stride", stride, 2), sides("dilation", dilation, 2), None if pads is None else sides("pads", pads, 4)
     layer = _native.Model.conv(floats(weights), None if bias is None else floats(bias), *sliding, groups, relu)
-    return open_session(layer, options).run([floats(x)])[0]
+    return _native.Session(layer, with_defaults(options)).run([floats(x)])[0]

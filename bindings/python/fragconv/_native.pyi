@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-__all__ = ["Kernel", "Model", "Session", "__version__", "devices"]
+__all__ = ["Kernel", "Model", "Pipeline", "Session", "__version__", "devices"]
 __version__: str
 
 @final
@@ -15,8 +15,6 @@ class Model:
     def load(path: str | PathLike[str]) -> Model: ...
     @staticmethod
     def from_bytes(data: bytes) -> Model: ...
-    @staticmethod
-    def upscaler() -> Model: ...
     @staticmethod
     def conv(
         weights: NDArray[np.float32],
@@ -27,15 +25,20 @@ class Model:
         groups: int,
         relu: bool,
     ) -> Model: ...
-    def for_pictures(self, input: Sequence[float] | None, output: Sequence[float] | None, bgr: bool) -> Model: ...
     def ports(self) -> list[list[tuple[str, list[int | None] | None, str | None]]]: ...
 
 @final
 class Session:
     def __new__(cls, model: Model, settings: Mapping[str, object]) -> Self: ...
     def run(self, inputs: Sequence[NDArray[np.float32]]) -> list[NDArray[np.float32]]: ...
-    def apply(self, picture: NDArray[Any]) -> NDArray[Any]: ...
     def time(self, inputs: Sequence[NDArray[np.float32]], runs: int) -> str: ...
+
+@final
+class Pipeline:
+    def __new__(
+        cls, models: Sequence[tuple[str, Model] | None], choices: Mapping[str, object], settings: Mapping[str, object]
+    ) -> Self: ...
+    def apply(self, picture: NDArray[Any]) -> NDArray[Any]: ...
 
 @final
 class Kernel:

@@ -40,10 +40,10 @@ def load(model: Source) -> _native.Model:
     return _native.Model.load(model)
 
 
-def open_session(model: _native.Model, settings: Mapping[str, object]) -> _native.Session:
+def with_defaults(settings: Mapping[str, object]) -> dict[str, object]:
     if unknown := settings.keys() - SETTINGS.keys():
         raise TypeError(f"there is no option {min(unknown)!r}; there are {', '.join(SETTINGS)}")
-    return _native.Session(model, {**SETTINGS, **settings})
+    return {**SETTINGS, **settings}
 
 
 def port(name: str, shape: list[int | None] | None, element: str | None) -> Port:
@@ -60,7 +60,7 @@ class Session:
     def __init__(self, model: Source, engine: str = "fragment", **options: object) -> None:
         loaded = load(model)
         self._inputs, self._outputs = ([port(*declared) for declared in ports] for ports in loaded.ports())
-        self._session = open_session(loaded, {"engine": engine, **options})
+        self._session = _native.Session(loaded, with_defaults({"engine": engine, **options}))
 
     def get_inputs(self) -> list[Port]:
         return list(self._inputs)

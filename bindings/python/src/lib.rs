@@ -3,6 +3,7 @@
 mod kernel;
 mod messages;
 mod model;
+mod pipeline;
 mod session;
 mod worker;
 
@@ -49,6 +50,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<model::Model>()?;
+    module.add_class::<pipeline::Pipeline>()?;
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(devices, module)?)
 }

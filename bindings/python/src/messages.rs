@@ -26,6 +26,8 @@ pub fn raised<T>(outcome: std::thread::Result<fragconv::Result<T>>) -> PyResult<
             Some(Remedy::InputRange) => ". Say which with range=(black, white)",
             Some(Remedy::OutputRange) => ". Give output_range=(black, white), and perhaps range",
             Some(Remedy::CpuEngine) => ". Try engine=\"cpu\"",
+            Some(Remedy::FurtherInputs) => ". Give each with inputs={name: value}",
+            Some(Remedy::BuiltInModel) => ". Add \"built-in\" to the list of models",
             _ => "",
         };
         exception(&format!("{:?}Error", error.kind()), &format!("{error}{advice}"))

@@ -3,7 +3,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use fragconv::imaging::{Effect, Levels};
 use fragconv::{Activation, Conv, Port};
 use pyo3::prelude::*;
 
@@ -16,23 +15,15 @@ type Declared = (String, Option<Vec<Option<usize>>>, Option<String>);
 #[pyclass(frozen, module = "fragconv._native")]
 pub struct Model {
     pub model: fragconv::Model,
-    /// If it is one for pictures.
-    pub effect: Option<Effect>,
 }
 
 impl From<fragconv::Model> for Model {
     fn from(model: fragconv::Model) -> Self {
-        Self { model, effect: None }
+        Self { model }
     }
 }
 
-impl From<Effect> for Model {
-    fn from(effect: Effect) -> Self {
-        Self { model: effect.model().clone(), effect: Some(effect) }
-    }
-}
-
-fn made<T: Into<Model> + Send>(py: Python, make: impl FnOnce() -> fragconv::Result<T> + Send) -> PyResult<Model> {
+fn made(py: Python, make: impl FnOnce() -> fragconv::Result<fragconv::Model> + Send) -> PyResult<Model> {
     let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(make)));
     flush_log(py).and_then(|()| raised(outcome)).map(Into::into)
 }
@@ -50,11 +41,6 @@ impl Model {
     }
 
     #[staticmethod]
-    fn upscaler() -> Self {
-        Effect::upscaler().into()
-    }
-
-    #[staticmethod]
     fn conv(
         weights: Floats,
         bias: Option<Floats>,
@@ -68,13 +54,6 @@ impl Model {
         let layer = bias.as_ref().map(tensor).transpose()?.into_iter().fold(layer, Conv::bias);
         let layer = pads.into_iter().fold(layer, Conv::pads);
         Ok(fragconv::Model::conv(layer.activation(if relu { Activation::Relu } else { Activation::Linear })).into())
-    }
-
-    fn for_pictures(&self, py: Python, input: Option<[f32; 2]>, output: Option<[f32; 2]>, bgr: bool) -> PyResult<Self> {
-        let levels =
-            input.into_iter().fold(Levels::default().bgr(bgr), |levels, [black, white]| levels.input(black..white));
-        let levels = output.into_iter().fold(levels, |levels, [black, white]| levels.output(black..white));
-        made(py, || Effect::network(&self.model, levels))
     }
 
     /// The inputs and the outputs.

@@ -95,28 +95,24 @@ impl Built {
 }
 
 fn inputs(model: &Model, given: &[Given], builder: &mut Builder) -> Result<Vec<Value>> {
-        let ports = model.inputs();
-        let names = || ports.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-        ensure!(
-            ports.len() == given.len(),
-            Invalid,
-            "the model has {} input(s) ({}), but {} were given",
-            ports.len(),
-            names(),
-            given.len()
-        );
-        let mut inputs = Vec::new();
-        for (index, (port, given)) in ports.iter().zip(given).enumerate() {
-            builder.set_name(port.name());
-            inputs.push(match given {
-                Given::Tensor(shape) => builder.input(index, &model.check_input(index, shape)?, false)?,
-                Given::Picture(shape, _) => {
-                    builder.input(index, &model.check_input(index, shape)?, true)?
-                }
-                Given::Parameter(shape, values) => {
-                    Value::from_floats(&model.check_input(index, shape)?, values.to_vec())
-                }
-            });
-        }
+    let ports = model.inputs();
+    let names = || ports.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    ensure!(
+        ports.len() == given.len(),
+        Invalid,
+        "the model has {} input(s) ({}), but {} were given",
+        ports.len(),
+        names(),
+        given.len()
+    );
+    let mut inputs = Vec::new();
+    for (index, (port, given)) in ports.iter().zip(given).enumerate() {
+        builder.set_name(port.name());
+        inputs.push(match given {
+            Given::Tensor(shape) => builder.input(index, &model.check_input(index, shape)?, false)?,
+            Given::Picture(shape, _) => builder.input(index, &model.check_input(index, shape)?, true)?,
+            Given::Parameter(shape, values) => Value::from_floats(&model.check_input(index, shape)?, values.to_vec()),
+        });
+    }
     Ok(inputs)
 }

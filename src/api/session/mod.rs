@@ -60,11 +60,21 @@ impl Session {
     /// If the device cannot run the engine. No other engine ever takes its place.
     pub fn with_options(device: &Device, model: &Model, options: &Options) -> Result<Self> {
         device.supports(options.engine)?;
-        let gl = Some(&device.gl).filter(|_| options.engine != Engine::Cpu);
-        for (name, operator) in model.cpu_nodes().filter(|_| gl.is_some()) {
-            log::debug!("on the CPU: node {name:?} ({operator})");
+        if options.engine == Engine::Cpu {
+            return Ok(Self::on_cpu_with(model, options));
         }
-        Ok(Self { model: model.clone(), options: options.clone(), runner: gl.map_or_else(|| Ok(Runner::on_cpu(options)), |gl| Runner::on_gl(gl, options))?, built: None })
+        model.cpu_nodes().for_each(|(name, operator)| log::debug!("on the CPU: node {name:?} ({operator})"));
+        let runner = Runner::on_gl(&device.gl, options)?;
+        Ok(Self { model: model.clone(), options: options.clone(), runner, built: None })
+    }
+
+    /// [`Session::with_options`], or with no device [`Session::on_cpu_with`].
+    ///
+    /// # Errors
+    /// As the first of those.
+    pub fn on(device: Option<&Device>, model: &Model, options: &Options) -> Result<Self> {
+        device
+            .map_or_else(|| Ok(Self::on_cpu_with(model, options)), |device| Self::with_options(device, model, options))
     }
 
     /// A session on [`Engine::Cpu`], which needs no device.
@@ -185,12 +195,18 @@ impl Session {
     fn build_for_picture(&mut self, picture: &Picture) -> Result<Dims> {
         let input_kind = if matches!(picture.samples(), Samples::U8(_)) { InputKind::Bytes } else { InputKind::Floats };
         let given = smallvec![Given::Picture([1, picture.channels(), picture.height(), picture.width()], input_kind)];
-        let built = self.build(given, &[picture.samples().into()], &mut |runner, sources| runner.run(sources, &mut None));
+        let built =
+            self.build(given, &[picture.samples().into()], &mut |runner, sources| runner.run(sources, &mut None));
         Ok(built?.outputs[0].whole)
     }
 
     /// Starts the graph that was just built. It waits only if there are values for the CPU to check.
-    fn start(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Result<Option<PendingReadback>> {
+    fn start(
+        &mut self,
+        sources: &[Source],
+        sinks: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<Option<PendingReadback>> {
         let Some(built) = &self.built else { unreachable!("the graph was just built") };
         if built.checks.is_empty() {
             return self.runner.start(&built.sources(sources), sinks, watcher);

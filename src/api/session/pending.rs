@@ -85,7 +85,11 @@ impl Session {
         self.submit_watched(inputs, &mut None)
     }
 
-    pub(crate) fn submit_watched(&mut self, inputs: &[TensorView], watcher: &mut Watcher) -> Result<Pending<Vec<Tensor>>> {
+    pub(crate) fn submit_watched(
+        &mut self,
+        inputs: &[TensorView],
+        watcher: &mut Watcher,
+    ) -> Result<Pending<Vec<Tensor>>> {
         let outputs = self.build_for(inputs, watcher)?.outputs.iter();
         let mut result = outputs.map(|output| Tensor::zeros(output.shape.clone())).collect::<Result<Vec<_>>>()?;
         let readback = self.start(&sources(inputs), &mut sinks(&mut result), watcher)?;

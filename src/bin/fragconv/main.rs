@@ -16,7 +16,7 @@ use log::{Level, LevelFilter};
 use crate::commands::view;
 use crate::commands::{bench, completions, conv, explain, export, filter, info, run, selftest, shader, upscale};
 use crate::files::output;
-use crate::support::errors::{Usage, told};
+use crate::support::errors::{is_usage, told};
 use crate::support::progress;
 use crate::support::text::{LINES, printable, printable_lines};
 
@@ -78,7 +78,7 @@ fn main() -> ExitCode {
         // Whoever reads our output has seen enough.
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let status = if error.is::<Usage>() { 2 } else { 1 };
+            let status = if is_usage(&error) { 2 } else { 1 };
             log::error!("{}", told(error));
             ExitCode::from(status)
         }

@@ -48,7 +48,8 @@ impl GlEngine {
     }
 
     pub fn load(&mut self, graph: &Graph, byte_input: bool, host_input: Option<Surface>) {
-        (self.plans.settings.byte_input, self.plans.host_input, self.plans.host_output) = (byte_input, host_input, None);
+        (self.plans.settings.byte_input, self.plans.host_input, self.plans.host_output) =
+            (byte_input, host_input, None);
         self.executor.resources.host_target = None;
         self.choose_defaults(graph);
     }
@@ -84,7 +85,14 @@ impl GlEngine {
     }
 
     /// Executes a plan with the interrupt, any verifying and the caller's watcher after each step.
-    fn execute(&mut self, plan: &Plan, tile: Tile, from: &[Source], to: &mut [Sink], watcher: &mut Watcher) -> Result<()> {
+    fn execute(
+        &mut self,
+        plan: &Plan,
+        tile: Tile,
+        from: &[Source],
+        to: &mut [Sink],
+        watcher: &mut Watcher,
+    ) -> Result<()> {
         let oracle = || Oracle::for_storage(tile.graph(), from, self.plans.settings.precision);
         let mut oracle = self.options.verify.then(oracle);
         // Whoever watches a readback expects it to be over after its step.
@@ -115,7 +123,8 @@ impl GlEngine {
         let (Plans { settings, memo, .. }, executor) = (&mut self.plans, &mut self.executor);
         if let Some(time) = self.tuner.time_for(graph, settings, is_first, is_frame) {
             let tile = &schedule.typical_tiles().last().unwrap_or_default();
-            let choices = self.tuner.choose(Subject { graph, tile, settings, memo, executor, allows_winograd }, time)?;
+            let choices =
+                self.tuner.choose(Subject { graph, tile, settings, memo, executor, allows_winograd }, time)?;
             self.choose(choices, graph);
         }
         if self.plans.is_empty() {

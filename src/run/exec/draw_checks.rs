@@ -143,8 +143,7 @@ impl DrawChecks {
         const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
         for (index, draw) in self.draws.drain(..).enumerate() {
-            let (written, layer) =
-                (draw.written.unwrap_or_else(|| self.queries[index].result()), draw.layer);
+            let (written, layer) = (draw.written.unwrap_or_else(|| self.queries[index].result()), draw.layer);
             if let Mode::Check(rule) = draw.mode {
                 if written > 0 {
                     self.failures.outlier = rule == Rule::NoOutlier;

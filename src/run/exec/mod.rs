@@ -47,7 +47,13 @@ pub struct Executor {
 
 impl Executor {
     /// Does each step of the plan that was prepared last. GL calls return before their work is done, and so does this.
-    pub fn execute(&mut self, plan: &Plan, inputs: &[Source], outputs: &mut [Sink], after: &mut AfterStep) -> Result<()> {
+    pub fn execute(
+        &mut self,
+        plan: &Plan,
+        inputs: &[Source],
+        outputs: &mut [Sink],
+        after: &mut AfterStep,
+    ) -> Result<()> {
         self.readbacks.current.reset();
         for (index, step) in plan.steps.iter().enumerate() {
             match &step.action {

@@ -150,7 +150,12 @@ impl Executor {
         let Readbacks { current, spare } = &mut self.readbacks;
         let readback = std::mem::replace(current, spare.borrow_mut().pop().unwrap_or_else(|| Readback::new(&self.gl)));
         self.unflushed = 0;
-        Ok(PendingReadback { gl: self.gl.clone(), readback, fence: Fence::after_all(&self.gl)?, spare: Rc::downgrade(spare) })
+        Ok(PendingReadback {
+            gl: self.gl.clone(),
+            readback,
+            fence: Fence::after_all(&self.gl)?,
+            spare: Rc::downgrade(spare),
+        })
     }
 }
 

@@ -48,33 +48,33 @@ impl Uploader {
 
     /// For a layout whose cells are single pixels.
     pub fn write_packed(&mut self, source: Source, region: &Region, layout: &Layout, texture: &Texture) {
-    let (format, [batch, channels, height, width]) = (texture.spec.format, region.dims);
-    let (lanes, picture) = (format.lanes(), height * width * format.lanes());
-    let staging = room(&mut self.staging, layout.rows * layout.width * lanes);
-    for (group, channels) in chunks(0..channels, 4).enumerate() {
-        for n in 0..batch {
-            let channels = channels.clone();
-            match (source, format.is_bytes(), lanes) {
-                (Source::U8(bytes), true, _) => {
-                    let texels = &mut bytemuck::cast_slice_mut(staging)[n * picture..];
-                    match lanes {
-                        1 => memory::gather::<_, _, 1>(bytes, region, n, channels, texels, |byte| byte),
-                        _ => memory::gather::<_, _, 4>(bytes, region, n, channels, texels, |byte| byte),
+        let (format, [batch, channels, height, width]) = (texture.spec.format, region.dims);
+        let (lanes, picture) = (format.lanes(), height * width * format.lanes());
+        let staging = room(&mut self.staging, layout.rows * layout.width * lanes);
+        for (group, channels) in chunks(0..channels, 4).enumerate() {
+            for n in 0..batch {
+                let channels = channels.clone();
+                match (source, format.is_bytes(), lanes) {
+                    (Source::U8(bytes), true, _) => {
+                        let texels = &mut bytemuck::cast_slice_mut(staging)[n * picture..];
+                        match lanes {
+                            1 => memory::gather::<_, _, 1>(bytes, region, n, channels, texels, |byte| byte),
+                            _ => memory::gather::<_, _, 4>(bytes, region, n, channels, texels, |byte| byte),
+                        }
                     }
+                    (_, _, 1) => source.gather::<1>(region, n, channels, &mut staging[n * picture..]),
+                    _ => source.gather::<4>(region, n, channels, &mut staging[n * picture..]),
                 }
-                (_, _, 1) => source.gather::<1>(region, n, channels, &mut staging[n * picture..]),
-                _ => source.gather::<4>(region, n, channels, &mut staging[n * picture..]),
+            }
+            for part in layout.parts_of(group..group + 1) {
+                let start = part.first_row * layout.width * lanes;
+                let pixels = if format.is_bytes() {
+                    Pixels::Bytes(&bytemuck::cast_slice(staging)[start..])
+                } else {
+                    Pixels::Floats(&staging[start..])
+                };
+                write(&self.buffer, texture, part.layers.start, part.area, pixels);
             }
         }
-        for part in layout.parts_of(group..group + 1) {
-            let start = part.first_row * layout.width * lanes;
-            let pixels = if format.is_bytes() {
-                Pixels::Bytes(&bytemuck::cast_slice(staging)[start..])
-            } else {
-                Pixels::Floats(&staging[start..])
-            };
-            write(&self.buffer, texture, part.layers.start, part.area, pixels);
-        }
     }
-}
 }

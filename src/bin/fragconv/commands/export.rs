@@ -4,13 +4,12 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use fragconv::Engine;
+use fragconv::Options;
 use fragconv::export::MpvShader;
-use fragconv::imaging::Effect;
+use fragconv::imaging::{PictureInfo, Pipeline};
 
 use crate::files::{model_file, output};
-use crate::jobs::engine::{Backend, DeviceArgs};
-use crate::jobs::network::NetworkArgs;
+use crate::jobs::chain::{NetworkArgs, chain_of};
 
 /// `--vo=gpu` keeps 256 programs, its own among them. With more it compiles them all again for each frame.
 const CACHED_PASSES: usize = 240;
@@ -45,16 +44,11 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     output::check_distinct(&args.model, [&args.output])?;
     output::check_writable(&args.output)?;
-    let shader = match &args.model {
-        Some(path) => {
-            let model = model_file::load(path)?;
-            args.network.check([&model].into_iter())?;
-            let backend = Backend::new(None, Engine::Cpu, &DeviceArgs::default());
-            let effect = args.network.wrap(path.clone(), model)?.with_found_range(&backend)?;
-            MpvShader::new(&effect).with_context(|| path.display().to_string())?
-        }
-        None => MpvShader::new(&Effect::upscaler())?,
-    };
+    let chain = chain_of(args.model.as_slice(), &args.network.options())?;
+    let mut pipeline = Pipeline::new(&chain, None, &Options::new())?;
+    let (effect, _) = pipeline.prepare([1, 1], &PictureInfo::default())?.0.first();
+    let name = || args.model.as_deref().unwrap_or(model_file::BUILT_IN.as_ref()).display().to_string();
+    let shader = MpvShader::new(effect).with_context(name)?;
     let shader = if args.always { shader.always() } else { shader };
     let text = shader.text()?;
     output::write_whole(&args.output, |file| Ok(file.write_all(text.as_bytes())?))?;

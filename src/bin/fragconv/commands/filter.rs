@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use fragconv::imaging::{Edge, Effect, Filter};
+use fragconv::imaging::{Chain, ChainOptions, Edge, Effect, Filter, Link};
 
 use crate::files::kernel_file;
-use crate::jobs::batch::{Chain, Files, Operation, Step, Work};
+use crate::jobs::batch::{Files, Operation, Work};
 use crate::jobs::engine::EngineArgs;
 
 /// Blur, sharpen or find edges in pictures, video or .npy arrays
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     let backend = args.engine.open()?;
-    let for_pictures = Chain { steps: vec![Step::Effect(chain(EdgeName::Clamp))], size: None, denoise: None };
+    let for_pictures = Chain::new(vec![Link::Effect(chain(EdgeName::Clamp))], &ChainOptions::default())?;
     let is_difference = |filter: &Filter| {
         let (sum, size) =
             filter.weights().iter().fold((0.0, 0.0), |(sum, size), weight| (sum + weight, size + weight.abs()));

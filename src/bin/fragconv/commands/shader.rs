@@ -64,10 +64,6 @@ pub struct Args {
     /// Act as the weakest driver of this level
     #[arg(long, value_parser = choice(Profile::ALL, Profile::name), help_heading = "Device")]
     profile: Option<Profile>,
-
-    /// Accepted so that a script can pass it to every command
-    #[arg(long, value_parser = ["fragment"], hide = true)]
-    engine: Option<String>,
 }
 
 fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), &'static str> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use fragconv::imaging::{Chain, Pipeline};
 use fragconv::{
     Assume, Device, DeviceOptions, Engine, ErrorKind, Model, Optimize, Options, Precision, Profile, Session,
 };
@@ -141,9 +142,10 @@ impl Backend {
     }
 
     pub fn session(&self, model: &Model) -> fragconv::Result<Session> {
-        match &self.device {
-            Some(device) => Session::with_options(device, model, &self.options),
-            None => Ok(Session::on_cpu_with(model, &self.options)),
-        }
+        Session::on(self.device.as_ref(), model, &self.options)
+    }
+
+    pub fn pipeline(&self, chain: &Chain) -> fragconv::Result<Pipeline> {
+        Pipeline::new(chain, self.device.as_ref(), &self.options)
     }
 }

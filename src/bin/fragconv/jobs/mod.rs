@@ -1,9 +1,9 @@
 //! What several commands share: opening an engine, and taking files through a model.
 
 pub mod batch;
+pub mod chain;
 pub mod engine;
 pub mod mask;
-pub mod network;
 pub mod pixels;
 pub mod ports;
 pub mod sample;

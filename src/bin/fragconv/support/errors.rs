@@ -18,6 +18,8 @@ pub fn told(error: impl Into<anyhow::Error>) -> String {
         Some(Remedy::CpuEngine) => ". Try --engine cpu",
         Some(Remedy::InputRange) => ". Say which with --range, such as 0..255 or 0..1",
         Some(Remedy::OutputRange) => ". Give black and white with --output-range, such as -1..1, and perhaps --range",
+        Some(Remedy::FurtherInputs) => ". Give each with --set NAME=VALUE",
+        Some(Remedy::BuiltInModel) => ". Add --model built-in",
         _ => "",
     };
     let mut causes: Vec<_> = error.chain().map(cause).collect();
@@ -39,9 +41,14 @@ fn cause(cause: &(dyn std::error::Error + 'static)) -> String {
 /// A wrong call, as opposed to a run that failed.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Usage(String);
+struct Usage(String);
 
 /// An error that makes the command exit with 2.
 pub fn usage(message: impl Into<String>) -> anyhow::Error {
     Usage(message.into()).into()
+}
+
+pub fn is_usage(error: &anyhow::Error) -> bool {
+    let remedy = error.downcast_ref().and_then(fragconv::Error::remedy);
+    error.is::<Usage>() || matches!(remedy, Some(Remedy::BuiltInModel | Remedy::OtherOptions))
 }

@@ -14,7 +14,7 @@ use self::outputs::Targets;
 use self::ranges::Ranges;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::ports::{assign, listed, named, pair};
-use crate::support::errors::{Usage, told, usage};
+use crate::support::errors::{is_usage, told, usage};
 
 /// The model as it is, or with other outputs if the call names tensors inside it.
 fn load(args: &Args) -> Result<Model> {
@@ -115,5 +115,5 @@ pub fn run(args: Args) -> Result<()> {
 fn ends_all(error: &anyhow::Error) -> bool {
     let lacks_driver =
         error.downcast_ref().is_some_and(|error: &fragconv::Error| error.kind() == fragconv::ErrorKind::NoDriver);
-    error.is::<Usage>() || lacks_driver || crate::files::output::is_closed_pipe(error)
+    is_usage(error) || lacks_driver || crate::files::output::is_closed_pipe(error)
 }

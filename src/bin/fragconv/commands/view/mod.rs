@@ -20,8 +20,8 @@ use fragconv::Engine;
 use self::app::App;
 use self::setting::Choices;
 use self::worker::Worker;
+use crate::jobs::chain::ChainArgs;
 use crate::jobs::engine::{DeviceArgs, choice};
-use crate::jobs::network::NetworkArgs;
 
 /// Compare before and after in a window, and step through the passes
 #[derive(clap::Args)]
@@ -32,12 +32,8 @@ pub struct Args {
     /// A picture [default: a photograph]
     input: Option<PathBuf>,
 
-    /// A picture-to-picture network to start with [default: the built-in 2x model]
-    #[arg(long, value_name = "FILE")]
-    model: Option<PathBuf>,
-
     #[command(flatten)]
-    network: NetworkArgs,
+    chain: ChainArgs,
 
     /// The engine to start with [default: fragment]
     #[arg(long, help_heading = "Device", value_parser = choice(Engine::ALL, Engine::name))]
@@ -48,8 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut choices = Choices::new(args.input.as_deref(), args.engine)?;
-    args.model.iter().try_for_each(|model| choices.open_model(model, &args.network))?;
+    let choices = Choices::new(args.input.as_deref(), &args.chain, args.engine)?;
     window::show(Box::new(move |egui| {
         let worker = Worker::start(args.device, args.engine, egui.clone())?;
         Ok(App::new(choices, worker, egui))

@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use egui::ColorImage;
-use fragconv::imaging::Effect;
+use fragconv::imaging::{PictureInfo, Pipeline};
 use fragconv::trace::{Accumulation, Layer, StepKind};
 use fragconv::{Device, Engine, Picture, Session, Tensor};
 
 use super::compare::for_screen;
 use super::setting::Setting;
-use crate::files::picture;
+use crate::files::picture::{self, Format, Photo};
+use crate::jobs::batch::Started;
 use crate::jobs::engine::{Backend, DeviceArgs};
 use crate::jobs::sample;
 use crate::support::errors::told;
@@ -23,7 +24,7 @@ const STEPPING_SIDE: usize = 256;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, PartialEq)]
-pub struct Job {
+pub struct Request {
     pub setting: Setting,
     /// Where to stop and look, or `None` to make the whole picture.
     pub goal: Option<Goal>,
@@ -54,7 +55,7 @@ pub enum Sight {
 
 pub enum Report {
     Picture {
-        result: Picture,
+        result: Box<Photo>,
         shown: ColorImage,
         first: Duration,
     },
@@ -71,14 +72,15 @@ pub struct Worker {
     pub driver: String,
     /// Each engine, with the reason if it cannot run.
     pub engines: Vec<(Engine, Result<(), String>)>,
-    pub reports: Receiver<(Job, Report)>,
-    running: Option<(Sender<Job>, JoinHandle<()>)>,
+    pub reports: Receiver<(Request, Report)>,
+    running: Option<(Sender<Request>, JoinHandle<()>)>,
 }
 
 impl Worker {
     /// Fails if the device does not open, or cannot run the engine that was `asked` for.
     pub fn start(args: DeviceArgs, asked: Option<Engine>, egui: egui::Context) -> Result<Self> {
-        let ((jobs, inbox), (outbox, reports), (opened, opening)) = (mpsc::channel(), mpsc::channel(), mpsc::channel());
+        let ((requests, inbox), (outbox, reports), (opened, opening)) =
+            (mpsc::channel(), mpsc::channel(), mpsc::channel());
         let work = move |opened: &Sender<_>| -> Result<()> {
             let device = args.open()?;
             asked.into_iter().try_for_each(|engine| device.supports(engine))?;
@@ -90,7 +92,7 @@ impl Worker {
         };
         let thread = std::thread::spawn(move || work(&opened).unwrap_or_else(|error| _ = opened.send(Err(error))));
         match opening.recv().context("the engines did not start")? {
-            Ok((driver, engines)) => Ok(Self { driver, engines, reports, running: Some((jobs, thread)) }),
+            Ok((driver, engines)) => Ok(Self { driver, engines, reports, running: Some((requests, thread)) }),
             Err(error) => {
                 let _ = thread.join();
                 Err(error)
@@ -98,10 +100,10 @@ impl Worker {
         }
     }
 
-    /// A job that has not been started yet gives way to this one.
-    pub fn send(&self, job: Job) {
-        if let Some((jobs, _)) = &self.running {
-            let _ = jobs.send(job);
+    /// A request that has not been started yet gives way to this one.
+    pub fn send(&self, request: Request) {
+        if let Some((requests, _)) = &self.running {
+            let _ = requests.send(request);
         }
     }
 }
@@ -109,8 +111,8 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         // Leaving the process while another thread is inside the driver can crash it.
-        if let Some((jobs, thread)) = self.running.take() {
-            drop(jobs);
+        if let Some((requests, thread)) = self.running.take() {
+            drop(requests);
             let _ = thread.join();
         }
     }
@@ -124,63 +126,61 @@ struct Abandoned;
 struct Engines {
     device: Device,
     args: DeviceArgs,
-    inbox: Receiver<Job>,
-    outbox: Sender<(Job, Report)>,
+    inbox: Receiver<Request>,
+    outbox: Sender<(Request, Report)>,
     egui: egui::Context,
-    /// A job that arrived during another.
-    next: Option<Job>,
+    /// A request that arrived during another.
+    next: Option<Request>,
 }
 
 impl Engines {
     fn serve(mut self) {
-        while let Some(mut job) = self.wait() {
-            if let Some(error) = self.work(&mut job).err().filter(|error| !error.is::<Abandoned>()) {
-                self.report(&job, Report::Failed(told(error)));
+        while let Some(mut request) = self.wait() {
+            if let Some(error) = self.work(&mut request).err().filter(|error| !error.is::<Abandoned>()) {
+                self.report(&request, Report::Failed(told(error)));
             }
         }
     }
 
-    fn work(&mut self, job: &mut Job) -> Result<()> {
-        let backend = Backend::new(Some(self.device.clone()), job.setting.engine, &self.args);
-        let effect = job.setting.effect.effect(&backend)?;
-        let mut session = backend.session(effect.model())?;
-        match job.goal {
-            None => self.make_picture(&mut session, &effect, job),
-            Some(_) => self.step(&mut session, job),
+    fn work(&mut self, request: &mut Request) -> Result<()> {
+        let backend = Backend::new(Some(self.device.clone()), request.setting.engine, &self.args);
+        let (mut pipeline, original) = (backend.pipeline(&request.setting.effect.0)?, &request.setting.photo.picture);
+        let (prepared, [width, height]) =
+            pipeline.prepare([original.width(), original.height()], &PictureInfo::default())?;
+        if request.goal.is_some() {
+            return self.step(&mut prepared.first().1, request);
         }
+        picture::check_pixels(width as u64, height as u64).and_then(|()| self.make_picture(&mut pipeline, request))
     }
 
-    /// The newest job, or `None` once the window has closed.
-    fn wait(&mut self) -> Option<Job> {
-        let job = self.next.take().or_else(|| self.inbox.recv().ok())?;
-        Some(self.inbox.try_iter().last().unwrap_or(job))
+    /// The newest request, or `None` once the window has closed.
+    fn wait(&mut self) -> Option<Request> {
+        let request = self.next.take().or_else(|| self.inbox.recv().ok())?;
+        Some(self.inbox.try_iter().last().unwrap_or(request))
     }
 
-    fn report(&self, job: &Job, report: Report) {
-        let _ = self.outbox.send((job.clone(), report));
+    fn report(&self, request: &Request, report: Report) {
+        let _ = self.outbox.send((request.clone(), report));
         self.egui.request_repaint();
     }
 
-    fn make_picture(&mut self, session: &mut Session, effect: &Effect, job: &Job) -> Result<()> {
-        let photo = &job.setting.photo;
-        let [width, height] =
-            [photo.picture.width(), photo.picture.height()].map(|side| (side * effect.scale()) as u64);
-        picture::check_pixels(width, height)?;
+    fn make_picture(&mut self, pipeline: &mut Pipeline, request: &Request) -> Result<()> {
         let mut timed = || {
-            let start = Instant::now();
-            effect.apply(session, &photo.picture).map(|result| (result, start.elapsed()))
+            let (photo, start) = (Photo::clone(&request.setting.photo), Instant::now());
+            let result = Started::new(photo, pipeline, request.setting.effect.1, Format::Png)?.collect();
+            result.map(|result| (result, start.elapsed()))
         };
         let (result, first) = timed()?;
-        self.report(job, Report::Picture { shown: for_screen(&result), result, first });
+        self.report(request, Report::Picture { shown: for_screen(&result.picture), result: result.into(), first });
         self.next = self.inbox.try_iter().last();
         let warm = (first < PATIENCE && self.next.is_none()).then(timed).transpose()?;
-        self.report(job, Report::Warm(warm.map(|(_, time)| time)));
+        self.report(request, Report::Warm(warm.map(|(_, time)| time)));
         Ok(())
     }
 
-    /// Runs to the job's goal and waits there. A goal further on resumes the run; any other job starts afresh.
-    fn step(&mut self, session: &mut Session, job: &mut Job) -> Result<()> {
-        let input = small_input(session, &job.setting.photo.picture)?;
+    /// Runs to the request's goal and waits there. A goal further on resumes the run; any other request starts afresh.
+    fn step(&mut self, session: &mut Session, request: &mut Request) -> Result<()> {
+        let input = small_input(session, &request.setting.photo.picture)?;
         let (mut stops, mut layers, mut layer_passes, mut channel_passes) = (0, 0, 0, 0);
         session.trace(&input, |step| {
             layer_passes += usize::from(step.kind() == StepKind::Pass);
@@ -194,17 +194,17 @@ impl Engines {
                 let stop = Stop { index: stops, layer_index: layers, layer: step.layer(), sight };
                 stops += 1;
                 layers += usize::from(matches!(stop.sight, Sight::Result(..)));
-                self.pause_if_reached(job, stop)?;
+                self.pause_if_reached(request, stop)?;
             }
             anyhow::Ok(())
         })?;
-        self.report(job, Report::Ended(stops));
+        self.report(request, Report::Ended(stops));
         Ok(())
     }
 
-    fn pause_if_reached(&mut self, job: &mut Job, stop: Stop) -> Result<(), Abandoned> {
+    fn pause_if_reached(&mut self, request: &mut Request, stop: Stop) -> Result<(), Abandoned> {
         let (index, layer_index) = (stop.index, stop.layer_index);
-        let reached = match job.goal {
+        let reached = match request.goal {
             Some(Goal::Stop(goal)) => index >= goal,
             Some(Goal::Layer(goal)) => layer_index >= goal,
             _ => matches!(&stop.sight, Sight::Pass(pass, _) if pass.bias.is_none()),
@@ -212,15 +212,15 @@ impl Engines {
         if !reached {
             return Ok(());
         }
-        self.report(job, Report::Stopped(stop));
+        self.report(request, Report::Stopped(stop));
         let next = self.wait().ok_or(Abandoned)?;
         let ahead = match next.goal {
             Some(Goal::Stop(goal)) => goal > index,
             Some(Goal::Layer(goal)) => goal > layer_index,
             _ => false,
         };
-        if ahead && next.setting == job.setting {
-            *job = next;
+        if ahead && next.setting == request.setting {
+            *request = next;
             return Ok(());
         }
         self.next = Some(next);

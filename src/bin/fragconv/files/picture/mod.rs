@@ -49,6 +49,7 @@ const OTHER_SAMPLES: &str = "results have the samples of their inputs, which are
 pub type Chunk = ([u8; 4], Bytes);
 
 /// An upright picture with straight alpha, and what its file said about it.
+#[derive(Clone)]
 pub struct Photo {
     pub picture: Picture,
     /// An EXR has one too, which says that it is linear light.

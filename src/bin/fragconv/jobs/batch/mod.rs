@@ -1,6 +1,5 @@
 //! What `upscale` and `filter` share: taking one file or many through an effect.
 
-mod chain;
 mod input;
 mod pictures;
 mod plan;
@@ -11,14 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fragconv::Tensor;
-use fragconv::imaging::Effect;
+use fragconv::imaging::{Chain, Effect, PictureInfo, Pipeline, Size};
 use indicatif::ProgressBar;
 use log::{debug, error, info, warn};
 
-pub use chain::{Chain, Size, Step};
-use chain::{Pipelines, Subject};
 use input::Input;
-pub use pictures::Operation;
+pub use pictures::{Operation, Started};
 use plan::{Job, Kind};
 
 use super::engine::Backend;
@@ -180,10 +177,10 @@ impl Batch {
         let mut tally = Tally { total, failed: 0, bar };
         let (pictures, others): (Vec<_>, Vec<_>) =
             self.jobs.into_iter().partition(|(job, _)| matches!(job.kind, Kind::Picture(_)));
-        let (mut pipelines, bar) = (Pipelines::new(work.chain, work.backend), tally.bar.clone());
+        let (mut pipeline, bar) = (work.backend.pipeline(work.chain)?, tally.bar.clone());
         pictures::run(
             pictures,
-            (&mut pipelines, work.operation),
+            (&mut pipeline, work.operation),
             &self.wishes,
             |name| bar.set_message(name),
             |outcome| tally.count(outcome),
@@ -192,8 +189,8 @@ impl Batch {
             tally.count(match job.kind {
                 Kind::Video(container) => {
                     let fixed =
-                        if matches!(work.chain.size, Some(Size::Width(_))) { Side::Width } else { Side::Height };
-                    run_video((&job.output, container), input, (self.matrix, fixed), &self.wishes, &mut pipelines)
+                        if matches!(work.chain.size(), Some(Size::Width(_))) { Side::Width } else { Side::Height };
+                    run_video((&job.output, container), input, (self.matrix, fixed), &self.wishes, &mut pipeline)
                 }
                 _ => run_array(&job, input, &work),
             })?;
@@ -230,7 +227,7 @@ fn run_video(
     input: Input,
     (matrix, fixed): (Option<MatrixName>, Side),
     wishes: &Wishes,
-    pipelines: &mut Pipelines,
+    pipeline: &mut Pipeline,
 ) -> Result<()> {
     let mut video = input.video()?;
     if let Some(matrix) = matrix {
@@ -240,9 +237,10 @@ fn run_video(
             MatrixName::Bt2020 => "bt2020nc",
         });
     }
-    let (pipeline, size) =
-        pipelines.get(&Subject { size: video.size(), jpeg_quality: None, yuv: video.yuv()?, is_video: true })?;
-    video.convert(output, (size, fixed), wishes, |frame| pipeline.submit(frame))
+    let mut info = PictureInfo::default();
+    (info.yuv, info.is_video) = (video.yuv()?, true);
+    let (prepared, size) = pipeline.prepare(video.size(), &info)?;
+    video.convert(output, (size, fixed), wishes, |frame| Ok(prepared.submit(frame)?))
 }
 
 /// Each plane of the last two axes is a grey picture of its own.

@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use fragconv::imaging::{PictureInfo, Pipeline};
 use fragconv::{Pending, Picture};
 
-use super::chain::{Pipelines, Subject};
 use super::input::Input;
 use super::plan::{Job, Kind};
 use crate::files::picture::{Animation, Curve, DEFAULT_QUALITY, Format, Pages, Photo, Source, TiffWriter};
@@ -31,7 +31,7 @@ pub enum Operation {
 /// `start` hears of each file as its turn comes, and `count` of how it went.
 pub fn run(
     jobs: Vec<(Job, Input)>,
-    (pipelines, operation): (&mut Pipelines, Operation),
+    (pipeline, operation): (&mut Pipeline, Operation),
     wishes: &Wishes,
     start: impl Fn(String),
     mut count: impl FnMut(Result<()>) -> Result<()> + Send,
@@ -44,7 +44,7 @@ pub fn run(
         opened,
         |(path, format, name, source)| {
             start(printable(&name));
-            let mut task = Task { path: &path, format, pipelines, operation, strip: wishes.strip };
+            let mut task = Task { path: &path, format, pipeline, operation, strip: wishes.strip };
             let started = source.and_then(|source| surviving(|| task.start(source, &name)));
             Ok(move || {
                 Ok((path, format, started.and_then(|still| still.map(Started::collect).transpose()).context(name)))
@@ -63,23 +63,43 @@ fn surviving<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// The work on one file.
-struct Task<'a, 'b> {
+struct Task<'a> {
     path: &'a Path,
     format: Format,
-    pipelines: &'a mut Pipelines<'b>,
+    pipeline: &'a mut Pipeline,
     operation: Operation,
     strip: bool,
 }
 
 /// A photo with its new metadata, whose new picture is under way.
-struct Started {
+pub struct Started {
     photo: Photo,
     pending: Pending<Picture>,
     curve: Option<Curve>,
 }
 
 impl Started {
-    fn collect(self) -> Result<Photo> {
+    /// `format` is the one that it is to be saved in.
+    pub fn new(mut photo: Photo, pipeline: &mut Pipeline, operation: Operation, format: Format) -> Result<Self> {
+        let (size, mut info) = ([photo.picture.width(), photo.picture.height()], PictureInfo::default());
+        info.jpeg_quality = photo.metadata.jpeg_quality;
+        let (prepared, new_size) = pipeline.prepare(size, &info)?;
+        format.check_size(new_size[0], new_size[1])?;
+        let is_linear = photo.linear_space().is_some();
+        if format == Format::Exr && !photo.has_floats() {
+            (photo.profile, photo.picture) = (photo.profile_for_floats(), picture::in_floats(&photo.picture));
+        }
+        if operation == Operation::Difference && photo.has_floats() {
+            (photo.profile, photo.metadata.colour_chunks) = Default::default();
+        }
+        let curve = (is_linear && operation == Operation::Network).then(|| Curve::fitting(&photo.picture));
+        let pending = prepared
+            .submit(curve.as_ref().map(|curve| curve.encode(&photo.picture)).as_ref().unwrap_or(&photo.picture))?;
+        photo.metadata.resize(size, new_size);
+        Ok(Self { photo, pending, curve })
+    }
+
+    pub fn collect(self) -> Result<Photo> {
         let (result, source) = (self.pending.collect()?, &self.photo.picture);
         let picture = match self.curve {
             Some(curve) if result.width() != source.width() => curve.decode_resized(&result, source),
@@ -90,7 +110,7 @@ impl Started {
     }
 }
 
-impl Task<'_, '_> {
+impl Task<'_> {
     /// Starts a still picture. Frames and pages are done and written at once.
     fn start(&mut self, source: Source, name: &str) -> Result<Option<Started>> {
         match source {
@@ -107,37 +127,23 @@ impl Task<'_, '_> {
         }
     }
 
-    fn submit(&mut self, mut photo: Photo) -> Result<Started> {
-        let size = [photo.picture.width(), photo.picture.height()];
-        let (pipeline, new_size) =
-            self.pipelines.get(&Subject { size, jpeg_quality: photo.metadata.jpeg_quality, ..Subject::default() })?;
-        self.format.check_size(new_size[0], new_size[1])?;
-        let is_linear = photo.linear_space().is_some();
-        if self.format == Format::Exr && !photo.has_floats() {
-            (photo.profile, photo.picture) = (photo.profile_for_floats(), picture::in_floats(&photo.picture));
-        }
-        if self.operation == Operation::Difference && photo.has_floats() {
-            (photo.profile, photo.metadata.colour_chunks) = Default::default();
-        }
-        let curve = (is_linear && self.operation == Operation::Network).then(|| Curve::fitting(&photo.picture));
-        let pending = pipeline
-            .submit(curve.as_ref().map(|curve| curve.encode(&photo.picture)).as_ref().unwrap_or(&photo.picture))?;
-        photo.metadata.resize(size, new_size);
+    fn submit(&mut self, photo: Photo) -> Result<Started> {
+        let mut started = Started::new(photo, self.pipeline, self.operation, self.format)?;
         if self.strip {
-            photo.metadata.strip();
+            started.photo.metadata.strip();
         }
-        Ok(Started { photo, pending, curve })
+        Ok(started)
     }
 
     fn animate(&mut self, mut animation: Animation) -> Result<()> {
-        let (pipeline, size) = self.pipelines.get(&Subject { size: animation.size, ..Subject::default() })?;
+        let (prepared, size) = self.pipeline.prepare(animation.size, &PictureInfo::default())?;
         self.format.check_size(size[0], size[1])?;
         animation.metadata.resize(animation.size, size);
         if self.strip {
             animation.metadata.strip();
         }
         let mut encoded = Vec::new();
-        let losses = animation.convert(self.format, size, &mut encoded, |frame| pipeline.submit(frame))?;
+        let losses = animation.convert(self.format, size, &mut encoded, |frame| Ok(prepared.submit(frame)?))?;
         output::write_whole(self.path, |sink| Ok(sink.write_all(&encoded)?))?;
         picture::warn_of(&losses, self.path);
         Ok(())
@@ -147,7 +153,7 @@ impl Task<'_, '_> {
     fn paginate(&mut self, sizes: &[([usize; 2], u64)], mut pages: impl Iterator<Item = Result<Photo>>) -> Result<()> {
         let (path, mut losses, mut bytes) = (self.path, Vec::new(), 0);
         for &(size, pixel_bytes) in sizes {
-            let [width, height] = self.pipelines.get(&Subject { size, ..Subject::default() })?.1;
+            let [width, height] = self.pipeline.prepare(size, &PictureInfo::default())?.1;
             bytes += width as u64 * height as u64 * pixel_bytes;
         }
         let bar = progress::bar(Some(sizes.len() as u64), "pages");

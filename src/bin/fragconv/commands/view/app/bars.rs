@@ -39,8 +39,8 @@ pub fn controls(ui: &mut Ui, app: &mut App) -> f32 {
         });
         ui.separator();
         for (engine, support) in &app.worker.engines {
-            let button =
-                ui.add_enabled(support.is_ok(), Button::selectable(*engine == app.job.setting.engine, engine.name()));
+            let button = ui
+                .add_enabled(support.is_ok(), Button::selectable(*engine == app.request.setting.engine, engine.name()));
             if let Err(reason) = support {
                 button.on_disabled_hover_text(reason);
             } else if button.clicked() {

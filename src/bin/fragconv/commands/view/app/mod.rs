@@ -5,13 +5,13 @@ mod bars;
 use std::time::Duration;
 
 use egui::{CentralPanel, Event, Frame, Key, Panel, Ui, Vec2, ViewportCommand};
-use fragconv::Picture;
 
 use super::compare::{Compare, Shown, for_screen};
 use super::look;
 use super::passes::Passes;
 use super::setting::Choices;
-use super::worker::{Goal, Job, Report, Worker};
+use super::worker::{Goal, Report, Request, Worker};
+use crate::files::picture::Photo;
 use crate::support::errors::told;
 
 /// How long each pass stays while they play, in seconds.
@@ -20,8 +20,8 @@ const BEAT: f64 = 0.3;
 pub struct App {
     pub choices: Choices,
     pub worker: Worker,
-    /// The job that the worker was given last, and whether it is still at it.
-    pub job: Job,
+    /// The request that the worker was given last, and whether it is still at it.
+    pub request: Request,
     pub busy: bool,
     /// `Some` while passes are shown instead of the split.
     pub goal: Option<Goal>,
@@ -30,7 +30,7 @@ pub struct App {
     /// What happened last, or what went wrong.
     pub message: Option<Result<String, String>>,
     before: Shown,
-    after: Option<(Picture, Shown)>,
+    after: Option<(Box<Photo>, Shown)>,
     compare: Compare,
     passes: Option<Passes>,
     /// When the next pass is due, while they play.
@@ -43,13 +43,13 @@ pub struct App {
 impl App {
     pub fn new(choices: Choices, worker: Worker, egui: &egui::Context) -> Self {
         look::set_look(egui);
-        let job = Job { setting: choices.setting(false), goal: None };
-        worker.send(job.clone());
+        let request = Request { setting: choices.setting(false), goal: None };
+        worker.send(request.clone());
         Self {
-            before: Shown::new(egui, &for_screen(&job.setting.photo.picture)),
+            before: Shown::new(egui, &for_screen(&request.setting.photo.picture)),
             choices,
             worker,
-            job,
+            request,
             busy: true,
             goal: None,
             times: None,
@@ -66,8 +66,8 @@ impl App {
 
     pub fn show(&mut self, ui: &mut Ui) {
         let egui = ui.ctx().clone();
-        while let Ok((job, report)) = self.worker.reports.try_recv() {
-            self.receive(&egui, &job, report);
+        while let Ok((request, report)) = self.worker.reports.try_recv() {
+            self.receive(&egui, &request, report);
         }
         let (events, dropped, now) =
             egui.input(|input| (input.events.clone(), input.raw.dropped_files.clone(), input.time));
@@ -106,7 +106,7 @@ impl App {
             (Key::E, _) => {
                 let usable =
                     self.worker.engines.iter().filter(|(_, support)| support.is_ok()).map(|(engine, _)| *engine);
-                self.choices.engine = usable.cycle().skip_while(|&engine| engine != self.job.setting.engine).nth(1);
+                self.choices.engine = usable.cycle().skip_while(|&engine| engine != self.request.setting.engine).nth(1);
             }
             (Key::K, _) => self.choices.effect = (self.choices.effect + 1) % self.choices.effects.len(),
             (Key::P, _) => self.toggle_passes(),
@@ -152,30 +152,30 @@ impl App {
         }
     }
 
-    /// Gives the worker a job if the choices have changed, and takes down whatever they have made stale.
+    /// Gives the worker a request if the choices have changed, and takes down whatever they have made stale.
     fn ask(&mut self, egui: &egui::Context) {
         let setting = self.choices.setting(self.goal.is_some());
-        if setting != self.job.setting || self.goal.is_some() != self.job.goal.is_some() {
-            if !std::sync::Arc::ptr_eq(&setting.photo, &self.job.setting.photo) {
+        if setting != self.request.setting || self.goal.is_some() != self.request.goal.is_some() {
+            if !std::sync::Arc::ptr_eq(&setting.photo, &self.request.setting.photo) {
                 (self.before, self.compare) =
                     (Shown::new(egui, &for_screen(&setting.photo.picture)), Compare::default());
             }
             (self.after, self.passes, self.times, self.playing, self.message) = (None, None, None, None, None);
             self.goal = self.goal.and(Some(Goal::PartialSum));
         }
-        let job = Job { setting, goal: self.goal };
-        if job != self.job {
-            self.worker.send(job.clone());
-            (self.job, self.busy) = (job, true);
+        let request = Request { setting, goal: self.goal };
+        if request != self.request {
+            self.worker.send(request.clone());
+            (self.request, self.busy) = (request, true);
             egui.request_repaint();
         }
     }
 
-    fn receive(&mut self, egui: &egui::Context, job: &Job, report: Report) {
-        if job.setting != self.job.setting || job.goal.is_some() != self.job.goal.is_some() {
+    fn receive(&mut self, egui: &egui::Context, request: &Request, report: Report) {
+        if request.setting != self.request.setting || request.goal.is_some() != self.request.goal.is_some() {
             return;
         }
-        let newest = *job == self.job;
+        let newest = *request == self.request;
         self.busy &= !newest || matches!(report, Report::Picture { .. });
         match report {
             Report::Picture { result, shown, first } => {
@@ -185,13 +185,13 @@ impl App {
             Report::Stopped(stop) => {
                 if newest {
                     self.goal = Some(Goal::Stop(stop.index));
-                    self.job.goal = self.goal;
+                    self.request.goal = self.goal;
                 }
                 self.passes = Some(Passes::new(egui, &stop));
             }
             Report::Ended(_) if !newest => {}
             // Nothing here has an accumulator to fill, so start at the beginning.
-            Report::Ended(_) if job.goal == Some(Goal::PartialSum) => self.goal = Some(Goal::Stop(0)),
+            Report::Ended(_) if request.goal == Some(Goal::PartialSum) => self.goal = Some(Goal::Stop(0)),
             Report::Ended(stops) => {
                 (self.goal, self.playing) = (Some(Goal::Stop(stops.saturating_sub(1))), None);
                 self.message = Some(Ok("The run ends here".into()));
@@ -207,7 +207,8 @@ impl App {
             (_, Some(passes)) => format!(", {}", passes.place),
             _ => String::new(),
         };
-        let (photo, effect, engine) = (&self.choices.photo_name, self.choices.effect_name(), self.job.setting.engine);
+        let (photo, effect, engine) =
+            (&self.choices.photo_name, self.choices.effect_name(), self.request.setting.engine);
         let title = format!("{photo}: {effect} on {engine}{state} - fragconv");
         if title != self.title {
             self.title = title.clone();
