@@ -1,4 +1,4 @@
-{# One pass of a tuned convolution. `plan/tuned/schedule.rs` lists every fetch, weight and product in order, and the
+{# One pass of a tuned convolution. `plan/tuned/unrolled.rs` lists every fetch, weight and product in order, and the
    loops here write out one line for each. `fixtures/snapshots` shows what that becomes.
 
    `Parameters` in `plan/tuned/direct.rs` has the other values:
@@ -42,26 +42,26 @@ void main() {
 
     // A pass's weights start with the bias, which is zero in all passes but the first.
 {# vec4 sum0 = WEIGHT(0); #}
-{% for sum in schedule.sums %}
+{% for sum in unrolled.sums %}
     vec4 sum{{ sum.index }} = {{ sum.bias }};
 {% endfor %}
 {% block before %}
-{% if schedule.spots %}
+{% if unrolled.spots %}
 
-    // Every turn reads the same pixels.
+    // Every iteration reads the same pixels.
 {% endif %}
-{% for y, x in schedule.spots %}
+{% for y, x in unrolled.spots %}
     Spot at_{{ y }}_{{ x }} = spot(batch_entry, corner + ivec2({{ x }}, {{ y }}));
 {% endfor %}
 {% endblock %}
 
-{% block turns %}
-    // Each turn adds one input group.
-{% for turn in schedule.turns %}
-{% if schedule.loops %}
-{# There is then one turn to write out, and `turn_weights` is how many weights it takes. #}
-    for (int turn = 0; turn < turns; turn++, first += {{ schedule.turn_weights }}) {
-        ivec3 group = group_address(source_layout, first_input + turn);
+{% block iterations %}
+    // Each iteration adds one input group.
+{% for iteration in unrolled.iterations %}
+{% if unrolled.loops %}
+{# There is then one iteration to write out, and `iteration_weights` is how many weights it takes. #}
+    for (int iteration = 0; iteration < iterations; iteration++, first += {{ unrolled.iteration_weights }}) {
+        ivec3 group = group_address(source_layout, first_input + iteration);
 {% elif depthwise %}
     {
         ivec3 group = group_address(source_layout, output_group);
@@ -70,19 +70,19 @@ void main() {
         ivec3 group = group_address(source_layout, first_input + {{ loop.index0 }});
 {% endif %}
 {% block products %}
-{# A step fetches its new texels, names its weights and multiplies:
+{# A term fetches its new texels, names its weights and multiplies:
      vec4 in_0_1 = fetch(spot(batch_entry, corner + ivec2(1, 0)), group);
-     vec4 w0 = WEIGHT(6);                  or a literal vec4; `Shelf` in `plan/tuned/weights.rs` gives the index
+     vec4 w0 = WEIGHT(6);                  or a literal vec4; `WeightOrder` in `plan/tuned/weights.rs` gives the index
      sum0.xyzw += w0.xyzw * in_0_1.x; #}
-{% for step in turn %}
-{% for y, x in step.fetches %}
-        vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch({% if schedule.spots %}at_{{ y }}_{{ x }}{% else %}spot(batch_entry, corner + ivec2({{ x }}, {{ y }})){% endif %}, group){% endblock %};
+{% for term in iteration %}
+{% for y, x in term.fetches %}
+        vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch({% if unrolled.spots %}at_{{ y }}_{{ x }}{% else %}spot(batch_entry, corner + ivec2({{ x }}, {{ y }})){% endif %}, group){% endblock %};
 {% endfor %}
         {
-{% for weight in step.weights %}
+{% for weight in term.weights %}
             vec4 w{{ loop.index0 }} = {{ weight }};
 {% endfor %}
-{% for p in step.products %}
+{% for p in term.products %}
 {% if zero_filled %}
             sum{{ p.sum }}.{{ p.channels }} += term(w{{ p.weight }}, vec4(in_{{ p.texel | join("_") }}{{ "." ~ p.lane if lanes[0] != "xyzw" else "" }})).{{ p.channels }};
 {% else %}
@@ -97,7 +97,7 @@ void main() {
 {% endblock %}
 {% block after %}{% endblock %}
 
-{% for sum in schedule.sums %}
+{% for sum in unrolled.sums %}
 {% if sums_lanes %}
     sum{{ sum.index }} = vec4(dot(sum{{ sum.index }}, vec4(1.0)));
 {% endif %}

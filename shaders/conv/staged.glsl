@@ -8,8 +8,8 @@
 // A scratch texture holds many rectangles that are as wide as the result's planes. Each grid has the log2 of how many
 // lie side by side, and the rows of one.
 {{ per_draw("ivec2", "point_grid") }};    // one for each input group
-{{ per_draw("ivec2", "product_grid") }};  // one slab for each point and each bundle of output groups
-{{ per_draw("int", "bundles") }};
+{{ per_draw("ivec2", "product_grid") }};  // one slab for each point and each range of output groups
+{{ per_draw("int", "group_ranges") }};
 
 ivec2 corner_in(ivec2 grid, int index) {
     return ivec2((index & ((1 << grid.x) - 1)) << target.row_bits, (index >> grid.x) * grid.y);

@@ -24,7 +24,7 @@ void gather(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, vec4 v4,
     ivec3 texel = ivec3(place.x, place.y >> CELL_BITS, ((at.y & ((1 << GROUP_BITS) - 1)) << CELL_BITS) + (place.y & ((1 << CELL_BITS) - 1)));
     vec4 bias = entry(biases, at.y);
 {% for y, x in points %}
-    vec4 v{{ y }}{{ x }} = FETCH_TEXEL(products, texel + ivec3(corner_in(product_grid, {{ loop.index0 }} * bundles + (at.y >> GROUP_BITS)), 0));
+    vec4 v{{ y }}{{ x }} = FETCH_TEXEL(products, texel + ivec3(corner_in(product_grid, {{ loop.index0 }} * group_ranges + (at.y >> GROUP_BITS)), 0));
 {% endfor %}
 {% for y in range(6) %}
     gather(v{{ y }}0, v{{ y }}1, v{{ y }}2, v{{ y }}3, v{{ y }}4, v{{ y }}5);

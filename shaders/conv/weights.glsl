@@ -1,5 +1,5 @@
 {{ per_draw("int", "first_input") }};  // the input groups that this pass sums
-{{ per_draw("int", "turns") }};
+{{ per_draw("int", "iterations") }};
 {% if weights == "texture" %}
 uniform List weights;
 {{ per_draw("int", "first_weight") }};   // of the part's first output group

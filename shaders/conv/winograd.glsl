@@ -23,12 +23,12 @@
         vec4 row_{{ y }}_{{ loop.index0 }} = in_{{ y }}_{{ a }} {{ sign }} in_{{ y }}_{{ b }};
 {% endfor %}
 {% endfor %}
-{% for step in turn %}
-{% set y, x = step.tap %}
+{% for term in iteration %}
+{% set y, x = term.tap %}
 {% set a, sign, b = mixes[y] %}
         {
             vec4 mixed = row_{{ a }}_{{ x }} {{ sign }} row_{{ b }}_{{ x }};
-            product{{ step.group }}_{{ y }}_{{ x }} += {% for weight in step.weights %}{{ " + " if not loop.first else "" }}{{ weight }} * mixed.{{ lanes[loop.index0] }}{% endfor %};
+            product{{ term.group }}_{{ y }}_{{ x }} += {% for weight in term.weights %}{{ " + " if not loop.first else "" }}{{ weight }} * mixed.{{ lanes[loop.index0] }}{% endfor %};
         }
 {% endfor %}
 {% endblock %}
@@ -36,7 +36,7 @@
 {% block after %}
 
     // The products are mixed back, along each row and then down each column.
-{% for top_left, top_right, bottom_left, bottom_right in schedule.sums | batch(4) %}
+{% for top_left, top_right, bottom_left, bottom_right in unrolled.sums | batch(4) %}
 {% set product = "product" ~ top_left.group %}
     {
 {% for y in range(4) %}

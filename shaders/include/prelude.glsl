@@ -1,5 +1,5 @@
 #version {{ version }}
-{% if writer is defined and writer and writer.team %}
+{% if writer is defined and writer and writer.split_k %}
 #extension GL_ARB_derivative_control : require
 {% endif %}
 {% if es %}

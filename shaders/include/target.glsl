@@ -5,14 +5,14 @@
 {% if writer.image %}
 layout(local_size_x = {{ writer.local_size[0] }}, local_size_y = {{ writer.local_size[1] }}) in;
 layout({{ writer.image }}, binding = 0) writeonly uniform highp image2DArray results;
-layout(std430, binding = 0) buffer Receipts { uint dispatches; };
+layout(std430, binding = 0) buffer DrawChecks { uint dispatches; };
 uniform ivec2 area_corner, area_size;  // of the texels to write
 uniform int first_layer;
 
 #define TEXEL (area_corner + ivec2(gl_GlobalInvocationID.xy))
 #define STORE(index, value) imageStore(results, ivec3(TEXEL, first_layer + index), value)
 
-// Work groups overhang the area. The last invocation inside it signs for the dispatch, so a lost one is noticed.
+// Work groups overhang the area. The last invocation inside it counts the dispatch, so a lost one is noticed.
 bool has_work() {
     ivec2 here = ivec2(gl_GlobalInvocationID.xy);
     if (here == area_size - 1) atomicAdd(dispatches, 1u);

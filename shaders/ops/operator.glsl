@@ -32,7 +32,7 @@ void main() {
     ivec4 at = cell_at(TEXEL);
     at.zw = min(at.zw, target.dims.zw - 1);
 {% block results %}
-{% if lanes_in_turn %}
+{% if loops_over_lanes %}
     // With no constant among its bounds, a compiler cannot unroll this loop, and needs registers for only one lane.
     vec4 result = vec4(0.0);
     for (int channel = 4 * at.y; channel < min(4 * at.y + 4, target.dims.y); channel++) {

@@ -149,8 +149,7 @@ impl Caps {
             renderer: self.renderer,
             counts: self.counts,
             software: self.software,
-            // These need more than the oldest dialects have.
-            policy: Policy { slow_uniforms: false, loads_images: false, teams: false, ..self.policy },
+            policy: self.policy.plain(),
             texture_size: self.texture_size.min(weakest.texture_size),
             array_layers: self.array_layers.min(weakest.array_layers),
             draw_buffers: self.draw_buffers.min(weakest.draw_buffers),
@@ -162,11 +161,12 @@ impl Caps {
         })
     }
 
-    /// A viewport with room for a whole triangle around `area`, if the driver would cut one that overhangs.
+    /// A viewport with room for a whole triangle around `area`, on a software renderer. That would cut one that
+    /// overhangs in two, and shade each 4x4 square on the cut twice.
     pub fn roomy_viewport(&self, area: Area) -> Option<[i32; 4]> {
         let fits = (area.x + 2 * area.width).max(area.y + 3 * area.height) <= self.texture_size;
         let [x, y, width, height] = area.to_array();
-        (self.policy.cuts_triangles && fits).then_some([x, y - height, 2 * width, 3 * height])
+        (self.policy.is_software() && fits).then_some([x, y - height, 2 * width, 3 * height])
     }
 
     pub fn supports(&self, engine: Engine) -> Result<()> {

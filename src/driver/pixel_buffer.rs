@@ -17,8 +17,9 @@ pub struct PixelBuffer {
 }
 
 impl PixelBuffer {
+    /// On a software renderer it would only be one more copy.
     pub fn if_useful(gl: &Rc<Gl>) -> Result<Option<Self>> {
-        let buffer = gl.caps.policy.pixel_buffers.then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
+        let buffer = (!gl.caps.policy.is_software()).then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
         Ok(buffer.map(|buffer| Self { buffer, room: 0 }))
     }
 

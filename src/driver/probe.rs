@@ -40,7 +40,6 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     };
     let policy = match software {
         true if renderer.starts_with("llvmpipe") && has_images() => Policy::LLVMPIPE,
-        true if renderer.starts_with("llvmpipe") && level.has((3, 3), (3, 0)) => Policy::PLAIN_LLVMPIPE,
         true => Policy::SOFTWARE,
         false => Policy::of_gpu(&renderer),
     };

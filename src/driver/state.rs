@@ -63,7 +63,7 @@ impl Saved {
         saved.transform_feedback(gl);
         saved.rasteriser(gl);
         saved.viewports(gl);
-        if caps.policy.cuts_triangles {
+        if caps.policy.is_software() {
             saved.scissors(gl);
         }
         saved.color_masks(gl);
@@ -306,7 +306,7 @@ impl Saved {
                 glow::SHADER_STORAGE_BUFFER_SIZE,
             ];
             self.first_binding_point(gl, glow::SHADER_STORAGE_BUFFER, names);
-            let units = if caps.policy.loads_images { Policy::IMAGE_UNITS as u32 } else { 2 };
+            let units = if caps.policy.is_llvmpipe() { Policy::IMAGE_UNITS as u32 } else { 2 };
             (0..units).for_each(|unit| self.image_unit(gl, unit));
         }
     }

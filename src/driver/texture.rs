@@ -63,10 +63,10 @@ fn lane_format(lanes: usize) -> u32 {
     if lanes == 1 { glow::RED } else { glow::RGBA }
 }
 
-/// Where it saves compiling, no side is ever a power of two. A row is then an odd number of cache lines, so that the
-/// rows of a column do not evict each other.
+/// A software renderer compiles a program anew for each mix of textures whose sides are powers of two or not, so there
+/// none is. A row is then an odd number of cache lines, so that the rows of a column do not evict each other.
 fn stored_size(spec: TextureSpec, caps: &Caps) -> [usize; 2] {
-    if !caps.policy.recompiles_for_sizes || spec.kind != TextureKind::Array {
+    if !caps.policy.is_software() || spec.kind != TextureKind::Array {
         return [spec.width, spec.height];
     }
     let width = (4 * (spec.width.div_ceil(4) | 1)).max(5);

@@ -4,6 +4,7 @@
 //! input shapes are known, so symbolic sizes and shape arithmetic need no inference of their own.
 
 mod attributes;
+mod operation;
 mod ops;
 mod order;
 mod parse;
@@ -11,15 +12,14 @@ mod place;
 mod proto;
 mod refit;
 mod refusal;
-mod step;
 mod tensor;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use self::operation::{Body, Id, Place, Values};
 use self::parse::Parser;
 use self::refit::Refit;
-use self::step::{Body, Id, Place, Values};
 use self::tensor::{Stored, element_type};
 use crate::data::error::{Error, Result, bail, ensure};
 use crate::data::tensor::ElementType;
@@ -45,7 +45,7 @@ pub struct Network {
     pub outputs: Vec<Declared>,
     initializers: Vec<(Id, Stored)>,
     body: Body,
-    /// For each value, the number of the last step that reads it.
+    /// For each value, the number of the last operation that reads it.
     last_reads: Vec<usize>,
     places: Vec<Place>,
 }
@@ -80,15 +80,17 @@ impl Network {
 
     pub fn operator_counts(&self) -> BTreeMap<&'static str, usize> {
         let mut counts = BTreeMap::new();
-        self.body.visit(&mut |step| *counts.entry(step.operator.name).or_default() += 1);
+        self.body.visit(&mut |operation| *counts.entry(operation.operator.name).or_default() += 1);
         counts
     }
 
     /// The name and the operator of each node for which the CPU works on values that depend on the picture.
     pub fn cpu_nodes(&self) -> Vec<(String, &'static str)> {
         let mut nodes = Vec::new();
-        self.body.visit(&mut |step| {
-            nodes.extend(place::uses_cpu(step, &self.places).then(|| (step.name.clone(), step.operator.name)));
+        self.body.visit(&mut |operation| {
+            nodes.extend(
+                place::uses_cpu(operation, &self.places).then(|| (operation.name.clone(), operation.operator.name)),
+            );
         });
         nodes
     }
@@ -150,7 +152,7 @@ impl Network {
         }
         let Some(difference) = difference else { return Ok(None) };
         let start = self.start(&mut builder, &declared);
-        // It stops at a size that depends on the data. The steps from there on are taken at their word.
+        // It stops at a size that depends on the data. The operations from there on are taken at their word.
         Ok(Some((Refit::new(self.go_on(&mut builder, start, None).1.values), difference)))
     }
 }

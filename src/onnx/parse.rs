@@ -1,4 +1,4 @@
-//! Turns a file's nodes into steps: numbers their values, expands functions, and collects what cannot run.
+//! Turns a file's nodes into operations: numbers their values, expands functions, and collects what cannot run.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -6,10 +6,10 @@ use std::path::Path;
 use prost::Message;
 
 use super::attributes::{Attributes, Named};
+use super::operation::{Action, Body, Id, Operation};
 use super::ops::{self, Operator};
 use super::proto::{self, MAX_DEPTH};
 use super::refusal::{self, Refused};
-use super::step::{Action, Body, Id, Step};
 use super::tensor::Stored;
 use super::{is_standard, name_of, order, standard_opset};
 use crate::data::error::{Result, bail, ensure, error};
@@ -30,7 +30,7 @@ pub struct Parser<'a> {
     functions: HashMap<[&'a str; 3], &'a proto::Function>,
     folder: Option<&'a Path>,
     initializers: Vec<(Id, Stored)>,
-    /// For each value, the number of the last step that reads it.
+    /// For each value, the number of the last operation that reads it.
     last_reads: Vec<usize>,
     nodes: usize,
     expanded_bytes: usize,
@@ -120,8 +120,8 @@ impl<'a> Parser<'a> {
         ensure!(graph.sparse_initializer.is_empty(), Unsupported, "sparse weights are not supported");
         let ids: Vec<_> = graph.initializer.iter().map(|_| self.new_value()).collect();
         scope.names.extend(graph.initializer.iter().zip(&ids).map(|(tensor, &id)| (tensor.name.as_str(), Some(id))));
-        let mut steps = Vec::new();
-        let outputs = self.nodes(&graph.node, outputs, &mut scope, &mut steps)?;
+        let mut operations = Vec::new();
+        let outputs = self.nodes(&graph.node, outputs, &mut scope, &mut operations)?;
         let outputs = outputs.into_iter().collect::<Option<Vec<_>>>();
         let outputs = outputs.ok_or_else(|| error!(Invalid, "a graph's output has no name"))?;
         outputs.iter().for_each(|&id| self.last_reads[id] = self.nodes + 1);
@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
                     .push((id, stored.map_err(|error| error.within(format_args!("tensor {:?}", tensor.name)))?));
             }
         }
-        Ok(Body { steps, outputs })
+        Ok(Body { operations, outputs })
     }
 
     fn subgraph(&mut self, graph: &'a proto::Graph, name: &str, outer: &Scope<'a, '_>) -> Result<Body> {
@@ -141,13 +141,13 @@ impl<'a> Parser<'a> {
         self.graph(graph, &Vec::from_iter(graph.output.iter().map(|output| output.name.as_str())), scope)
     }
 
-    /// Adds the steps that `outputs` need, and returns those values.
+    /// Adds the operations that `outputs` need, and returns those values.
     fn nodes(
         &mut self,
         nodes: &'a [proto::Node],
         outputs: &[&str],
         scope: &mut Scope<'a, '_>,
-        steps: &mut Vec<Step>,
+        operations: &mut Vec<Operation>,
     ) -> Result<Vec<Option<Id>>> {
         let nodes = order::needed_nodes(
             nodes,
@@ -169,12 +169,12 @@ impl<'a> Parser<'a> {
             };
             let function = self.functions.get(&[&*node.domain, &node.op_type, &node.overload]).copied();
             let results = if let Some(function) = function {
-                self.call(function, (node, &name), inputs, scope, steps)?
+                self.call(function, (node, &name), inputs, scope, operations)?
             } else {
                 let outputs: Vec<_> = node.output.iter().map(|_| self.new_value()).collect();
                 match self.action(node, (&name, &operator), &read, scope)? {
                     Ok((operator, action)) => {
-                        steps.push(Step { name, number, operator, inputs, outputs: outputs.clone(), action });
+                        operations.push(Operation { name, number, operator, inputs, outputs: outputs.clone(), action });
                     }
                     Err(error) => self.refused.push(Refused { name, operator, error }),
                 }
@@ -242,7 +242,7 @@ impl<'a> Parser<'a> {
         (node, name): (&'a proto::Node, &str),
         inputs: Vec<Option<Id>>,
         caller: &Scope<'a, '_>,
-        steps: &mut Vec<Step>,
+        operations: &mut Vec<Operation>,
     ) -> Result<Vec<Option<Id>>> {
         let fits = inputs.len() <= function.input.len() && node.output.len() <= function.output.len();
         ensure!(fits, Invalid, "node {name:?} has more inputs or outputs than the function that it calls");
@@ -263,6 +263,6 @@ impl<'a> Parser<'a> {
         let outputs = function.output.iter().zip(&node.output);
         let outputs: Vec<_> =
             outputs.map(|(inner, outer)| if outer.is_empty() { "" } else { inner.as_str() }).collect();
-        self.nodes(&function.node, &outputs, &mut scope, steps)
+        self.nodes(&function.node, &outputs, &mut scope, operations)
     }
 }

@@ -3,12 +3,13 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use include_dir::{Dir, File, include_dir};
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
+use super::software::PerDraw;
 use crate::data::caps::Caps;
 use crate::data::error::{Result, error};
 use crate::data::hash_of;
@@ -41,12 +42,12 @@ impl Shaders {
             version => caps.level.glsl(),
             es => caps.level.es,
             output_locations => caps.level.has((3, 3), (3, 0)),
-            compiles_twice => caps.policy.compiles_twice,
-            loads_images => caps.policy.loads_images,
+            compiles_twice => caps.policy.is_software(),
+            loads_images => caps.policy.is_llvmpipe(),
             buffer_lists => caps.buffer_lists,
             rectangles => caps.rectangle_textures,
         };
-        Self { dialect, slow_uniforms: caps.policy.slow_uniforms, rendered: HashMap::new() }
+        Self { dialect, slow_uniforms: caps.policy.is_llvmpipe(), rendered: HashMap::new() }
     }
 
     /// `path` is that of a template in `shaders/`, without its extension.
@@ -85,30 +86,6 @@ impl Shaders {
         let shader = Arc::new(Shader { id, name, text, vertex: vertex.transpose()?.map(Into::into) });
         self.rendered.insert(key, shader.clone());
         Ok(shader)
-    }
-}
-
-/// The uniforms that every fragment needs for its addresses. Templates declare them through `per_draw`.
-#[derive(Default)]
-struct PerDraw {
-    /// Whether they come from the vertex shader, as flat inputs.
-    forwarding: bool,
-    /// The types and the names of those that do.
-    forwarded: Mutex<Vec<(String, String)>>,
-}
-
-impl PerDraw {
-    /// More would not fit the 128 components that a fragment shader's inputs may have.
-    const MAX_LAYOUTS: usize = 6;
-
-    fn declare(&self, kind: &str, name: &str) -> String {
-        let mut forwarded = self.forwarded.lock().unwrap_or_else(PoisonError::into_inner);
-        let layouts = forwarded.iter().filter(|(kind, _)| kind == "Layout").count();
-        if !self.forwarding || (kind == "Layout" && layouts == Self::MAX_LAYOUTS) {
-            return format!("uniform {kind} {name}");
-        }
-        forwarded.push((kind.into(), name.into()));
-        format!("flat in {kind} {name}")
     }
 }
 

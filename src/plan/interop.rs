@@ -78,8 +78,15 @@ fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) 
         "the model reshapes its input to {:?}, which cannot be done to a texture",
         region.dims
     );
-    let writer =
-        Writer { image: None, local_size: [1, 1], targets: 1, groups: 1, stacked: false, natural: false, team: false };
+    let writer = Writer {
+        image: None,
+        local_size: [1, 1],
+        targets: 1,
+        groups: 1,
+        stacked: false,
+        natural: false,
+        split_k: false,
+    };
     let parameters = Parameters {
         rectangle: surface.kind == TextureKind::Rectangle,
         writer: matches!(to, Piece::Packed { .. }).then_some(writer),

@@ -5,12 +5,13 @@
 //! cells line by line, wrapped into rows. Planes fill the layers, which makes one *stack*. Further stacks lie beside
 //! it, and then below. A plane too large for one layer goes on in further layers, as *pages*.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
+use super::software;
 use crate::data::caps::Caps;
 use crate::data::error::{Result, bail};
 use crate::data::op::{Dims, chunks};
-use crate::data::policy::{PlaneShape, Policy};
+use crate::data::policy::Policy;
 use crate::data::program::{Name, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
@@ -18,15 +19,8 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 const NARROWEST: usize = 8;
 /// Keeps one row of the costliest pass within the bound on a draw's work.
 const WIDEST: usize = 2048;
-/// A software renderer shades squares of this side at once.
-const BLOCK: usize = 4;
-/// It shares out squares of this side among its threads, so a draw should have several times as many rows.
-const THREAD_SQUARE: usize = 64;
-const COLUMN_ROWS: usize = 4 * THREAD_SQUARE;
 /// Narrow planes that lie side by side fill this much of a row.
 pub const ROW_TEXELS: usize = 16;
-/// A tensor with no more texels stays in a CPU's cache while one output group after another reads it.
-const CACHED_TEXELS: usize = 1 << 15;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Layout {
@@ -79,73 +73,49 @@ fn cell_count(dims: Dims, cell: [usize; 2]) -> usize {
     dims[0] * dims[2].div_ceil(cell[0]) * dims[3].div_ceil(cell[1])
 }
 
-/// The widest power of two at which `count` cells leave few texels spare, if rows come `step` at a time.
-fn thrifty_width(count: usize, step: usize, widths: RangeInclusive<usize>) -> usize {
-    let mut powers = (widths.start().ilog2()..=widths.end().ilog2()).rev().map(|power| 1 << power);
-    powers.find(|width| count.next_multiple_of(width * step) <= count + count / 10).unwrap_or(*widths.start())
-}
-
 impl Layout {
     /// `stacked` prefers few layers, so that one draw covers many groups.
     pub fn new(dims: Dims, cell: [usize; 2], stacked: bool, caps: &Caps) -> Result<Self> {
-        Self::bundled(dims, cell, 1, stacked, caps)
+        Self::for_groups(dims, cell, 1, stacked, caps)
     }
 
-    /// The same for invocations that each write a `bundle` of groups.
-    pub fn bundled(dims: Dims, cell: [usize; 2], bundle: usize, stacked: bool, caps: &Caps) -> Result<Self> {
-        let (count, bundles) = (cell_count(dims, cell), dims[1].div_ceil(4 * bundle));
-        let texels = count * cell[0] * cell[1] * dims[1].div_ceil(4);
-        let filling = |least: usize, width: usize| if stacked { (least / width).max(1) } else { 1 };
-        let (width, across) = match caps.policy.planes {
-            PlaneShape::Natural => {
-                let width = count.isqrt().next_power_of_two().max(count.min(4).next_power_of_two()).min(WIDEST);
-                (width, filling(NARROWEST, width))
-            }
-            PlaneShape::Streamed if bundles > 1 && texels > CACHED_TEXELS && count >= 64 => {
-                // A draw that writes only one column is faster if that is wide.
-                (thrifty_width(count, BLOCK, BLOCK..=if stacked { 16 } else { 64 }), bundles.next_power_of_two())
-            }
-            PlaneShape::Streamed => {
-                let drawn = count * if stacked { bundles } else { 1 };
-                let widest = (drawn / COLUMN_ROWS).next_power_of_two().clamp(BLOCK, 512);
-                let width = thrifty_width(count, 1, BLOCK..=widest).min(count.next_power_of_two());
-                (width, filling(BLOCK, width))
-            }
+    /// The same for invocations that each write a range of so many groups.
+    pub fn for_groups(dims: Dims, cell: [usize; 2], group_range: usize, stacked: bool, caps: &Caps) -> Result<Self> {
+        let (count, natural) = (cell_count(dims, cell), !caps.policy.is_software());
+        let [width, across] = if natural {
+            // As in the picture, or else in a square: a GPU's texture cache likes neighbours to be near both ways.
+            let width = count.isqrt().next_power_of_two().max(count.min(4).next_power_of_two()).min(WIDEST);
+            [width, if stacked { (NARROWEST / width).max(1) } else { 1 }]
+        } else {
+            let texels = count * cell[0] * cell[1] * dims[1].div_ceil(4);
+            software::plane_shape(count, texels, dims[1].div_ceil(4 * group_range), stacked)
         };
-        let natural = caps.policy.planes == PlaneShape::Natural;
         let layout =
-            Self::arranged(dims, cell, [width, across], (stacked || across > 1).then_some(bundle), caps, natural)?;
-        Ok(if stacked && !natural { layout.balanced() } else { layout })
-    }
-
-    /// Moves a short column down until its middle lies between two threads' squares, so that each gets half.
-    fn balanced(self) -> Self {
-        let TextureSpec { width, height, .. } = self.texture(Format::Rgba32F);
-        let half = (height / 2).next_multiple_of(BLOCK);
-        let short = width <= THREAD_SQUARE && (2 * BLOCK..2 * COLUMN_ROWS).contains(&height);
-        Self { top: if short { half.next_multiple_of(THREAD_SQUARE) - half } else { 0 }, ..self }
+            Self::arranged(dims, cell, [width, across], (stacked || across > 1).then_some(group_range), caps, natural)?;
+        let top = if stacked && !natural { software::balancing_rows(layout.texture(Format::Rgba32F)) } else { 0 };
+        Ok(Self { top, ..layout })
     }
 
     /// A stacked layout in which each two texels of a row hold neighbouring cells.
-    pub fn for_teams(dims: Dims, cell: [usize; 2], bundle: usize, caps: &Caps) -> Result<Self> {
+    pub fn in_pairs(dims: Dims, cell: [usize; 2], group_range: usize, caps: &Caps) -> Result<Self> {
         let padded = [dims[0], dims[1], dims[2], dims[3].next_multiple_of(2 * cell[1])];
-        Ok(Self { dims, ..Self::bundled(padded, cell, bundle, true, caps)? })
+        Ok(Self { dims, ..Self::for_groups(padded, cell, group_range, true, caps)? })
     }
 
     /// A stacked layout of narrow planes side by side, for passes that work on a band of rows at a time.
     pub fn in_columns(dims: Dims, cell: [usize; 2], narrowest: usize, caps: &Caps) -> Result<Self> {
-        let widest = if caps.policy.planes == PlaneShape::Natural { 32 } else { BLOCK };
-        let width = thrifty_width(cell_count(dims, cell), BLOCK, narrowest..=widest);
+        let widest = if caps.policy.is_software() { 4 } else { 32 };
+        let width = software::thrifty_width(cell_count(dims, cell), 4, narrowest..=widest);
         Self::arranged(dims, cell, [width, (ROW_TEXELS / width).max(1)], Some(1), caps, false)
     }
 
     /// The `width` of wrapped planes gives way if they would get too high, and the number `across` if that would get
-    /// too wide. A stack has as few layers as it can if a `bundle` is given, and else as many.
+    /// too wide. A stack has as few layers as it can if the length of a `group_range` is given, and else as many.
     fn arranged(
         dims: Dims,
         cell: [usize; 2],
         [width, across]: [usize; 2],
-        bundle: Option<usize>,
+        group_range: Option<usize>,
         caps: &Caps,
         natural: bool,
     ) -> Result<Self> {
@@ -159,7 +129,7 @@ impl Layout {
             let across = if wrapped && rows <= side { across.min(side.min(WIDEST) / width).max(1) } else { 1 };
             let fewest = planes.div_ceil((side / rows).max(1) * across).next_power_of_two();
             let layers =
-                fewest.max(bundle.map_or(planes.next_power_of_two().min(most_layers), |groups| groups * phases));
+                fewest.max(group_range.map_or(planes.next_power_of_two().min(most_layers), |groups| groups * phases));
             let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across, top: 0 };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
@@ -248,10 +218,10 @@ impl Layout {
         (0..self.groups()).filter_map(side_by_side).collect()
     }
 
-    /// All texels, in parts that each have one `bundle` of groups from every stack.
-    pub fn stacked_parts(&self, bundle: usize) -> impl Iterator<Item = Part> + use<> {
+    /// All texels, in parts that each have one `group_range` from every stack.
+    pub fn stacked_parts(&self, group_range: usize) -> impl Iterator<Item = Part> + use<> {
         let (layout, in_a_stack) = (*self, self.layers / self.phases());
-        chunks(0..layout.groups().min(in_a_stack), bundle).flat_map(move |groups| {
+        chunks(0..layout.groups().min(in_a_stack), group_range).flat_map(move |groups| {
             let [columns, rows] = layout.spread((layout.groups() - groups.start).div_ceil(in_a_stack));
             layout.parts_of(groups).map(move |part| {
                 let area = Area { width: part.area.width * columns, height: part.area.height * rows, ..part.area };

@@ -15,10 +15,12 @@ mod operators;
 mod planner;
 #[cfg(test)]
 mod snapshots;
+mod software;
 mod storage;
 #[cfg(test)]
 mod tests;
 mod tuned;
+mod variant;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -27,9 +29,8 @@ pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
-pub use self::tuned::{
-    Choices, Portion, SMALL_MAP, Variant, Weights, candidates, kind_of, plain, suits_stages, weights_key,
-};
+pub use self::tuned::{Choices, budgeted, candidates, kind_of, weights_key};
+pub use self::variant::{Blocking, Order, SMALL_MAP, Variant, Weights, suits_stages};
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
 use crate::data::program::{Mode, Name, Shader, Uniform};

@@ -6,10 +6,11 @@ use serde::Serialize;
 use super::formula::FormulaText;
 use super::layout::Layout;
 use super::planner::{Given, Planner, Writer};
-use super::tuned::{has_teams, registers};
-use super::{Binding, Cost, Pass, Piece};
+use super::variant::registers;
+use super::{Binding, Cost, Pass, Piece, software};
 use crate::data::error::Result;
 use crate::data::op::{Blob, Combine, Op, Remap};
+use crate::data::policy::Renderer;
 use crate::data::program::Uniform;
 use crate::data::texture::Format;
 use crate::graph::{Edge, Node};
@@ -22,8 +23,8 @@ struct Parameters {
     /// The channels of a texel come from different texels, so each is computed by itself.
     by_lane: bool,
     lanes: usize,
-    /// They take turns in a loop, since four side by side would not fit the GPU's registers.
-    lanes_in_turn: bool,
+    /// They are the iterations of a loop, since four side by side would not fit the GPU's registers.
+    loops_over_lanes: bool,
     axis: usize,
     carries: bool,
     /// Some places get a constant.
@@ -56,30 +57,28 @@ impl Planner<'_> {
     /// take registers too.
     fn product_columns(&self, node: &Node) -> usize {
         let caps = &self.settings.caps;
-        let most = if caps.policy.is_cramped() { 1 } else { caps.policy.budget.map_or(8, |budget| budget.sums.min(4)) };
+        let most = match caps.policy.renderer {
+            _ if caps.policy.is_cramped() => 1,
+            Renderer::Gpu(budget) => budget.sums.min(4),
+            Renderer::Software | Renderer::Llvmpipe => 8,
+        };
         most.min(registers(self.settings.engine, caps)).min(node.untiled[3].next_power_of_two())
     }
 
-    /// For a product with rows, columns and terms enough for a team.
-    fn suits_teams(&self, node: &Node) -> bool {
-        let large = || node.untiled[1] > 4 && node.untiled[3] > 4 && node.inputs[0].dims[3] > 12;
-        matches!(node.op, Op::MatMul) && has_teams(self.settings.engine, &self.settings.caps) && large()
-    }
-
     pub(super) fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
-        let team = self.suits_teams(node);
+        let split_k = software::splits_product(node, self.settings.engine, &self.settings.caps);
         let (template, columns, groups) = match node.op {
-            _ if team => ("ops/matmul_team", 4, 2),
+            _ if split_k => ("software/matmul_split_k", 4, 2),
             Op::MatMul => (template, self.product_columns(node), 1),
             _ => (template, 1, 1),
         };
         let mut parameters = Parameters {
-            writer: Writer { groups, team, ..self.writer(format, columns * groups, true) },
+            writer: Writer { groups, split_k, ..self.writer(format, columns * groups, true) },
             formula: FormulaText::new(self.graph, node, format),
             sources: node.inputs.len(),
             by_lane: false,
             lanes: node.dims[1].min(4),
-            lanes_in_turn: false,
+            loops_over_lanes: false,
             axis: 0,
             carries: false,
             fills,
@@ -129,7 +128,7 @@ impl Planner<'_> {
                     lists.push(("matrix".into(), Binding::List(values.clone())));
                     uniforms.push(("listing".into(), Uniform::xy([matrix.dims[3] / 4, origin[1] / 4])));
                 }
-                for index in 0..if columns == 4 && !team { parameters.sources } else { 1 } {
+                for index in 0..if columns == 4 && !split_k { parameters.sources } else { 1 } {
                     let Edge { node, origin, dims } = node.inputs[index];
                     let whole = origin[1].is_multiple_of(4) && dims[3].is_multiple_of(4);
                     if let Some(step) = self.packed(node)?.1.step_in_fours().filter(|_| whole) {
@@ -143,11 +142,12 @@ impl Planner<'_> {
             Op::Map => node.inputs.first().map_or(0, |edge| edge.dims[1].div_ceil(4)),
             Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
         };
-        parameters.lanes_in_turn = parameters.by_lane && (parameters.carries || self.settings.caps.policy.is_cramped());
+        parameters.loops_over_lanes =
+            parameters.by_lane && (parameters.carries || self.settings.caps.policy.is_cramped());
         let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + columns * node.operands.len();
 
-        let layout = if team {
-            Layout::for_teams(node.dims, [1, columns], groups, &self.settings.caps)
+        let layout = if split_k {
+            Layout::in_pairs(node.dims, [1, columns], groups, &self.settings.caps)
         } else {
             self.layout(node.dims, [1, columns], true)
         }?;

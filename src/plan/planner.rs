@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::glsl::Shaders;
 use super::layout::{Layout, Part};
+use super::variant::WORK_GROUP;
 use super::{Action, Binding, Cost, Download, Pass, Piece, Plan, Setup, Step};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
@@ -16,9 +17,6 @@ use crate::data::options::{Engine, Precision};
 use crate::data::program::{Mode, Name, Shader, Uniform};
 use crate::data::texture::{Area, Format, TextureSpec};
 use crate::graph::{Edge, Graph, Node};
-
-/// The invocations of a compute shader's work group, each way.
-pub(super) const WORK_GROUP: [usize; 2] = [8, 8];
 
 /// What a plan is made for.
 #[derive(Debug, Clone)]
@@ -59,8 +57,8 @@ pub(super) struct Writer {
     pub stacked: bool,
     /// The target is known to be [natural](Layout::is_natural).
     pub natural: bool,
-    /// The fragments of each 2x2 square work as a team.
-    pub team: bool,
+    /// The fragments of each 2x2 square work as a pair.
+    pub split_k: bool,
 }
 
 /// What a shader is given. It is gathered first, since the shader must name the format of each image.
@@ -154,7 +152,7 @@ impl<'a> Planner<'a> {
 
     pub(super) fn writer(&self, format: Format, targets: usize, stacked: bool) -> Writer {
         let image = self.settings.engine.is_compute().then(|| format.qualifier());
-        Writer { image, local_size: WORK_GROUP, targets, groups: 1, stacked, natural: false, team: false }
+        Writer { image, local_size: WORK_GROUP, targets, groups: 1, stacked, natural: false, split_k: false }
     }
 
     /// A node's result as one packed tensor.
@@ -204,7 +202,7 @@ impl<'a> Planner<'a> {
                 Binding::Constant(..) => binding.constant_texture(),
                 Binding::List(_) => None,
             };
-            let as_image = self.settings.caps.policy.loads_images || (template == "conv/naive" && name == "source");
+            let as_image = self.settings.caps.policy.is_llvmpipe() || (template == "conv/naive" && name == "source");
             match spec.filter(|_| as_image) {
                 Some(spec) => {
                     formats.push((name, spec.format));

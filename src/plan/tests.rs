@@ -164,7 +164,7 @@ fn assert_within_limits(plan: &Plan, caps: &Caps) {
         assert!(matches!(pass.mode, Mode::Dispatch(_)) || pass.layers.len() <= caps.draw_buffers);
         assert!(caps.float_blending || pass.mode != Mode::Blend);
         assert!(pass.work() <= caps.policy.most_work, "{} does {} in one pass", pass.setup.shader.name, pass.work());
-        // Every turn of a loop fetches, and llvmpipe ends loops after 65,535 turns in all.
+        // Every iteration of a loop fetches, and llvmpipe ends loops after 65,535 iterations in all.
         assert!(pass.cost.fetches <= 1 << 15, "{} fetches {} times", pass.setup.shader.name, pass.cost.fetches);
         if let Some((_, floats)) = &pass.block {
             assert!(4 * floats.len() <= caps.block_bytes && 4 * floats.start % caps.block_alignment == 0);
@@ -251,7 +251,7 @@ fn layers_with_equal_weights_get_the_variants_of_their_own_sizes_in_every_tile()
     let tiling = crate::graph::Tiling::choose(&graph, Some(4), crate::graph::TileLimits { side: 99, bytes: u64::MAX });
     assert!(tiling.count() > 1);
     for graph in [tiling.tile(&graph, 0), graph] {
-        let pixels = graph.convs().map(|(node, conv)| choices.of(node, conv).portion().cell != [1, 1]);
+        let pixels = graph.convs().map(|(node, conv)| choices.of(node, conv).blocking().cell != [1, 1]);
         assert_eq!(pixels.collect::<Vec<_>>(), [true, false]);
     }
 }

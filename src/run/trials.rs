@@ -97,7 +97,7 @@ impl Findings {
         // A draw that adds to its target cannot be told from one that did nothing by a mark that it overwrites.
         caps.float_blending = self.float_blending && self.counts != Counts::None;
         // An image must have just the format that its shader names, which is then no longer certain.
-        caps.policy.loads_images &= self.float_targets;
+        caps.policy = if self.float_targets { caps.policy } else { caps.policy.plain() };
         gl.defect = match self {
             Self { draws: false, .. } => Some("the driver dropped a draw of one texel: it draws nothing"),
             Self { exact_shaders: false, .. } => {

@@ -4,10 +4,10 @@ use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Conv, Unary};
 use crate::data::options::Engine;
-use crate::data::policy::{Budget, Order};
+use crate::data::policy::Budget;
 use crate::data::tensor::noise;
 use crate::graph::{Builder, Fusion, Graph, Padding, Sliding, Value};
-use crate::plan::{Portion, SMALL_MAP, Variant, Weights, candidates, plain};
+use crate::plan::{Blocking, Order, SMALL_MAP, Variant, Weights, budgeted, candidates};
 
 #[derive(Clone, Copy)]
 pub struct Kind {
@@ -75,20 +75,20 @@ pub fn variants(graph: &Graph, engine: Engine, caps: &Caps) -> Vec<Variant> {
     if conv.groups == 1 && node.dims[2] * node.dims[3] >= SMALL_MAP {
         let deep = on_large(&Conv { inputs: 32, outputs: 32, ..conv.clone() });
         let fits = |variant: &Variant| match variant {
-            Variant::Team(_) => conv.outputs > 4,
+            Variant::SplitK(_) => conv.outputs > 4,
             _ => matches!(variant, Variant::Staged(_)),
         };
         variants.extend(on_large(conv).into_iter().chain(deep.into_iter().filter(fits)));
     }
     variants.extend(
         Budget::STEPS_DOWN
-            .map(|budget| plain(conv, [1, 1, 256, 256], engine, caps, Some(budget)))
+            .map(|budget| budgeted(conv, [1, 1, 256, 256], engine, caps, budget))
             .iter()
             .filter(|_| conv.kernel == [2, 2]),
     );
     if conv.outputs == 1 {
         variants.push(Variant::Direct(
-            Portion { taps: 1, weights: Weights::Texture, ..variants[0].portion() },
+            Blocking { taps: 1, weights: Weights::Texture, ..variants[0].blocking() },
             Order::ByTap,
         ));
     }

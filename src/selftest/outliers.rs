@@ -80,7 +80,7 @@ fn sums_only_its_own_terms(engine: Engine) -> HashSet<&'static str> {
 fn in_fragment_shaders() {
     let methods = sums_only_its_own_terms(Engine::Fragment);
     assert!(["direct", "wide", "Winograd", "staged"].iter().all(|method| methods.contains(method)), "{methods:?}");
-    assert_eq!(methods.contains("team"), driver::open(None, None).unwrap().caps.policy.teams);
+    assert_eq!(methods.contains("split-K"), driver::open(None, None).unwrap().caps.policy.is_llvmpipe());
 }
 
 #[test]

@@ -12,11 +12,11 @@ use super::problem::Problem;
 use crate::data::caps::Caps;
 use crate::data::op::{Binary, Op};
 use crate::data::options::{Engine, Precision, Profile};
-use crate::data::policy::{Order, Policy};
+use crate::data::policy::Policy;
 use crate::data::program::Mode;
 use crate::driver::{self, Gl};
 use crate::graph::{Builder, Fusion};
-use crate::plan::{Choices, Piece, Plan, Settings, Variant};
+use crate::plan::{Choices, Order, Piece, Plan, Settings, Variant};
 
 /// The same kind of layer, with other channels, sizes and steps.
 fn varied(kind: Kind, runner: &mut TestRunner) -> Kind {
@@ -54,7 +54,7 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine, policy: Option<
             modes.extend(
                 solve(&problem, variant, engine, (&gl, caps), Some(dump.path())).passes().map(|pass| pass.mode),
             );
-            tried.insert((variant.method(), variant.portion().weights.name()));
+            tried.insert((variant.method(), variant.blocking().weights.name()));
             orders.insert(variant.order());
         }
     }
@@ -65,7 +65,7 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine, policy: Option<
     assert_eq!(tried.contains(&("direct", "block")), caps.block_bytes > 0);
     assert_eq!(tried.contains(&("Winograd", "block")), caps.block_bytes > 0 && policy.is_some());
     assert_eq!(tried.iter().any(|(method, _)| *method == "shared"), engine == Engine::Compute);
-    assert_eq!(tried.contains(&("team", "texture")), caps.policy.teams && engine == Engine::Fragment);
+    assert_eq!(tried.contains(&("split-K", "texture")), caps.policy.is_llvmpipe() && engine == Engine::Fragment);
     assert!(orders.contains(&Order::ByTap) && orders.contains(&Order::ByChannel) == policy.is_none());
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
@@ -102,21 +102,17 @@ variant_tests! {
     compute_variants_for_a_gpu: None, Compute, Some(Policy::GPU);
 }
 
-/// Several bands with spare rows, and a last bundle that is not full; also in the layouts made for a GPU.
+/// Several bands with spare rows, and a last range that is not full; also in the layouts made for a GPU.
 #[test]
-fn stages_join_their_bands_and_bundles() {
+fn stages_join_their_bands_and_group_ranges() {
     let gl = driver::open(None, None).unwrap();
     let kind = Kind { input: [2, 5, 89, 98], outputs: 69, pads: [1; 4], ..PLAIN };
     let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
-    let like_a_gpu = Caps {
-        policy: Policy { planes: Policy::GPU.planes, band_cells: 512, ..gl.caps.policy },
-        texture_size: 1024,
-        ..gl.caps.clone()
-    };
+    let like_a_gpu = Caps { policy: Policy::GPU, texture_size: 512, ..gl.caps.clone() };
     for (engine, caps) in
         [(Engine::Fragment, &gl.caps), (Engine::Fragment, &like_a_gpu), (Engine::Compute, &like_a_gpu)]
     {
-        let mut variants = variants(&problem.graph, engine, caps);
+        let mut variants = variants(&problem.graph, engine, &gl.caps);
         variants.retain(|variant| matches!(variant, Variant::Staged(_)));
         assert_eq!(variants.len(), 2);
         for variant in variants.into_iter().take(if engine == Engine::Compute { 1 } else { 2 }) {
@@ -149,7 +145,7 @@ fn stacks_lie_side_by_side() {
 
 /// Lines with an odd number of cells, an odd number of terms, three lanes, and a sum that takes two passes.
 #[test]
-fn teams_sum_any_kernel() {
+fn split_k_sums_any_kernel() {
     let gl = driver::open(None, None).unwrap();
     for (input, kernel, stride, dilation, passes) in [
         ([2, 35, 9, 13], [1, 1], [1, 1], [1, 1], 1),
@@ -159,15 +155,15 @@ fn teams_sum_any_kernel() {
         let kind = Kind { input, outputs: 14, kernel, stride, dilation, pads: [2, 1, 2, 3], ..PLAIN };
         let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
         let variant = variants(&problem.graph, Engine::Fragment, &gl.caps)[0];
-        assert_eq!(variant.method() == "team", gl.caps.policy.teams);
+        assert_eq!(variant.method() == "split-K", gl.caps.policy.is_llvmpipe());
         let plan = solve(&problem, variant, Engine::Fragment, (&gl, &gl.caps), None);
-        assert!(!gl.caps.policy.teams || plan.passes().count() == passes);
+        assert!(!gl.caps.policy.is_llvmpipe() || plan.passes().count() == passes);
     }
 }
 
-/// Odd numbers of row groups, cells and turns, with a constant and with a computed second matrix.
+/// Odd numbers of row groups, cells and iterations, with a constant and with a computed second matrix.
 #[test]
-fn teams_and_single_invocations_multiply_matrices() {
+fn pairs_and_single_invocations_multiply_matrices() {
     let gl = driver::open(None, None).unwrap();
     let settings = |policy| {
         let caps = Caps { policy, ..gl.caps.clone() };
@@ -184,8 +180,8 @@ fn teams_and_single_invocations_multiply_matrices() {
         let problem = Problem::new(b.finish(&[product], Fusion::Any).unwrap()).unwrap();
         problem.solve(&gl, &settings(Policy::GPU), &Choices::default(), None).unwrap();
         let plan = problem.solve(&gl, &settings(gl.caps.policy), &Choices::default(), None).unwrap();
-        let teams = plan.passes().filter(|pass| pass.setup.shader.name == "matmul_team").count();
-        assert!(teams >= 2 || !gl.caps.policy.teams, "{shape:?}: {teams}");
+        let pairs = plan.passes().filter(|pass| pass.setup.shader.name == "matmul_split_k").count();
+        assert!(pairs >= 2 || !gl.caps.policy.is_llvmpipe(), "{shape:?}: {pairs}");
     }
 }
 

@@ -15,7 +15,7 @@ use crate::plan::glsl::Shaders;
 /// The largest texture that every driver has.
 const SIDE: usize = 1024;
 const GROUP_SIDE: usize = 16;
-/// The shader's loop has `ROUNDS` turns of `STEPS` multiply-adds on each of `CHAINS` floats.
+/// The shader's loop has `ROUNDS` iterations of `STEPS` multiply-adds on each of `CHAINS` floats.
 const ROUNDS: usize = 32;
 const STEPS: usize = 32;
 const CHAINS: usize = 12;

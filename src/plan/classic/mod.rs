@@ -26,7 +26,7 @@ const INPUTS_A_PASS: usize = 7;
 const OTHER_UNIFORMS: usize = 32;
 
 /// One convolution of one batch entry whose input and output each fit a texture.
-struct Job<'a> {
+struct ClassicLayer<'a> {
     node: &'a Node,
     conv: &'a Conv,
     /// A texture for each input channel, and the rectangle of them that is the picture.
@@ -40,8 +40,8 @@ struct Job<'a> {
 
 impl Planner<'_> {
     /// Draws one output channel into `target`.
-    fn output_channel(&mut self, job: &mut Job, output: usize, target: usize) -> Result<()> {
-        let (conv, accumulator, area) = (job.conv, job.accumulator, job.area);
+    fn output_channel(&mut self, layer: &mut ClassicLayer, output: usize, target: usize) -> Result<()> {
+        let (conv, accumulator, area) = (layer.conv, layer.accumulator, layer.area);
         let passes = passes(conv, output, self.settings.caps.uniform_vectors);
         self.push(Action::Clear { texture: accumulator });
         for (index, (channels, patch)) in passes.iter().enumerate() {
@@ -52,10 +52,10 @@ impl Planner<'_> {
             ];
             if last {
                 uniforms.push(("bias".into(), Uniform::Float(conv.bias[output])));
-                uniforms.extend(self.activation_constants(job.node, output));
+                uniforms.extend(self.activation_constants(layer.node, output));
             }
             let taps = channels.len() * patch[0].len() * patch[1].len();
-            let (setup, cost) = (self.setup(job, channels, patch)?, Cost { multiply_adds: taps, fetches: taps + 1 });
+            let (setup, cost) = (self.setup(layer, channels, patch)?, Cost { multiply_adds: taps, fetches: taps + 1 });
             self.push_pass(Pass { uniforms, cost, ..Pass::new(&setup, target, area, Mode::Quad) })?;
             if !last {
                 // A draw may not sample the texture it writes, so the running sum is copied out between passes.
@@ -65,7 +65,12 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn setup(&mut self, job: &mut Job, channels: &Range<usize>, patch: &[Range<usize>; 2]) -> Result<Arc<Setup>> {
+    fn setup(
+        &mut self,
+        layer: &mut ClassicLayer,
+        channels: &Range<usize>,
+        patch: &[Range<usize>; 2],
+    ) -> Result<Arc<Setup>> {
         #[derive(Serialize, Hash)]
         struct Parameters {
             kernel: [usize; 2],
@@ -74,21 +79,21 @@ impl Planner<'_> {
             formula: FormulaText,
         }
         let key = (channels.start, [patch[0].start, patch[1].start]);
-        if let Some(setup) = job.setups.get(&key) {
+        if let Some(setup) = layer.setups.get(&key) {
             return Ok(setup.clone());
         }
-        let (conv, kernel, window) = (job.conv, [patch[0].len(), patch[1].len()], job.window);
+        let (conv, kernel, window) = (layer.conv, [patch[0].len(), patch[1].len()], layer.window);
         let room = self.settings.caps.uniform_vectors - OTHER_UNIFORMS;
         let parameters = Parameters {
             kernel,
             weight_vectors: (INPUTS_A_PASS * kernel[0] * kernel[1]).div_ceil(4).min(room),
             zero_filled: conv.zero_filled,
-            formula: FormulaText::new(self.graph, job.node, self.channel_spec([1, 1]).format),
+            formula: FormulaText::new(self.graph, layer.node, self.channel_spec([1, 1]).format),
         };
         let mut setup = Setup::new(self.shaders.get("classic/classic", false, &parameters)?);
         setup.kernels = Some((channels.clone(), kernel));
-        setup.samplers = input_samplers(&job.inputs[channels.clone()], INPUTS_A_PASS);
-        setup.samplers.push(("accumulator".into(), Binding::Texture(job.accumulator)));
+        setup.samplers = input_samplers(&layer.inputs[channels.clone()], INPUTS_A_PASS);
+        setup.samplers.push(("accumulator".into(), Binding::Texture(layer.accumulator)));
         setup.uniforms = vec![
             ("input_count".into(), Uniform::Int(channels.len() as i32)),
             ("picture_corner".into(), window.corner()),
@@ -97,7 +102,7 @@ impl Planner<'_> {
             ("stride".into(), Uniform::xy(conv.stride)),
             ("dilation".into(), Uniform::xy(conv.dilation)),
         ];
-        Ok(job.setups.entry(key).or_insert(Arc::new(setup)).clone())
+        Ok(layer.setups.entry(key).or_insert(Arc::new(setup)).clone())
     }
 
     fn activation_constants(&self, node: &Node, output: usize) -> Vec<(Name, Uniform)> {
@@ -126,7 +131,7 @@ impl Planner<'_> {
             let edge = node.inputs[0].narrowed(&read);
             let (inputs, corner) = self.channels_of(&edge, n)?;
             let size = [window[0].len(), window[1].len()];
-            let mut job = Job {
+            let mut layer = ClassicLayer {
                 node,
                 conv: &conv,
                 inputs: &inputs,
@@ -137,13 +142,13 @@ impl Planner<'_> {
             };
             let outputs: Vec<_> = (0..conv.outputs).map(|_| self.texture(self.channel_spec(size))).collect();
             for (channel, &texture) in outputs.iter().enumerate() {
-                self.output_channel(&mut job, channel, texture)?;
+                self.output_channel(&mut layer, channel, texture)?;
                 if whole {
                     result.push(Piece::Channel { texture, n, channel, size });
                     self.download(&result[result.len() - 1]);
                 }
             }
-            self.release(job.accumulator);
+            self.release(layer.accumulator);
             if self.held[edge.node].channels.is_empty() {
                 inputs.iter().for_each(|&texture| self.release(texture));
             }

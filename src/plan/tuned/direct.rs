@@ -1,22 +1,21 @@
 //! The passes of every variant but the staged one.
 //!
-//! Most layers are one pass for each bundle of output groups. Where a sum is too long for that, the earlier passes
+//! Most layers are one pass for each range of output groups. Where a sum is too long for that, the earlier passes
 //! leave it in a scratch texture, and the last adds that, applies the formula and writes the result.
 
 use serde::Serialize;
 
-use super::schedule::{PassWeights, Schedule, texels_read};
-use super::variant::{Portion, Variant, Weights};
-use super::weights::{PackedWeights, Slice, is_zero_filled, lanes, sums_lanes};
+use super::unrolled::{PassWeights, Unrolled, texels_read};
+use super::weights::{PackedWeights, Slice, is_zero_filled};
 use crate::data::error::Result;
 use crate::data::op::Conv;
-use crate::data::policy::Order;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part};
 use crate::plan::planner::{Given, Planner, Writer};
+use crate::plan::variant::{Blocking, Order, Variant, Weights, lanes, sums_lanes};
 use crate::plan::{Binding, Cost, Pass, Piece};
 
 /// The parameters of `conv.glsl` and its kin.
@@ -24,7 +23,7 @@ use crate::plan::{Binding, Cost, Pass, Piece};
 struct Parameters {
     writer: Writer,
     formula: FormulaText,
-    schedule: Schedule,
+    unrolled: Unrolled,
     adds_partial: bool,
     finishes: bool,
     cell: [usize; 2],
@@ -46,11 +45,11 @@ struct Parameters {
 }
 
 /// What all passes of a layer have in common.
-struct Job<'a> {
+struct TunedLayer<'a> {
     node: &'a Node,
     conv: &'a Conv,
     variant: Variant,
-    portion: Portion,
+    blocking: Blocking,
     weights: &'a PackedWeights,
     layout: Layout,
     /// One draw covers a stack of groups, each of which finds its own weights.
@@ -68,45 +67,45 @@ impl Planner<'_> {
         weights: &PackedWeights,
         format: Format,
     ) -> Result<Piece> {
-        let portion = variant.portion();
+        let blocking = variant.blocking();
         let (caps, shared) = (&self.settings.caps, matches!(variant, Variant::Shared(_)));
-        let unwrapped = shared.then(|| Layout::unwrapped(node.dims, portion.cell, caps)).flatten();
+        let unwrapped = shared.then(|| Layout::unwrapped(node.dims, blocking.cell, caps)).flatten();
         // A work group can only share what its cells read if they lie side by side.
-        let variant = if shared && unwrapped.is_none() { Variant::Direct(portion, Order::ByTap) } else { variant };
-        let whole_bundles = conv.outputs.div_ceil(4).is_multiple_of(portion.groups);
-        let stacked = (portion.weights == Weights::Texture && whole_bundles && unwrapped.is_none())
+        let variant = if shared && unwrapped.is_none() { Variant::Direct(blocking, Order::ByTap) } else { variant };
+        let whole_ranges = conv.outputs.div_ceil(4).is_multiple_of(blocking.groups);
+        let stacked = (blocking.weights == Weights::Texture && whole_ranges && unwrapped.is_none())
             && (conv.groups == 1 || conv.is_depthwise());
         let layout = match unwrapped {
             Some(layout) => layout,
-            None if matches!(variant, Variant::Team(_)) => {
-                Layout::for_teams(node.dims, portion.cell, portion.groups, caps)?
+            None if matches!(variant, Variant::SplitK(_)) => {
+                Layout::in_pairs(node.dims, blocking.cell, blocking.groups, caps)?
             }
-            None => Layout::bundled(node.dims, portion.cell, portion.groups, stacked, caps)?,
+            None => Layout::for_groups(node.dims, blocking.cell, blocking.groups, stacked, caps)?,
         };
         let widened =
             matches!(variant, Variant::Wide(..)).then(|| self.widen(&node.inputs[0], conv.repeats_edge)).transpose()?;
-        let job = Job { node, conv, variant, portion, weights, layout, stacked, widened };
+        let layer = TunedLayer { node, conv, variant, blocking, weights, layout, stacked, widened };
 
         let result = self.packed_result(layout, format);
         let parts: Vec<Part> = match stacked {
-            true => layout.stacked_parts(portion.groups).collect(),
-            false => weights.bundles.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect(),
+            true => layout.stacked_parts(blocking.groups).collect(),
+            false => weights.group_ranges.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect(),
         };
-        parts.iter().try_for_each(|part| self.sum_part(&job, part, result.texture()))?;
+        parts.iter().try_for_each(|part| self.sum_part(&layer, part, result.texture()))?;
         widened.into_iter().for_each(|(texture, _)| self.release(texture));
         Ok(result)
     }
 
     /// All passes for the texels of one part.
-    fn sum_part(&mut self, job: &Job, part: &Part, result: usize) -> Result<()> {
-        let slices = &job.weights.bundles[part.group / job.portion.groups].1;
+    fn sum_part(&mut self, layer: &TunedLayer, part: &Part, result: usize) -> Result<()> {
+        let slices = &layer.weights.group_ranges[part.group / layer.blocking.groups].1;
         let scratch_part = Part { layers: 0..part.layers.len(), area: Area { x: 0, y: 0, ..part.area }, ..*part };
         let scratch_spec = TextureSpec {
             kind: TextureKind::Array,
-            format: self.settings.exact_format(job.conv.outputs),
+            format: self.settings.exact_format(layer.conv.outputs),
             width: part.area.width,
             height: part.area.height,
-            layers: job.portion.groups.min(job.layout.groups()) * job.layout.phases(),
+            layers: layer.blocking.groups.min(layer.layout.groups()) * layer.layout.phases(),
         };
         // Where floats cannot blend, partial sums go to and fro between two textures.
         let blends = self.settings.caps.float_blending && !self.settings.engine.is_compute();
@@ -117,7 +116,7 @@ impl Planner<'_> {
             let target = if finishes { result } else { blended.unwrap_or_else(|| self.texture(scratch_spec)) };
             let added = partial.filter(|_| blended.is_none());
             let pass =
-                self.conv_pass(job, slice, (target, if finishes { part } else { &scratch_part }), added, finishes)?;
+                self.conv_pass(layer, slice, (target, if finishes { part } else { &scratch_part }), added, finishes)?;
             self.push_pass(if blended.is_some() { Pass { mode: Mode::Blend, ..pass } } else { pass })?;
             added.into_iter().for_each(|texture| self.release(texture));
             partial = Some(target);
@@ -127,42 +126,42 @@ impl Planner<'_> {
 
     fn conv_pass(
         &mut self,
-        job: &Job,
+        layer: &TunedLayer,
         slice: &Slice,
         (target, part): (usize, &Part),
         partial: Option<usize>,
         finishes: bool,
     ) -> Result<Pass> {
-        let &Job { node, conv, variant, portion, weights, ref layout, .. } = job;
-        let (naive, team) = (variant == Variant::Naive, matches!(variant, Variant::Team(_)));
-        let (format, groups) = (self.plan.textures[target].format, slice.shelf.groups);
-        let (patch, turns) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
+        let &TunedLayer { node, conv, variant, blocking, weights, ref layout, .. } = layer;
+        let (naive, split_k) = (variant == Variant::Naive, matches!(variant, Variant::SplitK(_)));
+        let (format, groups) = (self.plan.textures[target].format, slice.weight_order.groups);
+        let (patch, iterations) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
         let writer = Writer {
             natural: layout.is_natural(),
             groups,
-            team,
-            ..self.writer(format, part.layers.len(), job.stacked)
+            split_k,
+            ..self.writer(format, part.layers.len(), layer.stacked)
         };
         let source_layout =
-            if let Some((_, layout)) = job.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
-        let unrolled = portion.weights != Weights::Texture || conv.is_depthwise() || conv.inputs <= 4;
-        let in_block = matches!(portion.weights, Weights::Block { .. });
+            if let Some((_, layout)) = layer.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
+        let unrolled = blocking.weights != Weights::Texture || conv.is_depthwise() || conv.inputs <= 4;
+        let in_block = matches!(blocking.weights, Weights::Block { .. });
         let parameters = Parameters {
             writer: if naive { Writer { local_size: [1, 1], ..writer } } else { writer },
             formula: if finishes { FormulaText::new(self.graph, node, format) } else { FormulaText::default() },
-            schedule: Schedule {
-                weights: PassWeights::new(slice, portion.weights.is_literal().then_some(&weights.values), unrolled),
-                cell: portion.cell,
+            unrolled: Unrolled {
+                weights: PassWeights::new(slice, blocking.weights.is_literal().then_some(&weights.values), unrolled),
+                cell: blocking.cell,
                 patch,
                 stride: conv.stride,
                 dilation: conv.dilation,
                 lanes: lanes(conv),
-                wide: job.widened.is_some(),
+                wide: layer.widened.is_some(),
                 order: variant.order(),
             },
             adds_partial: partial.is_some(),
             finishes,
-            cell: portion.cell,
+            cell: blocking.cell,
             groups,
             stride: conv.stride,
             dilation: conv.dilation,
@@ -175,22 +174,22 @@ impl Planner<'_> {
             sums_lanes: sums_lanes(conv),
             zero_filled: is_zero_filled(conv),
             lanes: lanes(conv),
-            weights: portion.weights.name(),
+            weights: blocking.weights.name(),
             capacity: if in_block { slice.vectors.len() } else { 0 },
-            tile: matches!(variant, Variant::Shared(_)).then(|| portion.shared_tile(conv)),
+            tile: matches!(variant, Variant::Shared(_)).then(|| blocking.shared_tile(conv)),
         };
 
         let (template, taps) = match variant {
             Variant::Naive => ("conv/naive", patch),
             Variant::Winograd { .. } => ("conv/winograd", conv.kernel),
             Variant::Shared(_) => ("conv/shared", patch),
-            Variant::Team(_) => ("conv/team", patch),
+            Variant::SplitK(_) => ("software/conv_split_k", patch),
             Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", patch),
             Variant::Staged(_) => unreachable!("it has passes of its own"),
         };
         let mut given = Given::default();
         let mut origin = [1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32);
-        if let Some((texture, layout)) = job.widened {
+        if let Some((texture, layout)) = layer.widened {
             given.textures.push(("source".into(), Binding::Texture(texture)));
             given.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
             origin[0] += 3;
@@ -200,12 +199,12 @@ impl Planner<'_> {
         given.textures.extend(partial.map(|texture| ("partial".into(), Binding::Texture(texture))));
         given.uniforms.extend([
             ("first_input".into(), Uniform::int(slice.input_groups.start)),
-            ("turns".into(), Uniform::int(turns)),
+            ("iterations".into(), Uniform::int(iterations)),
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
-        given.uniforms.extend(team.then(|| ("taps".into(), Uniform::xy(patch))));
-        let mut fetches = turns * texels_read(portion.cell, taps, conv, job.widened.is_some());
-        if portion.weights == Weights::Texture {
+        given.uniforms.extend(split_k.then(|| ("taps".into(), Uniform::xy(patch))));
+        let mut fetches = iterations * texels_read(blocking.cell, taps, conv, layer.widened.is_some());
+        if blocking.weights == Weights::Texture {
             given.textures.push(("weights".into(), Binding::List(weights.values.clone())));
             given.uniforms.extend([
                 ("first_weight".into(), Uniform::int(slice.vectors.start)),

@@ -1,21 +1,20 @@
 //! Convolutions on packed tensors: the fragment and compute engines, and the naive compute shader beside them.
 //!
-//! A layer runs as one [`Variant`]. `weights` packs its weights for that, `schedule` says in what order a shader uses
+//! A layer runs as one [`Variant`]. `weights` packs its weights for that, `unrolled` says in what order a shader uses
 //! them, and `direct` or `staged` plans the passes.
 
 mod choices;
 mod direct;
-mod schedule;
 mod staged;
-mod variant;
+mod unrolled;
 mod weights;
 
-pub use self::choices::{Choices, SMALL_MAP, candidates, has_teams, kind_of, plain, suits_stages};
-pub use self::variant::{Portion, Variant, Weights, registers};
+pub use self::choices::{Choices, budgeted, candidates, kind_of};
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};
 use super::Piece;
 use super::planner::Planner;
+use super::variant::Variant;
 use crate::data::error::Result;
 use crate::data::op::Conv;
 use crate::data::texture::Format;
@@ -40,7 +39,7 @@ impl Planner<'_> {
             | Variant::Direct(..)
             | Variant::Wide(..)
             | Variant::Shared(_)
-            | Variant::Team(_)
+            | Variant::SplitK(_)
             | Variant::Winograd { .. } => self.direct(node, conv, variant, weights, format),
         }
     }

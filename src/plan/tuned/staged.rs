@@ -6,15 +6,14 @@
 //! | Stage | Writes | Layers | Rectangles in a layer |
 //! |---|---|---|---|
 //! | spread | The 36 *points* of each cell | One a point | The band, for each input group |
-//! | multiply | Their products | One for each sum of an invocation | A *slab*, for each point and bundle of groups |
+//! | multiply | Their products | One for each sum of an invocation | A *slab*, for each point and range of groups |
 //! | gather | The result | As in any tensor | As in any tensor |
 
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::schedule::{PassWeights, PointSchedule};
-use super::variant::{POINTS, Staged, registers};
+use super::unrolled::{PassWeights, UnrolledPoints};
 use super::weights::{PackedWeights, point_order};
 use crate::data::error::Result;
 use crate::data::op::{Blob, Conv, chunks};
@@ -24,7 +23,8 @@ use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part, ROW_TEXELS, texture_side};
 use crate::plan::planner::{Given, Planner, Writer};
-use crate::plan::{Binding, Cost, Pass, Piece};
+use crate::plan::variant::{POINTS, Staged, registers};
+use crate::plan::{Binding, Cost, Pass, Piece, software};
 
 /// The most memory for the points and the products of one band.
 const BAND_BYTES: usize = 64 << 20;
@@ -43,7 +43,7 @@ struct Parameters {
     cells: usize,
     cell_bits: u32,
     group_bits: u32,
-    schedule: Option<PointSchedule>,
+    unrolled: Option<UnrolledPoints>,
 }
 
 /// A scratch texture of `count` rectangles, of which `across` lie side by side.
@@ -94,7 +94,7 @@ impl Band<'_> {
         let uniforms = vec![
             ("point_grid".into(), self.points.uniform()),
             ("product_grid".into(), self.products.uniform()),
-            ("bundles".into(), Uniform::int(self.weights.bundles.len())),
+            ("group_ranges".into(), Uniform::int(self.weights.group_ranges.len())),
         ];
         Given { uniforms, ..Given::default() }
     }
@@ -110,11 +110,12 @@ impl Planner<'_> {
         format: Format,
     ) -> Result<Piece> {
         let caps = &self.settings.caps;
-        let layout = Layout::in_columns(node.dims, [4, 4], if variant.team { 2 } else { 1 }, caps)?;
-        let (turns, slabs, side) = (conv.inputs.div_ceil(4), POINTS * weights.bundles.len(), texture_side(caps));
-        let cells = (BAND_BYTES / (POINTS * (turns + layout.groups()) * Format::Rgba32F.texel_bytes()))
-            .min(side * side / 2 / turns.max(slabs / variant.cells))
-            .min(caps.policy.band_cells);
+        let layout = Layout::in_columns(node.dims, [4, 4], if variant.split_k { 2 } else { 1 }, caps)?;
+        let (iterations, slabs, side) =
+            (conv.inputs.div_ceil(4), POINTS * weights.group_ranges.len(), texture_side(caps));
+        let cells = (BAND_BYTES / (POINTS * (iterations + layout.groups()) * Format::Rgba32F.texel_bytes()))
+            .min(side * side / 2 / iterations.max(slabs / variant.cells))
+            .min(if caps.policy.is_software() { software::BAND_CELLS } else { usize::MAX });
         // A power of two, so that no band straddles a page of the result.
         let band_rows = 1 << (cells / layout.width).clamp(variant.cells, side).ilog2();
         let whole_cells = |rows: usize| rows.next_multiple_of(variant.cells);
@@ -126,7 +127,7 @@ impl Planner<'_> {
             Grid { texture: self.texture(TextureSpec { kind, format, width, height, layers }), ..grid }
         };
         let height = whole_cells(layout.rows.min(band_rows));
-        let points = grid(turns, height, POINTS);
+        let points = grid(iterations, height, POINTS);
         let products = grid(slabs, height / variant.cells, variant.cells * variant.groups);
         let result = self.packed_result(layout, format);
         for rows in chunks(0..layout.rows, band_rows) {
@@ -161,15 +162,15 @@ impl Planner<'_> {
     }
 
     fn multiply(&mut self, band: &Band) -> Result<()> {
-        let (Staged { cells, groups, literals, team }, values) = (band.variant, &band.weights.values);
-        let bundles = &band.weights.bundles;
+        let (Staged { cells, groups, literals, split_k }, values) = (band.variant, &band.weights.values);
+        let group_ranges = &band.weights.group_ranges;
         // With weights in a texture each invocation finds its own, so one draw covers all slabs.
         for slab in 0..if literals { band.products.count } else { 1 } {
-            let slice = &bundles[slab % bundles.len()].1[slab / bundles.len()];
+            let slice = &group_ranges[slab % group_ranges.len()].1[slab / group_ranges.len()];
             let (vectors, weights) = (&slice.vectors, PassWeights::new(slice, literals.then_some(values), false));
             let parameters = Parameters {
-                writer: Writer { team, ..self.writer(Format::Rgba32F, cells * groups, false) },
-                schedule: Some(PointSchedule { weights, cells }),
+                writer: Writer { split_k, ..self.writer(Format::Rgba32F, cells * groups, false) },
+                unrolled: Some(UnrolledPoints { weights, cells }),
                 ..self.staged_parameters(band, Format::Rgba32F, cells * groups)
             };
             let mut given = band.given();
@@ -177,10 +178,10 @@ impl Planner<'_> {
             let mut cost = Cost { multiply_adds: 4 * vectors.len() * cells, fetches: band.points.count * cells };
             if !literals {
                 given.textures.push(("weights".into(), Binding::List(values.clone())));
-                given.uniforms.push(("turns".into(), Uniform::int(band.points.count)));
+                given.uniforms.push(("iterations".into(), Uniform::int(band.points.count)));
                 cost.fetches += vectors.len();
             }
-            let template = if team { "conv/staged_team" } else { "conv/staged_multiply" };
+            let template = if split_k { "software/staged_split_k" } else { "conv/staged_multiply" };
             let setup = self.setup_for(template, &parameters, &band.layout, given)?;
             let area = if literals { band.products.rectangle(slab) } else { band.products.area() };
             let (part, mode) = (band.part(0..cells * groups, area), parameters.writer.mode());
@@ -226,7 +227,7 @@ impl Planner<'_> {
             cells: band.variant.cells,
             cell_bits: band.variant.cells.ilog2(),
             group_bits: band.variant.groups.ilog2(),
-            schedule: None,
+            unrolled: None,
         }
     }
 }

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 use std::ops::Range;
 
-use super::variant::{POINTS, Portion, Variant, Weights};
 use crate::data::caps::Caps;
 use crate::data::hash_of;
 use crate::data::op::{Blob, Conv, Window, chunks};
+use crate::plan::variant::{Blocking, POINTS, Variant, Weights, lanes, sums_lanes};
 
-/// The most multiply-adds of one invocation. It bounds a draw's work, and keeps loops far below the 65,535 turns
+/// The most multiply-adds of one invocation. It bounds a draw's work, and keeps loops far below the 65,535 iterations
 /// after which llvmpipe silently ends them.
 const MAX_INVOCATION_WORK: usize = 1 << 16;
 
@@ -19,10 +19,10 @@ pub fn point_order() -> impl Iterator<Item = usize> {
     (0..6).chain((0..6).flat_map(|x| (1..5).map(move |y| 6 * y + x))).chain(30..POINTS)
 }
 
-/// The order of one pass's weight vectors: any biases, then by turn, tap, output group and lane. The packer writes
+/// The order of one pass's weight vectors: any biases, then by iteration, tap, output group and lane. The packer writes
 /// by it and the shaders read by it.
 #[derive(Debug, Clone, Copy, Hash)]
-pub struct Shelf {
+pub struct WeightOrder {
     /// One for each output group, or none.
     pub biases: usize,
     pub taps: usize,
@@ -30,13 +30,13 @@ pub struct Shelf {
     pub lanes: usize,
 }
 
-impl Shelf {
-    pub fn turn_weights(&self) -> usize {
+impl WeightOrder {
+    pub fn iteration_weights(&self) -> usize {
         self.taps * self.groups * self.lanes
     }
 
-    pub fn index(&self, turn: usize, tap: usize, group: usize, lane: usize) -> usize {
-        self.biases + turn * self.turn_weights() + (tap * self.groups + group) * self.lanes + lane
+    pub fn index(&self, iteration: usize, tap: usize, group: usize, lane: usize) -> usize {
+        self.biases + iteration * self.iteration_weights() + (tap * self.groups + group) * self.lanes + lane
     }
 }
 
@@ -66,30 +66,20 @@ pub struct Slice {
     pub input_groups: Range<usize>,
     /// Its `vec4`s in the blob, and their order.
     pub vectors: Range<usize>,
-    pub shelf: Shelf,
+    pub weight_order: WeightOrder,
 }
 
 #[derive(Debug)]
 pub struct PackedWeights {
     pub values: Blob,
     /// The output groups that an invocation computes together, and the passes that sum them.
-    pub bundles: Vec<(Range<usize>, Vec<Slice>)>,
-}
-
-/// A layer with one output channel sums four input channels side by side, and adds those four sums at the end.
-pub fn sums_lanes(conv: &Conv) -> bool {
-    conv.outputs == 1 && conv.inputs > 1
+    pub group_ranges: Vec<(Range<usize>, Vec<Slice>)>,
 }
 
 /// Whether some of the packed weights are zeros that stand for no term, as between groups that share a texel.
 pub fn is_zero_filled(conv: &Conv) -> bool {
     let whole_texels = conv.inputs_per_group().is_multiple_of(4) && (conv.outputs / conv.groups).is_multiple_of(4);
     conv.zero_filled || (conv.groups > 1 && !conv.is_depthwise() && !whole_texels)
-}
-
-/// What each weight vector of a tap multiplies: one lane of the input texel, or all of it lane by lane.
-pub fn lanes(conv: &Conv) -> &'static [&'static str] {
-    if conv.is_depthwise() || sums_lanes(conv) { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }
 }
 
 /// A 3x3 kernel with `spread` applied along its rows, and then down its columns.
@@ -113,96 +103,107 @@ fn six_points([a, b, c]: [f64; 3]) -> [f64; 6] {
 
 impl PackedWeights {
     fn new(conv: &Conv, variant: Variant, caps: &Caps) -> Self {
-        let portion = variant.portion();
+        let blocking = variant.blocking();
         match variant {
-            Variant::Staged(_) => Self::by_point(conv, portion.groups),
+            Variant::Staged(_) => Self::by_point(conv, blocking.groups),
             Variant::Winograd { .. } => {
                 let kernels: Vec<_> =
                     conv.weights.as_chunks().0.iter().map(|it| transformed(it, four_points)).collect();
                 let weights = Blob::new(kernels.into_flattened().into_flattened());
-                Self::by_patch(&Conv { weights, kernel: [4, 4], ..conv.clone() }, portion, caps)
+                Self::by_patch(&Conv { weights, kernel: [4, 4], ..conv.clone() }, blocking, caps)
             }
-            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) | Variant::Team(_) => {
-                Self::by_patch(conv, portion, caps)
+            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) | Variant::SplitK(_) => {
+                Self::by_patch(conv, blocking, caps)
             }
         }
     }
 
-    /// One slice for each point, with no bias. The last bundle is filled up with zeros.
+    /// One slice for each point, with no bias. The last range is filled up with zeros.
     fn by_point(conv: &Conv, groups: usize) -> Self {
-        let (shelf, turns) = (Shelf { biases: 0, taps: 1, groups, lanes: 4 }, conv.inputs.div_ceil(4));
-        let (length, count) = (turns * shelf.turn_weights(), conv.outputs.div_ceil(4 * groups));
-        let start = |bundle: usize, place: usize| (bundle * POINTS + place) * length;
+        let (weight_order, iterations) =
+            (WeightOrder { biases: 0, taps: 1, groups, lanes: 4 }, conv.inputs.div_ceil(4));
+        let (length, count) = (iterations * weight_order.iteration_weights(), conv.outputs.div_ceil(4 * groups));
+        let start = |group_range: usize, place: usize| (group_range * POINTS + place) * length;
         let (mut values, order) = (vec![0.0; 4 * start(count, 0)], Vec::from_iter(point_order()));
         for (index, kernel) in conv.weights.as_chunks().0.iter().enumerate() {
             let (output, input, points) = (index / conv.inputs, index % conv.inputs, transformed(kernel, six_points));
-            let (bundle, vector) = (output / 4 / groups, shelf.index(input / 4, 0, output / 4 % groups, input % 4));
+            let (group_range, vector) =
+                (output / 4 / groups, weight_order.index(input / 4, 0, output / 4 % groups, input % 4));
             for (place, &point) in order.iter().enumerate() {
-                values[4 * (start(bundle, place) + vector) + output % 4] = points.as_flattened()[point];
+                values[4 * (start(group_range, place) + vector) + output % 4] = points.as_flattened()[point];
             }
         }
-        let slice =
-            |start| Slice { patch: [0..1, 0..1], input_groups: 0..turns, vectors: start..start + length, shelf };
-        let slices = |bundle| (0..POINTS).map(|place| slice(start(bundle, place))).collect();
-        let bundles = (0..count).map(|bundle| (bundle * groups..(bundle + 1) * groups, slices(bundle))).collect();
-        Self { values: Blob::new(values), bundles }
+        let slice = |start| Slice {
+            patch: [0..1, 0..1],
+            input_groups: 0..iterations,
+            vectors: start..start + length,
+            weight_order,
+        };
+        let slices = |group_range| (0..POINTS).map(|place| slice(start(group_range, place))).collect();
+        let group_ranges = (0..count)
+            .map(|group_range| (group_range * groups..(group_range + 1) * groups, slices(group_range)))
+            .collect();
+        Self { values: Blob::new(values), group_ranges }
     }
 
-    fn by_patch(conv: &Conv, Portion { cell, groups, taps, weights }: Portion, caps: &Caps) -> Self {
+    fn by_patch(conv: &Conv, Blocking { cell, groups, taps, weights }: Blocking, caps: &Caps) -> Self {
         let in_block = matches!(weights, Weights::Block { .. });
         let capacity = if in_block { caps.block_bytes.min(1 << 16) / 16 } else { usize::MAX };
         let alignment = if in_block { caps.block_alignment.next_multiple_of(16) / 4 } else { 4 };
         let tap_vectors = groups * lanes(conv).len();
         let patches = conv.patches(taps.min((capacity - groups) / tap_vectors));
-        let turn_vectors = tap_vectors * patches[0][0].len() * patches[0][1].len();
-        let turn_work = 16 * groups * cell[0] * cell[1] * turn_vectors / tap_vectors;
-        let most = ((capacity - groups) / turn_vectors).min(MAX_INVOCATION_WORK / turn_work).max(1);
-        let span =
-            if let Weights::Literal { turns } | Weights::Block { turns } = weights { turns.min(most) } else { most };
+        let iteration_vectors = tap_vectors * patches[0][0].len() * patches[0][1].len();
+        let iteration_work = 16 * groups * cell[0] * cell[1] * iteration_vectors / tap_vectors;
+        let most = ((capacity - groups) / iteration_vectors).min(MAX_INVOCATION_WORK / iteration_work).max(1);
+        let span = if let Weights::Literal { iterations } | Weights::Block { iterations } = weights {
+            iterations.min(most)
+        } else {
+            most
+        };
 
         let mut values = Vec::with_capacity(conv.weights.len());
-        let mut bundles = Vec::new();
-        for bundle in chunks(0..conv.outputs.div_ceil(4), groups) {
-            let last_output = conv.outputs.min(4 * bundle.end) - 1;
-            let read = conv.inputs_of(4 * bundle.start).start / 4..conv.inputs_of(last_output).end.div_ceil(4);
+        let mut group_ranges = Vec::new();
+        for group_range in chunks(0..conv.outputs.div_ceil(4), groups) {
+            let last_output = conv.outputs.min(4 * group_range.end) - 1;
+            let read = conv.inputs_of(4 * group_range.start).start / 4..conv.inputs_of(last_output).end.div_ceil(4);
             let bias = |output| conv.bias.get(output).copied().unwrap_or(0.0);
             let (mut bias, mut slices): (Vec<_>, _) =
-                ((4 * bundle.start..4 * bundle.end).map(bias).collect(), Vec::new());
+                ((4 * group_range.start..4 * group_range.end).map(bias).collect(), Vec::new());
             for patch in &patches {
                 for input_groups in chunks(read.clone(), read.len().div_ceil(read.len().div_ceil(span))) {
                     values.resize(values.len().next_multiple_of(alignment), 0.0);
-                    slices.push(push_slice(&mut values, conv, &bias, &bundle, input_groups, patch));
+                    slices.push(push_slice(&mut values, conv, &bias, &group_range, input_groups, patch));
                     bias.fill(0.0);
                 }
             }
-            bundles.push((bundle, slices));
+            group_ranges.push((group_range, slices));
         }
-        Self { values: Blob::new(values), bundles }
+        Self { values: Blob::new(values), group_ranges }
     }
 }
 
-/// Appends the weights between some input groups and a bundle of output groups. Channels that do not meet get zeros.
+/// Appends the weights between some input groups and a range of output groups. Channels that do not meet get zeros.
 fn push_slice(
     values: &mut Vec<f32>,
     conv: &Conv,
     bias: &[f32],
-    bundle: &Range<usize>,
+    group_range: &Range<usize>,
     input_groups: Range<usize>,
     patch: &Window,
 ) -> Slice {
     let ([rows, columns], start) = (patch, values.len() / 4);
-    let shelf = Shelf {
+    let weight_order = WeightOrder {
         biases: bias.len() / 4,
         taps: rows.len() * columns.len(),
-        groups: bundle.len(),
+        groups: group_range.len(),
         lanes: lanes(conv).len(),
     };
-    let vectors = start..start + shelf.index(input_groups.len(), 0, 0, 0);
+    let vectors = start..start + weight_order.index(input_groups.len(), 0, 0, 0);
     values.extend(bias);
     values.resize(4 * vectors.end, 0.0);
-    for (turn, input_group) in input_groups.clone().enumerate() {
-        for (index, output) in (4 * bundle.start..4 * bundle.end).enumerate() {
-            for lane in 0..shelf.lanes {
+    for (iteration, input_group) in input_groups.clone().enumerate() {
+        for (index, output) in (4 * group_range.start..4 * group_range.end).enumerate() {
+            for lane in 0..weight_order.lanes {
                 let (output, input) = match conv.is_depthwise() {
                     true => (output, output),
                     false if sums_lanes(conv) => (0, 4 * input_group + index),
@@ -211,10 +212,10 @@ fn push_slice(
                 let Some(kernel) = conv.kernel_between(output, input) else { continue };
                 let weights = rows.clone().flat_map(|row| &kernel[row * conv.kernel[1]..][columns.clone()]);
                 for (tap, &weight) in weights.enumerate() {
-                    values[4 * (start + shelf.index(turn, tap, index / 4, lane)) + index % 4] = weight;
+                    values[4 * (start + weight_order.index(iteration, tap, index / 4, lane)) + index % 4] = weight;
                 }
             }
         }
     }
-    Slice { patch: patch.clone(), input_groups, vectors, shelf }
+    Slice { patch: patch.clone(), input_groups, vectors, weight_order }
 }

@@ -7,7 +7,7 @@ use crate::data::options::Engine;
 use crate::data::policy::Budget;
 use crate::driver::cache::Cache;
 use crate::graph::Graph;
-use crate::plan::{Choices, Settings, kind_of, plain};
+use crate::plan::{Choices, Settings, budgeted, kind_of};
 use crate::run::exec::Failures;
 
 pub struct Fallbacks {
@@ -39,7 +39,7 @@ impl Fallbacks {
             if let Some(&budget) =
                 self.steps.get(&kind_of(conv)).and_then(|steps| Budget::STEPS_DOWN.get(steps.wrapping_sub(1)))
             {
-                choices.set(node, conv, plain(conv, node.dims, settings.engine, &settings.caps, Some(budget)));
+                choices.set(node, conv, budgeted(conv, node.dims, settings.engine, &settings.caps, budget));
             }
         }
     }

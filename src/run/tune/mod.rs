@@ -211,7 +211,7 @@ impl Subject<'_> {
 }
 
 fn is_bold(variant: Variant) -> bool {
-    variant.transforms() || variant.portion().weights.is_literal()
+    variant.transforms() || variant.blocking().weights.is_literal()
 }
 
 /// Those with the most work first.

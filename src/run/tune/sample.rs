@@ -113,11 +113,11 @@ fn graph(conv: &Conv, dims: Dims) -> Graph {
 
 /// The sample with weights that make many passes of `variant` alike. Passes with equal literals are one program.
 fn with_repeats(conv: &Conv, variant: &Variant) -> Conv {
-    if !variant.portion().weights.is_literal() {
+    if !variant.blocking().weights.is_literal() {
         return conv.clone();
     }
-    // Each bundle of output channels gets the weights of the first.
-    let period = conv.outputs.min(4 * variant.portion().groups);
+    // Each range of output channels gets the weights of the first.
+    let period = conv.outputs.min(4 * variant.blocking().groups);
     let repeat = |values: &[f32]| {
         let first = &values[..values.len() / conv.outputs * period];
         Blob::new(first.iter().copied().cycle().take(values.len()).collect::<Vec<_>>())

@@ -1,12 +1,12 @@
 {% extends "ops/matmul.glsl" %}
-{% import "include/team.glsl" as team %}
+{% import "software/split_k.glsl" as split_k %}
 {% block operator %}
 {{ super() }}
-{{ team.functions() }}
+{{ split_k.functions() }}
 {% endblock %}
 
 {% block results %}
-    // A fragment has four columns of two groups of four rows. A turn adds four terms.
+    // A fragment has four columns of two groups of four rows. An iteration adds four terms.
     ivec3 rows0 = group_address(source0_layout, at.y), rows1 = group_address(source0_layout, at.y + 1);
 {% for member in range(2) %}
     int start{{ member }} = cell_at(TEXEL).w + pixels_to({{ member }});
@@ -18,7 +18,7 @@
 {% endfor %}
 {% endif %}
 {% endfor %}
-    {{ team.shares(8) }}
+    {{ split_k.shares(8) }}
     for (int k = 4 * MEMBER; k < source0_layout.dims.w; k += 8) {
 {% if strided[0] %}
         ivec3 first = pixel_address(source0_layout, at.x, ivec2(k, at.z));
@@ -42,9 +42,9 @@
 {% endif %}
 {% endfor %}
 {% endfor %}
-        {{ team.products(4, 2, 4) }}
+        {{ split_k.products(4, 2, 4) }}
     }
 {% for index in range(8) %}
-    STORE({{ index }}, finish({{ team.total(index) }}, at + ivec4(0, {{ index // 4 }}, 0, {{ index % 4 }})));
+    STORE({{ index }}, finish({{ split_k.total(index) }}, at + ivec4(0, {{ index // 4 }}, 0, {{ index % 4 }})));
 {% endfor %}
 {% endblock %}

@@ -1,23 +1,23 @@
 //! Lists a shader's fetches, weights and products in the order in which it takes them. All the arithmetic of indices
 //! is here, so that a template only writes one line for each entry.
 //!
-//! A schedule is small, since it is hashed for every pass. It is spelled out only when a shader is rendered.
+//! The description is small, since it is hashed for every pass. It is spelled out only when a shader is rendered.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
-use super::weights::{Shelf, Slice};
+use super::weights::{Slice, WeightOrder};
 use crate::data::op::{Blob, Conv, chunks};
-use crate::data::policy::Order;
 use crate::plan::glsl::literal;
+use crate::plan::variant::Order;
 
 const LANES: [&str; 4] = ["x", "y", "z", "w"];
 
 /// Some weights, and all that is done with them.
 #[derive(Serialize, Default)]
-struct Step {
+struct Term {
     /// The input texels that are needed from here on.
     fetches: Vec<[usize; 2]>,
     /// As GLSL.
@@ -33,7 +33,7 @@ struct Step {
 struct Product {
     sum: usize,
     channels: &'static str,
-    /// Among the step's weights.
+    /// Among the term's weights.
     weight: usize,
     texel: [usize; 2],
     /// Of the texel.
@@ -53,17 +53,17 @@ struct Sum {
 /// The weights of one pass.
 #[derive(Hash)]
 pub struct PassWeights {
-    shelf: Shelf,
+    weight_order: WeightOrder,
     /// Their values, if these go into the text.
     literals: Option<(Blob, Range<usize>)>,
-    /// How many turns are written out one by one, if there is no loop.
+    /// How many iterations are written out one by one, if there is no loop.
     unrolled: Option<usize>,
 }
 
 impl PassWeights {
     pub fn new(slice: &Slice, literals: Option<&Blob>, unrolled: bool) -> Self {
         Self {
-            shelf: slice.shelf,
+            weight_order: slice.weight_order,
             literals: literals.map(|values| (values.clone(), slice.vectors.clone())),
             unrolled: (unrolled || literals.is_some()).then(|| slice.input_groups.len()),
         }
@@ -79,18 +79,18 @@ impl PassWeights {
     }
 
     /// One for each lane of the input.
-    fn of_tap(&self, turn: usize, tap: usize, group: usize) -> impl Iterator<Item = String> {
-        (0..self.shelf.lanes).map(move |lane| self.glsl(self.shelf.index(turn, tap, group, lane)))
+    fn of_tap(&self, iteration: usize, tap: usize, group: usize) -> impl Iterator<Item = String> {
+        (0..self.weight_order.lanes).map(move |lane| self.glsl(self.weight_order.index(iteration, tap, group, lane)))
     }
 
-    fn turns(&self) -> Range<usize> {
+    fn iterations(&self) -> Range<usize> {
         0..self.unrolled.unwrap_or(1)
     }
 }
 
 /// For `conv.glsl` and the templates that extend it.
 #[derive(Hash)]
-pub struct Schedule {
+pub struct Unrolled {
     pub weights: PassWeights,
     pub cell: [usize; 2],
     pub patch: [usize; 2],
@@ -103,7 +103,7 @@ pub struct Schedule {
     pub order: Order,
 }
 
-impl Schedule {
+impl Unrolled {
     fn pixels(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
         grid(self.cell)
     }
@@ -120,37 +120,37 @@ impl Schedule {
         texels.filter(|&texel| fetched.insert(texel)).collect()
     }
 
-    fn steps_by_tap(&self, turn: usize) -> Vec<Step> {
-        let (mut steps, mut fetched, pixels) = (Vec::new(), HashSet::new(), self.pixels().count());
+    fn terms_by_tap(&self, iteration: usize) -> Vec<Term> {
+        let (mut terms, mut fetched, pixels) = (Vec::new(), HashSet::new(), self.pixels().count());
         for (tap_index, tap) in grid(self.patch).enumerate() {
-            for group in 0..self.weights.shelf.groups {
+            for group in 0..self.weights.weight_order.groups {
                 let product = |[index, lane]: [usize; 2]| {
                     let (y, x, read) = self.read([index / self.cell[1], index % self.cell[1]], tap, lane);
                     Product { sum: group * pixels + index, channels: "xyzw", weight: lane, texel: [y, x], lane: read }
                 };
-                steps.push(Step {
+                terms.push(Term {
                     fetches: self.new_texels(tap, &mut fetched),
-                    weights: self.weights.of_tap(turn, tap_index, group).collect(),
+                    weights: self.weights.of_tap(iteration, tap_index, group).collect(),
                     products: grid([pixels, self.lanes.len()]).map(product).collect(),
                     tap,
                     group,
                 });
             }
         }
-        steps
+        terms
     }
 
-    fn steps_by_channel(&self, turn: usize) -> Vec<Step> {
+    fn terms_by_channel(&self, iteration: usize) -> Vec<Term> {
         let (mut fetched, pixels) = (HashSet::new(), self.pixels().count());
-        let sweeps: &[_] = match pixels {
+        let channel_sets: &[_] = match pixels {
             ..=2 => &["xyzw"],
             4 => &["xy", "zw"],
             _ => &LANES,
         };
-        let step = |group: usize| {
+        let term = |group: usize| {
             let mut products = Vec::new();
-            for &channels in sweeps {
-                for (weight, [tap, lane]) in grid([self.weights.shelf.taps, self.lanes.len()]).enumerate() {
+            for &channels in channel_sets {
+                for (weight, [tap, lane]) in grid([self.weights.weight_order.taps, self.lanes.len()]).enumerate() {
                     products.extend(self.pixels().enumerate().map(|(index, pixel)| {
                         let (y, x, read) = self.read(pixel, [tap / self.patch[1], tap % self.patch[1]], lane);
                         let lane = if read == "xyzw" { channels } else { read };
@@ -158,70 +158,74 @@ impl Schedule {
                     }));
                 }
             }
-            Step {
+            Term {
                 fetches: grid(self.patch).flat_map(|tap| self.new_texels(tap, &mut fetched)).collect(),
-                weights: (0..self.weights.shelf.taps).flat_map(|tap| self.weights.of_tap(turn, tap, group)).collect(),
+                weights: (0..self.weights.weight_order.taps)
+                    .flat_map(|tap| self.weights.of_tap(iteration, tap, group))
+                    .collect(),
                 products,
-                ..Step::default()
+                ..Term::default()
             }
         };
-        (0..self.weights.shelf.groups).map(step).collect()
+        (0..self.weights.weight_order.groups).map(term).collect()
     }
 }
 
-impl Serialize for Schedule {
+impl Serialize for Unrolled {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let steps = |turn| match self.order {
-            Order::ByTap => self.steps_by_tap(turn),
-            Order::ByChannel => self.steps_by_channel(turn),
+        let terms = |iteration| match self.order {
+            Order::ByTap => self.terms_by_tap(iteration),
+            Order::ByChannel => self.terms_by_channel(iteration),
         };
-        let places = (0..self.weights.shelf.groups).flat_map(|group| self.pixels().map(move |pixel| (group, pixel)));
+        let places =
+            (0..self.weights.weight_order.groups).flat_map(|group| self.pixels().map(move |pixel| (group, pixel)));
         let sum =
             |(index, (group, [y, x])): (_, (_, [usize; 2]))| Sum { index, group, y, x, bias: self.weights.glsl(group) };
-        let (loops, turns) = (self.weights.unrolled.is_none(), self.weights.turns().map(steps).collect::<Vec<_>>());
+        let (loops, iterations) =
+            (self.weights.unrolled.is_none(), self.weights.iterations().map(terms).collect::<Vec<_>>());
         // A CPU finds addresses once, before the loop. A GPU has no registers to keep them in.
-        let spots = if loops && self.order == Order::ByChannel { &turns[0][0].fetches[..] } else { &[] };
+        let spots = if loops && self.order == Order::ByChannel { &iterations[0][0].fetches[..] } else { &[] };
         minijinja::context! {
             loops,
             spots,
-            turn_weights => self.weights.shelf.turn_weights(),
+            iteration_weights => self.weights.weight_order.iteration_weights(),
             sums => places.enumerate().map(sum).collect::<Vec<_>>(),
-            turns,
+            iterations,
         }
         .serialize(serializer)
     }
 }
 
-/// For `staged_multiply.glsl`, whose input texels are named by turn and cell.
+/// For `staged_multiply.glsl`, whose input texels are named by iteration and cell.
 #[derive(Hash)]
-pub struct PointSchedule {
+pub struct UnrolledPoints {
     pub weights: PassWeights,
     pub cells: usize,
 }
 
-impl Serialize for PointSchedule {
+impl Serialize for UnrolledPoints {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (weights, mut steps) = (&self.weights, Vec::new());
+        let (weights, mut terms) = (&self.weights, Vec::new());
         // Two groups at a time, so that their sums can stay in a CPU's sixteen registers.
-        for groups in chunks(0..weights.shelf.groups, 2) {
-            for turn in weights.turns() {
+        for groups in chunks(0..weights.weight_order.groups, 2) {
+            for iteration in weights.iterations() {
                 let mut products = Vec::new();
                 for [cell, lane] in grid([self.cells, 4]) {
                     let product = |(index, group)| Product {
                         sum: group * self.cells + cell,
                         channels: "xyzw",
                         weight: 4 * index + lane,
-                        texel: [turn, cell],
+                        texel: [iteration, cell],
                         lane: LANES[lane],
                     };
                     products.extend(groups.clone().enumerate().map(product));
                 }
-                let weights = groups.clone().flat_map(|group| weights.of_tap(turn, 0, group)).collect();
-                steps.push(Step { weights, products, ..Step::default() });
+                let weights = groups.clone().flat_map(|group| weights.of_tap(iteration, 0, group)).collect();
+                terms.push(Term { weights, products, ..Term::default() });
             }
         }
-        steps[0].fetches = grid([weights.turns().len(), self.cells]).collect();
-        minijinja::context! { loops => weights.unrolled.is_none(), turn_weights => weights.shelf.turn_weights(), steps }
+        terms[0].fetches = grid([weights.iterations().len(), self.cells]).collect();
+        minijinja::context! { loops => weights.unrolled.is_none(), iteration_weights => weights.weight_order.iteration_weights(), terms }
             .serialize(serializer)
     }
 }

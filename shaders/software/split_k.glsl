@@ -1,11 +1,11 @@
-{# For shaders whose fragments work in teams. Each fetches `in<member>_<pixel>` and `w<index>`, before any product:
+{# For shaders whose fragments work in pairs. Each fetches `in<member>_<pixel>` and `w<index>`, before any product:
    a CPU then overlaps the fetches' long waits. -#}
 {% macro functions() -%}
 // The more sums an invocation keeps, the fewer fetches each product needs, but a fragment can store only eight. So two
-// neighbouring fragments work as a team. Each member keeps the sums of both, over every second term.
+// neighbouring fragments work as a pair: each keeps the sums of both, over every second term. That is split-K.
 #define MEMBER (TEXEL.x & 1)
 
-// A team's cells are neighbours in the picture too.
+// A pair's cells are neighbours in the picture too.
 int pixels_to(int member) {
     return (member - MEMBER) * (1 << target.cell_bits.x);
 }

@@ -10,9 +10,9 @@ use crate::graph::{Builder, Value};
 /// A value's number. Names are local to a subgraph or a function, but numbers are not.
 pub type Id = usize;
 
-pub struct Step {
+pub struct Operation {
     pub name: String,
-    /// Its place among all steps, those of subgraphs included.
+    /// Its place among all operations, those of subgraphs included.
     pub number: usize,
     pub operator: &'static Operator,
     pub inputs: Vec<Option<Id>>,
@@ -22,14 +22,14 @@ pub struct Step {
 
 pub enum Action {
     Lower(Lower),
-    /// The first if the step's input is true, and else the second.
+    /// The first if the operation's input is true, and else the second.
     Branch(Box<[Body; 2]>),
 }
 
-/// A graph, in which each call of a function was replaced by that function's steps.
+/// A graph, in which each call of a function was replaced by that function's operations.
 #[derive(Default)]
 pub struct Body {
-    pub steps: Vec<Step>,
+    pub operations: Vec<Operation>,
     pub outputs: Vec<Id>,
 }
 
@@ -52,23 +52,24 @@ pub struct Values<'a> {
 }
 
 impl Body {
-    /// Calls `visit` with each step, and with a branching one after the steps of its branches.
-    pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(&'a Step)) {
-        for step in &self.steps {
-            step.branches().iter().for_each(|branch| branch.visit(visit));
-            visit(step);
+    /// Calls `visit` with each operation, and with a branching one after the operations of its branches.
+    pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(&'a Operation)) {
+        for operation in &self.operations {
+            operation.branches().iter().for_each(|branch| branch.visit(visit));
+            visit(operation);
         }
     }
 
     pub fn apply(&self, builder: &mut Builder, values: &mut Values) -> Result<Vec<Value>> {
-        for step in &self.steps {
+        for operation in &self.operations {
             // It was built before a stop.
-            if step.outputs.iter().any(|&id| values.all[id].is_some()) {
+            if operation.outputs.iter().any(|&id| values.all[id].is_some()) {
                 continue;
             }
-            let outputs =
-                step.apply(builder, values).map_err(|error| error.within(label(&step.name, step.operator.name)))?;
-            step.outputs.iter().zip(outputs).for_each(|(&id, output)| values.all[id] = Some(output));
+            let outputs = operation
+                .apply(builder, values)
+                .map_err(|error| error.within(label(&operation.name, operation.operator.name)))?;
+            operation.outputs.iter().zip(outputs).for_each(|(&id, output)| values.all[id] = Some(output));
         }
         let output = |(index, &id): (usize, &Id)| {
             values.all[id].clone().ok_or_else(|| error!(Invalid, "nothing computes output {}", index + 1))
@@ -77,7 +78,7 @@ impl Body {
     }
 }
 
-impl Step {
+impl Operation {
     pub fn branches(&self) -> &[Body] {
         match &self.action {
             Action::Lower(_) => &[],
@@ -113,7 +114,7 @@ impl Step {
         Ok(outputs)
     }
 
-    /// The step's inputs, each where it is needed.
+    /// The operation's inputs, each where it is needed.
     fn gather_inputs(&self, builder: &mut Builder, values: &Values) -> Result<Inputs> {
         let mut inputs: Vec<_> = self.inputs.iter().map(|id| values.all[(*id)?].clone()).collect();
         let mut wanted = Vec::new();

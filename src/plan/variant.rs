@@ -3,26 +3,30 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::caps::Caps;
-use crate::data::op::Conv;
+use crate::data::op::{Conv, Dims};
 use crate::data::options::Engine;
-use crate::data::policy::Order;
 use crate::graph::Node;
-use crate::plan::planner::WORK_GROUP;
 
 /// The products for a cell and a channel in F(4x4, 3x3).
 pub const POINTS: usize = 36;
+/// The invocations of a compute shader's work group, each way.
+pub const WORK_GROUP: [usize; 2] = [8, 8];
+/// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
+pub const SMALL_MAP: usize = 32;
+/// The 16 KB of shared memory that ES 3.1 promises.
+const SHARED_TEXELS: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Variant {
     /// The textbook compute shader.
     Naive,
-    Direct(Portion, Order),
+    Direct(Blocking, Order),
     /// For one input channel: a pass first puts four neighbouring pixels in each texel.
-    Wide(Portion, Order),
+    Wide(Blocking, Order),
     /// For compute shaders: a work group fetches its input once, into shared memory.
-    Shared(Portion),
+    Shared(Blocking),
     /// For fragment shaders: two neighbours share their weights.
-    Team(Portion),
+    SplitK(Blocking),
     /// F(2x2, 3x3), in one pass.
     Winograd {
         groups: usize,
@@ -34,10 +38,10 @@ pub enum Variant {
 
 /// What one invocation sums in one pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Portion {
+pub struct Blocking {
     /// The height and width of its pixels.
     pub cell: [usize; 2],
-    /// How many output groups it has for each pixel. They are called a bundle.
+    /// How many output groups it has for each pixel.
     pub groups: usize,
     /// The most taps of the kernel.
     pub taps: usize,
@@ -52,17 +56,26 @@ pub struct Staged {
     /// Its weights are in its text, and not in a texture.
     pub literals: bool,
     /// Two neighbours share their weights.
-    pub team: bool,
+    pub split_k: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Order {
+    /// Each input texel is used up soon after it is fetched.
+    ByTap,
+    /// A CPU has sixteen registers, too few for all the sums. So everything is fetched first, and then a few channels
+    /// at a time go through all taps, with their sums in registers throughout.
+    ByChannel,
 }
 
 /// Where a shader finds its weights.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Weights {
     /// In its text, for so many input groups a pass. Fastest on some drivers, but every pass is a program to compile.
-    Literal { turns: usize },
+    Literal { iterations: usize },
     /// In a uniform block, for so many input groups a pass. There is no loop: a GPU has a uniform at a constant index
     /// for nothing, and on old ones a varying index makes it a fetch.
-    Block { turns: usize },
+    Block { iterations: usize },
     /// In a texture, which lets one draw cover every group.
     Texture,
 }
@@ -88,20 +101,22 @@ impl Variant {
             Self::Direct(..) => "direct",
             Self::Wide(..) => "wide",
             Self::Shared(_) => "shared",
-            Self::Team(_) => "team",
+            Self::SplitK(_) => "split-K",
             Self::Winograd { .. } => "Winograd",
             Self::Staged(_) => "staged",
         }
     }
 
-    pub fn portion(&self) -> Portion {
+    pub fn blocking(&self) -> Blocking {
         match *self {
-            Self::Naive => Portion { cell: [1, 1], groups: 1, taps: 1024, weights: Weights::Texture },
-            Self::Direct(portion, _) | Self::Wide(portion, _) | Self::Shared(portion) | Self::Team(portion) => portion,
-            Self::Winograd { groups, weights } => Portion { cell: [2, 2], groups, taps: 16, weights },
+            Self::Naive => Blocking { cell: [1, 1], groups: 1, taps: 1024, weights: Weights::Texture },
+            Self::Direct(blocking, _) | Self::Wide(blocking, _) | Self::Shared(blocking) | Self::SplitK(blocking) => {
+                blocking
+            }
+            Self::Winograd { groups, weights } => Blocking { cell: [2, 2], groups, taps: 16, weights },
             Self::Staged(Staged { groups, literals, .. }) => {
-                let weights = if literals { Weights::Literal { turns: usize::MAX } } else { Weights::Texture };
-                Portion { cell: [4, 4], groups, taps: 1, weights }
+                let weights = if literals { Weights::Literal { iterations: usize::MAX } } else { Weights::Texture };
+                Blocking { cell: [4, 4], groups, taps: 1, weights }
             }
         }
     }
@@ -129,13 +144,13 @@ impl Variant {
         let taps = match self {
             Self::Winograd { .. } => 16,
             Self::Staged(_) => POINTS,
-            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(_) | Self::Team(_) => conv.taps(),
+            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(_) | Self::SplitK(_) => conv.taps(),
         };
-        if self.portion().weights.is_literal() { conv.weights.len() / conv.taps() * taps } else { 0 }
+        if self.blocking().weights.is_literal() { conv.weights.len() / conv.taps() * taps } else { 0 }
     }
 }
 
-impl Portion {
+impl Blocking {
     /// The height and width of the input that a work group reads.
     pub fn shared_tile(&self, conv: &Conv) -> [usize; 2] {
         let last = |axis: usize| conv.source(axis, WORK_GROUP[axis] * self.cell[axis] - 1, conv.kernel[axis] - 1);
@@ -158,9 +173,60 @@ pub fn registers(engine: Engine, caps: &Caps) -> usize {
     if engine.is_compute() { 16 } else { 1 << caps.draw_buffers.min(16).ilog2() }
 }
 
+/// A layer with one output channel sums four input channels side by side, and adds those four sums at the end.
+pub fn sums_lanes(conv: &Conv) -> bool {
+    conv.outputs == 1 && conv.inputs > 1
+}
+
+/// What each weight vector of a tap multiplies: one lane of the input texel, or all of it lane by lane.
+pub fn lanes(conv: &Conv) -> &'static [&'static str] {
+    if conv.is_depthwise() || sums_lanes(conv) { &["xyzw"] } else { &["x", "y", "z", "w"][..conv.inputs.min(4)] }
+}
+
+/// Groups of a grouped layer read different inputs, so an invocation gains nothing from having several.
+pub fn most_groups(conv: &Conv) -> usize {
+    if conv.groups > 1 { 1 } else { conv.outputs.div_ceil(4).next_power_of_two() }
+}
+
+/// GLSL cannot spell an infinity, and Winograd's transforms would spread one.
+pub fn is_finite(conv: &Conv) -> bool {
+    conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37)
+}
+
+pub fn can_share(conv: &Conv, blocking: Blocking) -> bool {
+    conv.taps() > 1 && blocking.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS
+}
+
+pub fn suits_winograd(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> bool {
+    let plain = (conv.kernel, conv.stride, conv.dilation, conv.groups) == ([3, 3], [1, 1], [1, 1], 1);
+    let (exact, large) = (caps.float_targets && is_finite(conv), dims[2] * dims[3] >= SMALL_MAP);
+    plain && exact && large && conv.inputs >= 8 && !sums_lanes(conv) && registers(engine, caps) >= 4
+}
+
+/// With fewer channels, spreading and gathering cost more than they save. With more, a band would not fit the smallest
+/// textures.
+pub fn suits_stages(conv: &Conv) -> bool {
+    (32..=512).contains(&conv.inputs) && (32..=1024).contains(&conv.outputs)
+}
+
+/// A cell of `pixels` pixels, shaped so that they share as many inputs as they can.
+pub fn cell(conv: &Conv, pixels: usize) -> [usize; 2] {
+    match conv.kernel {
+        [1, (2..)] => [1, pixels],
+        [(2..), 1] => [pixels, 1],
+        _ if pixels >= 4 => [2, pixels / 2],
+        _ => [1, pixels],
+    }
+}
+
+/// Whether a layer gains by [`Variant::Wide`].
+pub fn suits_widening(conv: &Conv, dims: Dims) -> bool {
+    dims[2] * dims[3] >= SMALL_MAP && conv.inputs == 1 && conv.outputs > 4 && conv.kernel[1] >= 5
+}
+
 impl std::fmt::Display for Variant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Portion { cell: [height, width], groups, weights, .. } = self.portion();
+        let Blocking { cell: [height, width], groups, weights, .. } = self.blocking();
         let order = if self.order() == Order::ByChannel { ", by channel" } else { "" };
         write!(
             f,
@@ -168,6 +234,10 @@ impl std::fmt::Display for Variant {
             self.method(),
             weights.name()
         )?;
-        if let Weights::Block { turns } = weights { write!(f, ", {turns} turn(s) a pass") } else { Ok(()) }
+        if let Weights::Block { iterations } = weights {
+            write!(f, ", {iterations} iteration(s) a pass")
+        } else {
+            Ok(())
+        }
     }
 }
