@@ -24,6 +24,8 @@
 //!
 //! With `default-features = false`, the crate pulls in no command-line or window crates. The `window` feature adds a
 //! hidden window's context, for drivers that have no EGL.
+//!
+//! What these pages leave out is there for the `fragconv` command, and may change in any release.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
@@ -39,6 +41,7 @@ pub mod imaging;
 mod onnx;
 mod plan;
 mod run;
+#[doc(hidden)]
 pub mod selftest;
 pub mod timing;
 pub mod trace;
@@ -56,5 +59,6 @@ pub use data::tensor::{ElementType, Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
 pub use run::estimate::Estimate;
+#[doc(hidden)]
 pub use run::exec::Compiled;
 pub use user_shader::{Kernel, Reduction};

@@ -1,6 +1,6 @@
 # Has cargo build the libraries, and installs them with the header and the files for pkg-config and CMake.
 cmake_minimum_required(VERSION 3.16)
-project(fragconv VERSION 0.1.0 LANGUAGES C)
+project(fragconv VERSION 0.2.0 LANGUAGES C)
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 

@@ -203,6 +203,7 @@ impl Device {
     }
 
     /// How many GL objects fragconv holds on this device.
+    #[doc(hidden)]
     pub fn live_objects(&self) -> usize {
         self.gl.live_objects()
     }

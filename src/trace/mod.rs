@@ -23,6 +23,7 @@ mod web;
 use std::fmt;
 
 pub use self::accumulation::{Accumulation, Term};
+#[doc(hidden)]
 pub use self::web::WebPlan;
 use crate::api::session::{Session, views};
 use crate::data::error::{Error, Result, ensure, error};

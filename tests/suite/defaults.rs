@@ -30,6 +30,14 @@ fn pictures_are_right_in_any_range_and_at_any_size() {
 }
 
 #[test]
+fn exr_gets_the_range_that_the_model_takes() {
+    let folder = with_case("range-255");
+    folder.run("run net.onnx -i in.png -o found.exr");
+    folder.run("run net.onnx -i in.png -o given.exr --range 0..255");
+    assert!(folder.open("found.exr") == folder.open("given.exr"));
+}
+
+#[test]
 fn a_mask_is_that_of_the_whole_picture_stretched() {
     let folder = with_case("windows-mask");
     assert_says(&folder.run("upscale in.png --model net.onnx -o out.png"), "stretched to 16x16");

@@ -132,3 +132,19 @@ fn no_file_lies_loose() {
     };
     assert_eq!(["src", "src/bin/fragconv", "shaders"].map(loose), [vec!["lib.rs"], vec!["main.rs"], vec![]]);
 }
+
+/// A trait object or a cell is how a lower tier would be handed a way to call upwards, which no import shows.
+#[test]
+fn nothing_below_the_runner_can_call_it() {
+    let mut folders =
+        Vec::from(["graph", "onnx", "plan"].map(|name| Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(name)));
+    while let Some(path) = folders.pop() {
+        if path.is_dir() {
+            folders.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let text = std::fs::read_to_string(&path).unwrap();
+        let handed = ["pub trait ", "RefCell", "Sink"].into_iter().find(|words| text.contains(words));
+        assert_eq!(handed, None, "{}", path.display());
+    }
+}

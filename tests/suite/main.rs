@@ -36,6 +36,7 @@ mod released;
 mod rig;
 mod run_pictures;
 mod run_series;
+mod segments;
 mod subgraphs;
 mod tiling;
 mod timing;

@@ -90,7 +90,7 @@ fn steps_on_the_cpu_are_named_and_no_product_is_among_them() {
     let output = folder.command("info m.onnx --engine cpu").output().unwrap();
     assert_says(&String::from_utf8_lossy(&output.stdout), "on the CPU     \"NonZero");
 
-    // Each product counts once: none was folded, and none ran again in a later leg.
+    // Each product counts once: none was folded, and none ran again in a later segment.
     let (mut input, rig) = (read_npy(&fixture("input.npy")), Rig::open(None));
     let mut session = rig.session(&model, &on(Engine::Fragment));
     let estimate = session.estimate(std::slice::from_ref(&input)).unwrap();

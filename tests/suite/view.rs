@@ -5,7 +5,7 @@ use std::ops::Range;
 use image::{Rgb, RgbImage};
 
 use crate::desktop::{Desktop, Running, eventually};
-use crate::media::{Folder, assert_says, messages, worst};
+use crate::media::{Folder, assert_says, cat, messages, with_network, worst};
 
 const LEFT: Rgb<u8> = Rgb([200, 60, 40]);
 const RIGHT: Rgb<u8> = Rgb([40, 90, 200]);
@@ -20,10 +20,14 @@ struct Viewer {
 }
 
 impl Viewer {
-    fn start(folder: &Folder, version: &'static str, glsl: &str) -> Self {
+    fn start(folder: &Folder, version: &'static str, glsl: &str, flags: &str) -> Self {
         let desktop = Desktop::start(1100, 720);
         let mut command = desktop.command(env!("CARGO_BIN_EXE_fragconv"));
-        command.args(["view", "flag.png"]).current_dir(folder.path("")).env("WINIT_X11_SCALE_FACTOR", "1");
+        command
+            .args(["view", "flag.png"])
+            .args(flags.split_whitespace())
+            .current_dir(folder.path(""))
+            .env("WINIT_X11_SCALE_FACTOR", "1");
         command.env("MESA_GL_VERSION_OVERRIDE", version).env("MESA_GLSL_VERSION_OVERRIDE", glsl);
         let mut process = Running(command.env("MESA_SHADER_CACHE_DISABLE", "true").spawn().unwrap());
         let window = eventually(|| {
@@ -71,7 +75,7 @@ impl Viewer {
 fn tour(version: &'static str, glsl: &str, after_classic: &str) {
     let folder = Folder::new();
     folder.save("flag.png", RgbImage::from_fn(60, 36, |x, _| if x < 30 { LEFT } else { RIGHT }));
-    let mut viewer = Viewer::start(&folder, version, glsl);
+    let mut viewer = Viewer::start(&folder, version, glsl, "");
 
     viewer.act("mousemove 300 300", "flag.png: upscale on fragment");
     viewer.desktop.xdotool("key s s");
@@ -123,6 +127,19 @@ fn a_tour_on_gl_3_1() {
 #[test]
 fn a_tour_on_gl_4_5() {
     tour("4.5", "450", "compute");
+}
+
+#[test]
+fn it_takes_the_options_of_upscale_and_gives_its_pixels() {
+    let (folder, flags) = (with_network("strength-and-map-x1"), "--model m.onnx --set strength=0.9 --set lift=0.05");
+    let flags = format!("{flags} --model built-in --width 45 --denoise strong");
+    folder.save("flag.png", cat(30, 20));
+    let viewer = Viewer::start(&folder, "4.5", "450", &flags);
+    viewer.act("mousemove 300 300", "flag.png: m.onnx on fragment");
+    viewer.desktop.xdotool("key s");
+    eventually(|| folder.path("flag-m.png").exists().then_some(()).ok_or("not saved".into()));
+    folder.run(&format!("upscale flag.png -o expected.png {flags}"));
+    assert!(folder.open("flag-m.png") == folder.open("expected.png"));
 }
 
 #[test]

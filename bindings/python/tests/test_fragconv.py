@@ -18,6 +18,7 @@ import numpy as np
 import onnx.backend.test
 import onnx.parser
 import pytest
+from PIL import Image
 
 import fragconv
 import fragconv.backend
@@ -50,6 +51,22 @@ def test_the_command_is_installed(tmp_path):
     command = Path(sys.executable).with_name("fragconv")
     subprocess.run([command, "upscale", ROOT / "fixtures/cat.png", "-o", tmp_path / "large.png"], check=True)
     assert (tmp_path / "large.png").read_bytes()[16:24] == (800).to_bytes(4, "big") + (576).to_bytes(4, "big")
+
+
+def test_upscale_takes_the_options_of_the_command_and_gives_its_pixels(tmp_path):
+    picture = np.asarray(Image.open(ROOT / "fixtures/cat.png").convert("RGB"))[80:100, 120:150]
+    Image.fromarray(picture).save(tmp_path / "in.png")
+    network = ROOT / "fixtures/picture-networks/strength-and-map-x1.onnx"
+    for options, flags in [
+        ({"scale": 1.5, "denoise": "strong"}, "--scale 1.5 --denoise strong"),
+        (
+            {"model": [network, "built-in"], "height": 33, "inputs": {"strength": 0.9, "lift": 0.1}, "range": (-1, 1)},
+            f"--model {network} --model built-in --height 33 --set strength=0.9 --set lift=0.1 --range -1..1",
+        ),
+    ]:
+        command = [Path(sys.executable).with_name("fragconv"), "upscale", "in.png", "-o", "out.png", *flags.split()]
+        subprocess.run(command, check=True, cwd=tmp_path)
+        np.testing.assert_array_equal(fragconv.upscale(picture, **options), Image.open(tmp_path / "out.png"))
 
 
 def test_ports_and_outputs_have_the_declared_types():

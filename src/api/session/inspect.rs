@@ -28,6 +28,7 @@ impl Session {
     /// # Errors
     /// If the tensors do not fit the model, the session is on the `cpu` engine, or the driver fails. A shader that
     /// the driver refuses is no error, but is marked.
+    #[doc(hidden)]
     pub fn compile(&mut self, inputs: &[Tensor]) -> Result<Vec<Compiled>> {
         let (mut seen, mut all) = (HashSet::new(), Vec::new());
         self.for_each_graph(inputs, |runner| runner.compile(&mut seen).map(|compiled| all.extend(compiled)))?;

@@ -14,6 +14,7 @@ use super::context::{Host, alone_on};
 use super::{assert_close, network, noise, on_cpu, planes};
 use crate::net::Attribute::Int;
 use crate::net::Net;
+use crate::segments::{with_data_dependent_size, with_global_pooling};
 
 const SIZE: [usize; 2] = [37, 22];
 
@@ -57,6 +58,24 @@ fn every_kind_of_texture(host: &Host) {
 fn every_engine_format_and_orientation_matches_the_cpu() {
     alone_on("4.5 core", every_kind_of_texture);
     alone_on("3.0 es", every_kind_of_texture);
+}
+
+#[test]
+fn models_in_several_segments_run_between_textures() {
+    alone_on("4.5 core", |host| {
+        let (device, size) = (host.device(), [150, 12]);
+        for (net, output) in [with_data_dependent_size(), with_global_pooling()] {
+            let model = net.model(&[&output]);
+            let mut session = Session::with_options(&device, &model, &Options::new().tile(64)).unwrap();
+            for seed in [3, 4] {
+                let texels = noise(4 * size[0] * size[1], seed);
+                let [from, to] =
+                    [Some(&texels[..]), None].map(|texels| host.texture(TEXTURE_2D, RGBA32F, size, texels));
+                session.run_texture(&from.described(), &to.described()).unwrap();
+                assert_close(&host.read(&to), &as_texels(&on_cpu(&model, &planes(&texels, 3, size))), 1e-4);
+            }
+        }
+    });
 }
 
 thread_local! {

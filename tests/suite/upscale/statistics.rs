@@ -1,4 +1,4 @@
-//! Networks with statistics of the whole picture are tiled in several sweeps.
+//! Networks with statistics of the whole picture are tiled in several segments.
 
 use fragconv::{Engine, Picture, Samples, Tensor};
 
@@ -36,7 +36,7 @@ fn tiles_agree_with_the_whole() {
         assert!(rig.session(&case.model, &tiled).estimate(case.inputs()).unwrap().tiles > 18);
         rig.check(&case, &tiled);
     }
-    // Bytes go in, and the statistics between the sweeps are floats all the same.
+    // Bytes go in, and the statistics between the segments are floats all the same.
     let picture = Picture::new(30, 20, 3, Samples::U8(cat(30, 20).into_raw())).unwrap();
     let results = [on(Engine::Fragment), on(Engine::Fragment).tile(16)]
         .map(|options| rig.session(&case.model, &options).run_picture(&picture).unwrap().into_samples());

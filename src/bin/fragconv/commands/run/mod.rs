@@ -12,6 +12,7 @@ pub use self::args::Args;
 use self::inputs::{Item, Series};
 use self::outputs::Targets;
 use self::ranges::Ranges;
+use crate::files::output::is_closed_pipe;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::ports::{assign, listed, named, pair};
 use crate::support::errors::{is_usage, told, usage};
@@ -87,13 +88,19 @@ pub fn run(args: Args) -> Result<()> {
             // A folder may hold arrays and pictures.
             let ranges = match &mut ranges[usize::from(origin.is_some())] {
                 Some(ranges) => ranges,
-                none => none.insert(Ranges::find(&args.pixels, &targets.shown(), &item, session).with_context(place)?),
+                none => {
+                    none.insert(Ranges::find(&args.pixels, &targets.formats(), &item, session).with_context(place)?)
+                }
             };
             ranges.apply(&mut item);
             let results = session.run(&item.inputs).with_context(place)?;
             targets.write(&name, model.outputs(), (&results, ranges), origin.as_deref())?;
             if args.outputs.is_empty() || summary.was_asked_for() {
-                summary.print(series.is_several().then_some(&name), model.outputs(), &results)?;
+                let printed = summary.print(series.is_several().then_some(&name), model.outputs(), &results);
+                // The files are still wanted when the reader of the summary has had enough.
+                printed.or_else(|error| {
+                    if is_closed_pipe(&error) && !args.outputs.is_empty() { Ok(()) } else { Err(error) }
+                })?;
             }
             Ok(results)
         };
@@ -115,5 +122,5 @@ pub fn run(args: Args) -> Result<()> {
 fn ends_all(error: &anyhow::Error) -> bool {
     let lacks_driver =
         error.downcast_ref().is_some_and(|error: &fragconv::Error| error.kind() == fragconv::ErrorKind::NoDriver);
-    is_usage(error) || lacks_driver || crate::files::output::is_closed_pipe(error)
+    is_usage(error) || lacks_driver || is_closed_pipe(error)
 }

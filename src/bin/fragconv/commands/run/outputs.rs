@@ -113,10 +113,9 @@ impl<'a> Targets<'a> {
         self.all().filter_map(|target| target.file(Path::new("any"))).any(|file| Format::of_path(&file).is_some())
     }
 
-    /// For each output, whether it is written as a picture that ends at black and white.
-    pub fn shown(&self) -> Vec<bool> {
-        let format = |target: &Option<Target>| Format::of_path(&target.as_ref()?.file(Path::new("any"))?);
-        self.targets.iter().map(|target| format(target).is_some_and(|format| format != Format::Exr)).collect()
+    /// For each output that is written as a picture, its format.
+    pub fn formats(&self) -> Vec<Option<Format>> {
+        self.targets.iter().map(|target| Format::of_path(&target.as_ref()?.file(Path::new("any"))?)).collect()
     }
 
     pub fn write(

@@ -7,7 +7,7 @@ use fragconv::imaging::Levels;
 use fragconv::{Model, Picture, Samples, Session, Tensor};
 
 use super::inputs::Item;
-use crate::files::picture::floats;
+use crate::files::picture::{Format, floats};
 use crate::jobs::pixels::{Origin, PixelArgs};
 
 /// The side of a trial picture, where the model leaves it open and takes this one.
@@ -21,26 +21,27 @@ pub struct Ranges {
 }
 
 impl Ranges {
-    /// `shown` says of each output whether it is written as a picture that ends at black and white.
-    pub fn find(pixels: &PixelArgs, shown: &[bool], item: &Item, session: &mut Session) -> Result<Self> {
+    /// `formats` has one for each output that is written as a picture.
+    pub fn find(pixels: &PixelArgs, formats: &[Option<Format>], item: &Item, session: &mut Session) -> Result<Self> {
         let model = session.model().clone();
         let first = item.origins.iter().position(Option::is_some).filter(|_| !pixels.normalises());
         let (mut input, mut outputs) = (pixels.range.clone(), Vec::new());
         for (index, port) in model.outputs().iter().enumerate() {
-            let Some(first) = first.filter(|_| shown[index]) else {
-                let output = pixels.output_range.clone().or(Levels::of_type(port));
-                outputs.push((pixels.with_ranges([input.clone(), output.clone()]), output.is_some()));
-                continue;
-            };
-            let levels = input.into_iter().fold(Levels::default(), Levels::input);
+            let levels = input.clone().into_iter().fold(Levels::default(), Levels::input);
             let levels = pixels.output_range.clone().into_iter().fold(levels, Levels::output);
-            let mut trial = |side| Trial { model: &model, item, first, side, output: index }.find(&levels, session);
             let is_of_range = |error: &anyhow::Error| error.downcast_ref().and_then(fragconv::Error::remedy).is_some();
+            let found = first.filter(|_| formats[index].is_some()).map(|first| {
+                let mut trial = |side| Trial { model: &model, item, first, side, output: index }.find(&levels, session);
+                trial(Some(TRIAL_SIDE)).or_else(|error| if is_of_range(&error) { Err(error) } else { trial(None) })
+            });
+            // EXR holds any values, so they stay as they are, unless the model takes another range.
+            let changes_input = |found: &Result<[_; 2]>| found.as_ref().is_ok_and(|[input, _]| *input != (0.0..1.0));
             let found =
-                trial(Some(TRIAL_SIDE)).or_else(|error| if is_of_range(&error) { Err(error) } else { trial(None) });
-            let ranges = found?.map(Some);
+                found.filter(|found| formats[index] != Some(Format::Exr) || changes_input(found)).transpose()?;
+            let assumed = [input, pixels.output_range.clone().or(Levels::of_type(port))];
+            let ranges = found.map_or(assumed, |ranges| ranges.map(Some));
             input = ranges[0].clone();
-            outputs.push((pixels.with_ranges(ranges), true));
+            outputs.push((pixels.with_ranges(ranges.clone()), ranges[1].is_some()));
         }
         let is_read_so =
             pixels.range.is_some() || first.is_none_or(|first| Levels::of_type(&model.inputs()[first]).is_some());
