@@ -88,7 +88,7 @@ impl Effect {
     /// As [`Effect::network`]; also if a name is unknown, or not exactly one input is left for the picture.
     pub fn network_with(network: &Model, levels: Levels, inputs: &[(&str, f32)]) -> Result<Self> {
         let model = settings::bind(network, inputs)?;
-        model.cpu_nodes().for_each(|(name, operator)| log::debug!("on the CPU: node {name:?} ({operator})"));
+        network.cpu_nodes().for_each(|(name, operator)| log::debug!("on the CPU: node {name:?} ({operator})"));
         let geometry = shape_rules::geometry(&model)?;
         let level = if matches!(geometry.sizes, Sizes::Stretched(_)) { log::Level::Info } else { log::Level::Debug };
         log::log!(level, "the network {geometry}");
