@@ -10,7 +10,8 @@ uniform Channel accumulator;
 uniform int input_count;
 uniform vec4 weights[{{ weight_vectors }}];  // four to a vec4, because a float would use up as much room
 uniform ivec2 picture_corner, picture_size;  // where the picture lies in the input textures
-uniform ivec2 origin, stride, dilation;
+uniform ivec2 origin;  // the input pixel under the first tap of the first output pixel
+uniform ivec2 stride, dilation;
 uniform bool last_pass;
 uniform float bias;
 {% for _ in formula.broadcasts %}

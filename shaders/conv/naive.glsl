@@ -26,7 +26,7 @@ void main() {
                 vec4 texel = inside ? imageLoad(source, address(source_layout, from)) : vec4(0.0);
 {% for lane in lanes %}
 {% if zero_filled %}
-                sum += term(entry(weights, weight++), vec4(texel.{{ lane }}));
+                sum += guarded_product(entry(weights, weight++), vec4(texel.{{ lane }}));
 {% else %}
                 sum += entry(weights, weight++) * texel.{{ lane }};
 {% endif %}

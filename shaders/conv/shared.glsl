@@ -21,7 +21,7 @@ vec4 from_tile(ivec2 offset) {
 {% block products %}
         barrier();
         for (int j = int(gl_LocalInvocationIndex); j < TILE.x * TILE.y; j += int(gl_WorkGroupSize.x * gl_WorkGroupSize.y)) {
-            tile[j] = fetch(spot(0, tile_corner + ivec2(j % TILE.x, j / TILE.x)), group);
+            tile[j] = fetch(address_of(0, tile_corner + ivec2(j % TILE.x, j / TILE.x)), group_offset);
         }
         memoryBarrierShared();
         barrier();

@@ -3,12 +3,12 @@
 {{ per_draw("ivec2", "origin") }};  // the input pixel under the first tap of the first output pixel
 
 // Where a pixel lies in the first group.
-struct Spot {
+struct Address {
     ivec3 texel;
     bool inside;
 };
 
-Spot spot(int n, ivec2 pixel) {
+Address address_of(int n, ivec2 pixel) {
     ivec2 nearest = clamp(pixel, ivec2(0), source_layout.dims.wz - 1);
 {% if source_cell %}
     // The source is one picture whose cells lie as they do in it, so its addresses take next to no arithmetic.
@@ -21,17 +21,17 @@ Spot spot(int n, ivec2 pixel) {
 {% endif %}
 {% if pads_with_zeros and loads_images %}
     // Outside an image, a load gives zero by itself.
-    return Spot(ivec3(nearest == pixel ? texel.x : -65536, texel.yz), true);
+    return Address(ivec3(nearest == pixel ? texel.x : -65536, texel.yz), true);
 {% else %}
-    return Spot(texel, nearest == pixel);
+    return Address(texel, nearest == pixel);
 {% endif %}
 }
 
 // Outside the picture counts as {{ "zero" if pads_with_zeros else "the nearest pixel" }}.
-vec4 fetch(Spot at, ivec3 group) {
+vec4 fetch(Address at, ivec3 group_offset) {
 {% if source_cell %}
-    group.x = 0;  // It is anyway, and this lets the compiler know.
+    group_offset.x = 0;  // It is anyway, and this lets the compiler know.
 {% endif %}
-    vec4 texel = FETCH_TEXEL(source, at.texel + group);
+    vec4 texel = FETCH_TEXEL(source, at.texel + group_offset);
     return {{ "at.inside ? texel : vec4(0.0)" if pads_with_zeros else "texel" }};
 }

@@ -19,10 +19,10 @@ void spread(inout vec4 v0, inout vec4 v1, inout vec4 v2, inout vec4 v3, inout ve
 {% block main %}
     int input_group = index_in(point_grid, TEXEL);
     ivec4 at = cell_at(TEXEL - corner_in(point_grid, input_group));
-    ivec3 group = group_address(source_layout, min(input_group, (source_layout.dims.y - 1) >> 2));
+    ivec3 group_offset = group_address(source_layout, min(input_group, (source_layout.dims.y - 1) >> 2));
 {% for x in range(6) %}
 {% for y in range(6) %}
-    vec4 v{{ y }}{{ x }} = fetch(spot(at.x, origin + at.wz + ivec2({{ x }}, {{ y }})), group);
+    vec4 v{{ y }}{{ x }} = fetch(address_of(at.x, origin + at.wz + ivec2({{ x }}, {{ y }})), group_offset);
 {% endfor %}
     spread(v0{{ x }}, v1{{ x }}, v2{{ x }}, v3{{ x }}, v4{{ x }}, v5{{ x }});
 {% endfor %}

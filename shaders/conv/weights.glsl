@@ -13,7 +13,7 @@ layout(std140) uniform Weights { vec4 weights[{{ capacity }}]; };
 
 {% if zero_filled %}
 // Some weights are zeros that only fill a gap. They must not turn an infinity or a NaN beside it into a term.
-vec4 term(vec4 weight, vec4 value) {
+vec4 guarded_product(vec4 weight, vec4 value) {
     return weight * mix(value, vec4(0.0), equal(weight, vec4(0.0)));
 }
 

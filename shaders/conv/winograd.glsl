@@ -17,7 +17,7 @@
         // The 4x4 input pixels are mixed along each row, and then down each column.
 {% for y in range(4) %}
 {% for x in range(4) %}
-        vec4 in_{{ y }}_{{ x }} = fetch(spot(batch_entry, corner + ivec2({{ x }}, {{ y }})), group);
+        vec4 in_{{ y }}_{{ x }} = fetch(address_of(batch_entry, corner + ivec2({{ x }}, {{ y }})), group_offset);
 {% endfor %}
 {% for a, sign, b in mixes %}
         vec4 row_{{ y }}_{{ loop.index0 }} = in_{{ y }}_{{ a }} {{ sign }} in_{{ y }}_{{ b }};

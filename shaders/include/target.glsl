@@ -1,4 +1,4 @@
-// What an invocation computes, and how it stores that: the one place where fragment and compute shaders differ.
+// What an invocation computes, and how it stores that: nearly all that fragment and compute shaders differ in.
 {{ per_draw("Layout", "target") }};
 {{ per_draw("Part", "part") }};
 

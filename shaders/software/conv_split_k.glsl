@@ -15,7 +15,7 @@
 {% set spots %}
 {% for member in range(2) %}
 {% for p in pixels %}
-    Spot at{{ member }}_{{ p.index }} = spot(batch_entry, corner + tap + ivec2(pixels_to({{ member }}) + {{ p.x }}, {{ p.y }}) * STRIDE);
+    Address at{{ member }}_{{ p.index }} = address_of(batch_entry, corner + tap + ivec2(pixels_to({{ member }}) + {{ p.x }}, {{ p.y }}) * STRIDE);
 {% endfor %}
 {% endfor %}
 {% endset %}
@@ -32,10 +32,10 @@
         ivec2 tap = ivec2(term - row * taps.x, row - iteration * taps.y) * ivec2({{ dilation[1] }}, {{ dilation[0] }});
     {{ spots | indent(4) }}
 {% endif %}
-        ivec3 group = group_address(source_layout, first_input + iteration);
+        ivec3 group_offset = group_address(source_layout, first_input + iteration);
 {% for member in range(2) %}
 {% for p in pixels %}
-        vec4 in{{ member }}_{{ p.index }} = fetch(at{{ member }}_{{ p.index }}, group);
+        vec4 in{{ member }}_{{ p.index }} = fetch(at{{ member }}_{{ p.index }}, group_offset);
 {% endfor %}
 {% endfor %}
 {% for index in range(tap_weights) %}

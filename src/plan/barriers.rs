@@ -46,7 +46,7 @@ pub fn insert(steps: Vec<Step>) -> Vec<Step> {
 }
 
 fn overlap(a: &Pass, b: &Pass) -> bool {
-    let layers = a.layers.start < b.layers.end && b.layers.start < a.layers.end;
+    let layers = a.array_layers.start < b.array_layers.end && b.array_layers.start < a.array_layers.end;
     let rows = a.area.y < b.area.y + b.area.height && b.area.y < a.area.y + a.area.height;
     a.target == b.target && layers && rows
 }

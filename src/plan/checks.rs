@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::layout::Layout;
-use super::planner::{Given, Planner, Writer};
+use super::planner::{Planner, ShaderInputs, Writer};
 use super::{Binding, Cost, Pass, Setup};
 use crate::data::error::Result;
 use crate::data::op::{Conv, Op};
@@ -26,18 +26,19 @@ impl Planner<'_> {
             self.shaders.get("probe/overflow", false, &Parameters { packed: spec.kind == TextureKind::Array })?;
         let samplers = vec![("stored".into(), Binding::Texture(pass.target))];
         let uniforms = vec![
-            ("first_layer".into(), Uniform::int(pass.layers.start)),
-            ("layer_count".into(), Uniform::int(pass.layers.len())),
+            ("first_layer".into(), Uniform::int(pass.array_layers.start)),
+            ("layer_count".into(), Uniform::int(pass.array_layers.len())),
         ];
         let (setup, target) = (Arc::new(Setup { samplers, uniforms, ..Setup::new(shader) }), self.unread_target(spec));
-        let cost = Cost { multiply_adds: 0, fetches: pass.layers.len() };
+        let cost = Cost { multiply_adds: 0, fetches: pass.array_layers.len() };
         self.push_pass(Pass { cost, ..Pass::new(&setup, target, pass.area, Mode::Check(Rule::NoOverflow)) })
     }
 
     /// Holds what `edge` reads to the bounds of `rule`.
     pub(super) fn check_bounds(&mut self, edge: &Edge, rule: Rule) -> Result<()> {
         let [least, most] = rule.bounds().map(|bound| Uniform::Float(bound as f32));
-        let mut given = Given { uniforms: vec![("least".into(), least), ("most".into(), most)], ..Given::default() };
+        let mut given =
+            ShaderInputs { uniforms: vec![("least".into(), least), ("most".into(), most)], ..ShaderInputs::default() };
         self.bind(&mut given, "source", edge)?;
         self.check("probe/bounds", &self.layout(edge.dims, [1, 1], true)?, given, rule, 1)
     }
@@ -48,7 +49,8 @@ impl Planner<'_> {
         let (dims, (formula, operands)) = ([batch, 2, height, width], Default::default());
         let norms = Node { op: Op::Map, formula, operands, dims, untiled: dims, ..node.clone() };
         let texture = self.operator_from("probe/norms", &norms, Format::Rgba32F, false)?.texture();
-        let mut given = Given { textures: vec![("source".into(), Binding::Texture(texture))], ..Given::default() };
+        let mut given =
+            ShaderInputs { textures: vec![("source".into(), Binding::Texture(texture))], ..ShaderInputs::default() };
         given.uniforms.extend(self.layout(dims, [1, 1], true)?.uniforms("source_layout", [0, 0], dims));
         given.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| conv.origin[axis] as i32))));
         given.uniforms.push(("channels".into(), Uniform::Float(conv.inputs as f32)));
@@ -59,7 +61,14 @@ impl Planner<'_> {
     }
 
     /// Draws a fragment for each cell of `layout`.
-    fn check(&mut self, template: &str, layout: &Layout, given: Given, rule: Rule, fetches: usize) -> Result<()> {
+    fn check(
+        &mut self,
+        template: &str,
+        layout: &Layout,
+        given: ShaderInputs,
+        rule: Rule,
+        fetches: usize,
+    ) -> Result<()> {
         #[derive(Serialize, Hash)]
         struct Parameters {
             writer: Writer,
@@ -68,7 +77,7 @@ impl Planner<'_> {
         let setup = self.setup_in(false, template, &Parameters { writer }, layout, given)?;
         let (target, cost) = (self.unread_target(layout.texture(Format::R8)), Cost { multiply_adds: 0, fetches });
         layout.stacked_parts(1).try_for_each(|part| {
-            self.push_pass(Pass { layers: 0..1, ..Pass::over(&setup, target, &part, Mode::Check(rule), cost) })
+            self.push_pass(Pass { array_layers: 0..1, ..Pass::over(&setup, target, &part, Mode::Check(rule), cost) })
         })
     }
 

@@ -135,8 +135,9 @@ pub struct Pass {
     pub uniforms: Vec<(Name, Uniform)>,
     /// These floats of a blob, as the uniform block.
     pub block: Option<(Blob, Range<usize>)>,
+    /// The texture that it writes, and which of its layers. One that is no array has just `0..1`.
     pub target: usize,
-    pub layers: Range<usize>,
+    pub array_layers: Range<usize>,
     pub area: Area,
     pub mode: Mode,
     /// For each texel of the area.

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::formula::FormulaText;
 use super::layout::Layout;
-use super::planner::{Given, Planner, Writer};
+use super::planner::{Planner, ShaderInputs, Writer};
 use super::variant::registers;
 use super::{Binding, Cost, Pass, Piece, software};
 use crate::data::error::Result;
@@ -151,7 +151,7 @@ impl Planner<'_> {
         } else {
             self.layout(node.dims, [1, columns], true)
         }?;
-        let mut given = Given { textures: lists, uniforms };
+        let mut given = ShaderInputs { textures: lists, uniforms };
         for (index, edge) in node.inputs[..parameters.sources].iter().enumerate() {
             self.bind(&mut given, &format!("source{index}"), edge)?;
         }

@@ -63,7 +63,7 @@ pub(super) struct Writer {
 
 /// What a shader is given. It is gathered first, since the shader must name the format of each image.
 #[derive(Default)]
-pub(super) struct Given {
+pub(super) struct ShaderInputs {
     pub textures: Vec<(Name, Binding)>,
     pub uniforms: Vec<(Name, Uniform)>,
 }
@@ -80,7 +80,7 @@ impl<'a> Planner<'a> {
         Self { graph, settings, shaders, plan: Plan::default(), held, free: Vec::new() }
     }
 
-    /// Reads a piece of the current layer back, for each output that the layer is.
+    /// Plans a readback of a piece of the current layer, for each output that the layer is.
     pub(super) fn download(&mut self, piece: &Piece) {
         let graph = self.graph;
         let layer = self.plan.layers.len() - 1;
@@ -161,14 +161,14 @@ impl<'a> Planner<'a> {
     }
 
     /// Lets a shader read `edge` through the tensor `name` and the layout `name_layout`.
-    pub(super) fn bind(&mut self, given: &mut Given, name: &str, edge: &Edge) -> Result<()> {
+    pub(super) fn bind(&mut self, given: &mut ShaderInputs, name: &str, edge: &Edge) -> Result<()> {
         let (binding, layout) = self.packed(edge.node)?;
         given.textures.push((name.to_owned().into(), binding));
         given.uniforms.extend(layout.uniforms(&format!("{name}_layout"), edge.origin, edge.dims));
         Ok(())
     }
 
-    pub(super) fn bind_operands(&mut self, given: &mut Given, node: &Node) -> Result<()> {
+    pub(super) fn bind_operands(&mut self, given: &mut ShaderInputs, node: &Node) -> Result<()> {
         node.operands
             .iter()
             .enumerate()
@@ -181,7 +181,7 @@ impl<'a> Planner<'a> {
         template: &str,
         parameters: &(impl Serialize + Hash),
         layout: &Layout,
-        given: Given,
+        given: ShaderInputs,
     ) -> Result<Arc<Setup>> {
         self.setup_in(self.settings.engine.is_compute(), template, parameters, layout, given)
     }
@@ -193,7 +193,7 @@ impl<'a> Planner<'a> {
         template: &str,
         parameters: &(impl Serialize + Hash),
         layout: &Layout,
-        given: Given,
+        given: ShaderInputs,
     ) -> Result<Arc<Setup>> {
         let (mut samplers, mut images, mut formats) = (Vec::new(), Vec::new(), Vec::new());
         for (name, binding) in given.textures {
@@ -236,7 +236,7 @@ impl Pass {
             uniforms: Vec::new(),
             block: None,
             target,
-            layers: 0..1,
+            array_layers: 0..1,
             area,
             mode,
             cost: Cost::default(),
@@ -246,7 +246,7 @@ impl Pass {
     pub(super) fn over(setup: &Arc<Setup>, target: usize, part: &Part, mode: Mode, cost: Cost) -> Self {
         Self {
             uniforms: part.uniforms(),
-            layers: part.layers.clone(),
+            array_layers: part.layers.clone(),
             cost,
             ..Self::new(setup, target, part.area, mode)
         }

@@ -47,7 +47,7 @@ fn text_of(plan: &Plan) -> Result<String, std::fmt::Error> {
                     shaders.push(&shader.text);
                 }
                 let number = shaders.iter().position(|&known| *known == shader.text).unwrap();
-                let (mode, target, layers, area) = (pass.mode, pass.target, &pass.layers, pass.area);
+                let (mode, target, layers, area) = (pass.mode, pass.target, &pass.array_layers, pass.area);
                 writeln!(text, "{mode:?} with shader {number} from {reads:?} to {target}, layers {layers:?}, {area:?}")
             }
             other => writeln!(text, "{other:?}"),

@@ -160,8 +160,8 @@ fn assert_within_limits(plan: &Plan, caps: &Caps) {
         let (target, area) = (plan.textures[pass.target], pass.area);
         assert!(pass.reads().all(|texture| texture != pass.target), "a pass samples its own target");
         assert!(area.x + area.width <= target.width && area.y + area.height <= target.height);
-        assert!(pass.layers.end <= target.layers && pass.setup.samplers.len() <= 16);
-        assert!(matches!(pass.mode, Mode::Dispatch(_)) || pass.layers.len() <= caps.draw_buffers);
+        assert!(pass.array_layers.end <= target.layers && pass.setup.samplers.len() <= 16);
+        assert!(matches!(pass.mode, Mode::Dispatch(_)) || pass.array_layers.len() <= caps.draw_buffers);
         assert!(caps.float_blending || pass.mode != Mode::Blend);
         assert!(pass.work() <= caps.policy.most_work, "{} does {} in one pass", pass.setup.shader.name, pass.work());
         // Every iteration of a loop fetches, and llvmpipe ends loops after 65,535 iterations in all.

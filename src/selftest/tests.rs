@@ -118,7 +118,7 @@ fn stages_join_their_bands_and_group_ranges() {
         for variant in variants.into_iter().take(if engine == Engine::Compute { 1 } else { 2 }) {
             let plan = solve(&problem, variant, engine, (&gl, caps), None);
             let spreads = plan.passes().filter(|pass| pass.setup.shader.name == "staged_spread");
-            assert!(spreads.filter(|pass| pass.layers.start == 0).count() > 1, "{variant:?} ran in one band");
+            assert!(spreads.filter(|pass| pass.array_layers.start == 0).count() > 1, "{variant:?} ran in one band");
         }
     }
 }

@@ -90,7 +90,7 @@ impl Tally {
             Action::Pass(pass) => {
                 self.layers[self.slots[step.layer]].0.passes += 1;
                 if !matches!(pass.mode, Mode::Check(_)) {
-                    self.timing.written_bytes += bytes(pass.target, pass.area.texels() * pass.layers.len());
+                    self.timing.written_bytes += bytes(pass.target, pass.area.texels() * pass.array_layers.len());
                 }
             }
             _ => {}

@@ -187,7 +187,7 @@ impl<'a> Step<'a> {
         let texel = |texture: usize| self.plan.textures[texture].format.texel_bytes() as u64;
         match *self.action() {
             Action::Pass(ref pass) => {
-                let written = (pass.area.texels() * pass.layers.len()) as u64 * texel(pass.target);
+                let written = (pass.area.texels() * pass.array_layers.len()) as u64 * texel(pass.target);
                 let blended = if pass.mode == Mode::Blend { written } else { 0 };
                 self.fetches() * texel(pass.reads().next().unwrap_or(pass.target)) + written + blended
             }
@@ -204,7 +204,7 @@ impl fmt::Display for Step<'_> {
             return f.write_str(&format!("{:?}", self.kind()).to_lowercase());
         };
         let (shader, width, height) = (&pass.setup.shader.name, pass.area.width, pass.area.height);
-        match (pass.mode, pass.layers.len()) {
+        match (pass.mode, pass.array_layers.len()) {
             (Mode::Dispatch([across, down]), _) => {
                 write!(f, "{shader} shader, {width}x{height} invocations in groups of {across}x{down}")
             }

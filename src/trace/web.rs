@@ -158,7 +158,7 @@ impl<'a> Spelling<'a> {
             "uniforms": uniforms.collect::<Vec<_>>(),
             "block": pass.block.as_ref().map(|(values, range)| [self.constant(values), range.start, range.len()]),
             "target": pass.target,
-            "layers": pass.layers.clone().collect::<Vec<_>>(),
+            "layers": pass.array_layers.clone().collect::<Vec<_>>(),
             "area": pass.area.to_array(),
             "quad": pass.mode == Mode::Quad,
         })

@@ -52,7 +52,8 @@ impl Built {
     pub fn new(
         model: &Model,
         (given, sources): (List<Given>, &[Source]),
-        (runner, fusion): (&mut Runner, Fusion),
+        runner: &mut Runner,
+        fusion: Fusion,
         read_back: &mut ReadBack,
     ) -> Result<Self> {
         let mut builder = Builder::default();

@@ -174,8 +174,8 @@ impl Session {
     /// Gives the runner the model's graph for these inputs, unless it has that already.
     fn build(&mut self, given: List<Given>, sources: &[Source], read_back: &mut ReadBack) -> Result<&Built> {
         let known = self.built.take().filter(|built| built.given == given && built.carried.is_none());
-        let engine = (&mut self.runner, Fusion::of(self.options.engine));
-        let built = known.map_or_else(|| Built::new(&self.model, (given, sources), engine, read_back), Ok)?;
+        let (runner, fusion) = (&mut self.runner, Fusion::of(self.options.engine));
+        let built = known.map_or_else(|| Built::new(&self.model, (given, sources), runner, fusion, read_back), Ok)?;
         Ok(self.built.insert(built))
     }
 

@@ -12,7 +12,7 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Edge;
 use crate::plan::glsl::NoParameters;
 use crate::plan::layout::Layout;
-use crate::plan::planner::{Given, Planner, Writer};
+use crate::plan::planner::{Planner, ShaderInputs, Writer};
 use crate::plan::{Binding, Cost, Pass, Piece, Setup};
 
 /// GLSL's array `inputs`. Spare samplers repeat the first texture, so that none is left on the target by chance.
@@ -57,7 +57,8 @@ impl Planner<'_> {
         if let Some(textures) = self.held[edge.node].channels.get(n * channels..(n + 1) * channels) {
             return Ok((textures.to_vec(), edge.origin));
         }
-        let (shader, mut given) = (self.shaders.get("classic/unpack", false, &NoParameters {})?, Given::default());
+        let (shader, mut given) =
+            (self.shaders.get("classic/unpack", false, &NoParameters {})?, ShaderInputs::default());
         self.bind(&mut given, "source", edge)?;
         let setup = Arc::new(Setup { samplers: given.textures, uniforms: given.uniforms, ..Setup::new(shader) });
         let unpack = |channel| {

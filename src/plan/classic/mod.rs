@@ -1,6 +1,7 @@
 //! The classic engine: a convolution layer by accumulating passes. Its shape is fixed; speed belongs elsewhere.
 //!
-//! Each channel is a rectangle texture. A pass draws a quad whose fragment shader (`shaders/classic/classic.glsl`) convolves
+//! Each channel is a texture: a rectangle texture, where the driver has those.
+//! A pass draws a quad whose fragment shader (`shaders/classic/classic.glsl`) convolves
 //! up to seven channels and adds the accumulator. [`Planner::output_channel`] is the whole idea.
 
 pub mod channels;
@@ -15,12 +16,12 @@ use super::formula::FormulaText;
 use super::planner::Planner;
 use super::{Action, Binding, Cost, Pass, Piece, Setup};
 use crate::data::error::Result;
-use crate::data::op::{Conv, Op, chunks};
+use crate::data::op::{Conv, Op, Window, chunks};
 use crate::data::program::{Mode, Name, Uniform};
 use crate::data::texture::Area;
 use crate::graph::{Edge, Node};
 
-/// With the accumulator, that is the eight texture units of the hardware this was invented on.
+/// Seven inputs and the accumulator fill eight texture units.
 const INPUTS_A_PASS: usize = 7;
 /// How many `vec4` uniforms the shader needs besides its weights.
 const OTHER_UNIFORMS: usize = 32;
@@ -31,17 +32,17 @@ struct ClassicLayer<'a> {
     conv: &'a Conv,
     /// A texture for each input channel, and the rectangle of them that is the picture.
     inputs: &'a [usize],
-    window: Area,
-    area: Area,
+    input_area: Area,
+    output_area: Area,
     accumulator: usize,
     /// Shared by all output channels: the first input channel and the patch of the kernel that a pass handles.
     setups: std::collections::HashMap<(usize, [usize; 2]), Arc<Setup>>,
 }
 
 impl Planner<'_> {
-    /// Draws one output channel into `target`.
+    /// Plans the steps that draw one output channel into `target`. Up to seven inputs take one pass, and so no copy.
     fn output_channel(&mut self, layer: &mut ClassicLayer, output: usize, target: usize) -> Result<()> {
-        let (conv, accumulator, area) = (layer.conv, layer.accumulator, layer.area);
+        let (conv, accumulator, area) = (layer.conv, layer.accumulator, layer.output_area);
         let passes = passes(conv, output, self.settings.caps.uniform_vectors);
         self.push(Action::Clear { texture: accumulator });
         for (index, (channels, patch)) in passes.iter().enumerate() {
@@ -82,7 +83,7 @@ impl Planner<'_> {
         if let Some(setup) = layer.setups.get(&key) {
             return Ok(setup.clone());
         }
-        let (conv, kernel, window) = (layer.conv, [patch[0].len(), patch[1].len()], layer.window);
+        let (conv, kernel, picture) = (layer.conv, [patch[0].len(), patch[1].len()], layer.input_area);
         let room = self.settings.caps.uniform_vectors - OTHER_UNIFORMS;
         let parameters = Parameters {
             kernel,
@@ -96,8 +97,8 @@ impl Planner<'_> {
         setup.samplers.push(("accumulator".into(), Binding::Texture(layer.accumulator)));
         setup.uniforms = vec![
             ("input_count".into(), Uniform::Int(channels.len() as i32)),
-            ("picture_corner".into(), window.corner()),
-            ("picture_size".into(), window.size()),
+            ("picture_corner".into(), picture.corner()),
+            ("picture_size".into(), picture.size()),
             ("origin".into(), Uniform::Ivec2([1, 0].map(|axis| conv.source(axis, 0, patch[axis].start) as i32))),
             ("stride".into(), Uniform::xy(conv.stride)),
             ("dilation".into(), Uniform::xy(conv.dilation)),
@@ -115,52 +116,65 @@ impl Planner<'_> {
         node.operands.iter().enumerate().filter_map(constant).collect()
     }
 
-    /// The result is left one channel a texture, unless it is too large for that.
+    /// Plans a convolution layer, and says where its result is: one channel a texture, unless it is too large for that.
     pub fn classic(&mut self, node: &Node, conv: &Conv) -> Result<Vec<Piece>> {
         let (side, size) = (self.settings.caps.texture_size, [node.dims[2], node.dims[3]]);
-        let whole = size.iter().chain(&node.inputs[0].dims[2..]).all(|&length| length <= side);
-        let mut result = Vec::new();
-        if !whole {
-            result.push(
-                self.packed_result(self.layout(node.dims, [1, 1], false)?, self.settings.exact_format(node.dims[1])),
-            );
+        if size.iter().chain(&node.inputs[0].dims[2..]).any(|&length| length > side) {
+            return self.oversized(node, conv).map(|piece| vec![piece]);
         }
-        let windows = if whole { vec![size.map(|length| 0..length)] } else { windows(conv, size, side)? };
-        for (n, window) in (0..node.dims[0]).flat_map(|n| windows.iter().map(move |window| (n, window))) {
-            let (conv, read) = conv.cut(window, node.inputs[0].dims);
-            let edge = node.inputs[0].narrowed(&read);
-            let (inputs, corner) = self.channels_of(&edge, n)?;
-            let size = [window[0].len(), window[1].len()];
-            let mut layer = ClassicLayer {
-                node,
-                conv: &conv,
-                inputs: &inputs,
-                window: Area { y: corner[0], x: corner[1], ..Area::of([edge.dims[2], edge.dims[3]]) },
-                area: Area::of(size),
-                accumulator: self.texture(self.channel_spec(size)),
-                setups: Default::default(),
-            };
-            let outputs: Vec<_> = (0..conv.outputs).map(|_| self.texture(self.channel_spec(size))).collect();
-            for (channel, &texture) in outputs.iter().enumerate() {
-                self.output_channel(&mut layer, channel, texture)?;
-                if whole {
-                    result.push(Piece::Channel { texture, n, channel, size });
-                    self.download(&result[result.len() - 1]);
-                }
-            }
-            self.release(layer.accumulator);
-            if self.held[edge.node].channels.is_empty() {
-                inputs.iter().for_each(|&texture| self.release(texture));
-            }
-            if let Piece::Packed { texture, layout } = result[0] {
-                self.pack_into(
-                    (texture, &layout),
-                    &outputs,
-                    n,
-                    Area { y: window[0].start, x: window[1].start, ..Area::of(size) },
-                )?;
-                outputs.iter().for_each(|&texture| self.release(texture));
-            }
+        let mut result = Vec::new();
+        for n in 0..node.dims[0] {
+            self.output_channels(node, conv, n, &size.map(|length| 0..length), |planner, channel, texture| {
+                planner.download(result.push_mut(Piece::Channel { texture, n, channel, size }));
+            })?;
+        }
+        Ok(result)
+    }
+
+    /// Plans `window` of the output for batch entry `n`, and calls `done` with each channel and its texture.
+    fn output_channels(
+        &mut self,
+        node: &Node,
+        conv: &Conv,
+        n: usize,
+        window: &Window,
+        mut done: impl FnMut(&mut Self, usize, usize),
+    ) -> Result<()> {
+        let (conv, read) = conv.cut(window, node.inputs[0].dims);
+        let (edge, size) = (node.inputs[0].narrowed(&read), [window[0].len(), window[1].len()]);
+        let (inputs, corner) = self.channels_of(&edge, n)?;
+        let mut layer = ClassicLayer {
+            node,
+            conv: &conv,
+            inputs: &inputs,
+            input_area: Area { y: corner[0], x: corner[1], ..Area::of([edge.dims[2], edge.dims[3]]) },
+            output_area: Area::of(size),
+            accumulator: self.texture(self.channel_spec(size)),
+            setups: Default::default(),
+        };
+        for channel in 0..conv.outputs {
+            let texture = self.texture(self.channel_spec(size));
+            self.output_channel(&mut layer, channel, texture)?;
+            done(self, channel, texture);
+        }
+        self.release(layer.accumulator);
+        if self.held[edge.node].channels.is_empty() {
+            inputs.iter().for_each(|&texture| self.release(texture));
+        }
+        Ok(())
+    }
+
+    /// A layer that no texture holds is drawn window by window, and each is packed into an array texture.
+    fn oversized(&mut self, node: &Node, conv: &Conv) -> Result<Piece> {
+        let layout = self.layout(node.dims, [1, 1], false)?;
+        let result = self.packed_result(layout, self.settings.exact_format(node.dims[1]));
+        let windows = windows(conv, [node.dims[2], node.dims[3]], self.settings.caps.texture_size)?;
+        for (n, window @ [rows, columns]) in (0..node.dims[0]).flat_map(|n| windows.iter().map(move |it| (n, it))) {
+            let mut channels = Vec::new();
+            self.output_channels(node, conv, n, window, |_, _, texture| channels.push(texture))?;
+            let area = Area { y: rows.start, x: columns.start, ..Area::of([rows.len(), columns.len()]) };
+            self.pack_into((result.texture(), &layout), &channels, n, area)?;
+            channels.into_iter().for_each(|texture| self.release(texture));
         }
         Ok(result)
     }

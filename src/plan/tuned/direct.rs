@@ -14,7 +14,7 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part};
-use crate::plan::planner::{Given, Planner, Writer};
+use crate::plan::planner::{Planner, ShaderInputs, Writer};
 use crate::plan::variant::{Blocking, Order, Variant, Weights, lanes, sums_lanes};
 use crate::plan::{Binding, Cost, Pass, Piece};
 
@@ -187,7 +187,7 @@ impl Planner<'_> {
             Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", patch),
             Variant::Staged(_) => unreachable!("it has passes of its own"),
         };
-        let mut given = Given::default();
+        let mut given = ShaderInputs::default();
         let mut origin = [1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32);
         if let Some((texture, layout)) = layer.widened {
             given.textures.push(("source".into(), Binding::Texture(texture)));

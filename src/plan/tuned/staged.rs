@@ -22,7 +22,7 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part, ROW_TEXELS, texture_side};
-use crate::plan::planner::{Given, Planner, Writer};
+use crate::plan::planner::{Planner, ShaderInputs, Writer};
 use crate::plan::variant::{POINTS, Staged, registers};
 use crate::plan::{Binding, Cost, Pass, Piece, software};
 
@@ -90,13 +90,13 @@ impl Band<'_> {
     }
 
     /// The uniforms of `staged.glsl`.
-    fn given(&self) -> Given {
+    fn given(&self) -> ShaderInputs {
         let uniforms = vec![
             ("point_grid".into(), self.points.uniform()),
             ("product_grid".into(), self.products.uniform()),
             ("group_ranges".into(), Uniform::int(self.weights.group_ranges.len())),
         ];
-        Given { uniforms, ..Given::default() }
+        ShaderInputs { uniforms, ..ShaderInputs::default() }
     }
 }
 

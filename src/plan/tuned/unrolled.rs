@@ -184,10 +184,10 @@ impl Serialize for Unrolled {
         let (loops, iterations) =
             (self.weights.unrolled.is_none(), self.weights.iterations().map(terms).collect::<Vec<_>>());
         // A CPU finds addresses once, before the loop. A GPU has no registers to keep them in.
-        let spots = if loops && self.order == Order::ByChannel { &iterations[0][0].fetches[..] } else { &[] };
+        let addresses = if loops && self.order == Order::ByChannel { &iterations[0][0].fetches[..] } else { &[] };
         minijinja::context! {
             loops,
-            spots,
+            addresses,
             iteration_weights => self.weights.weight_order.iteration_weights(),
             sums => places.enumerate().map(sum).collect::<Vec<_>>(),
             iterations,

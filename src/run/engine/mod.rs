@@ -62,7 +62,8 @@ impl GlEngine {
         }
     }
 
-    /// Gives the GPU one tile's work.
+    /// Gives the GPU one tile's work. If a tuned shader fails, as it is compiled or as it runs, the tile is planned
+    /// again with a fallback. The classic engine has none, and goes round once.
     pub fn start_tile(
         &mut self,
         graph: &Graph,

@@ -111,7 +111,7 @@ impl DrawChecks {
         } else if let (Mode::Quad | Mode::Triangle, Some(target)) = (pass.mode, target) {
             let overwrites = |&mark: &f32| {
                 let (corner, mut texel) = (Area { width: 1, height: 1, ..pass.area }, [mark; 4]);
-                target.write(pass.layers.start, corner, Pixels::Floats(&texel));
+                target.write(pass.array_layers.start, corner, Pixels::Floats(&texel));
                 draw();
                 framebuffer.read(corner, target.read_lanes(), &mut texel);
                 texel[0] != mark

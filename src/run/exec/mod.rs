@@ -85,12 +85,12 @@ impl Executor {
         if let Mode::Dispatch(group_size) = pass.mode {
             program.set("area_corner", &pass.area.corner());
             program.set("area_size", &pass.area.size());
-            program.set("first_layer", &Uniform::int(pass.layers.start));
+            program.set("first_layer", &Uniform::int(pass.array_layers.start));
             self.resources.texture(pass.target).bind_image(0, true);
             self.resources.bind_inputs(pass);
             checks.dispatch(|| self.gl.dispatch(pass.area, group_size))
         } else {
-            self.resources.framebuffer(pass.target, pass.layers.clone())?.bind();
+            self.resources.framebuffer(pass.target, pass.array_layers.clone())?.bind();
             checks.draw(pass, layer, self.resources.target(pass), || {
                 self.resources.bind_inputs(pass);
                 self.geometry.draw(pass.area, pass.mode);

@@ -164,7 +164,7 @@ impl Resources {
             return (framebuffer, None);
         }
         let texture = self.texture(pass.target);
-        (&self.framebuffers[&(texture.id(), pass.layers.clone())], Some(texture))
+        (&self.framebuffers[&(texture.id(), pass.array_layers.clone())], Some(texture))
     }
 
     pub fn framebuffer(&mut self, texture: usize, layers: Range<usize>) -> Result<&Framebuffer> {
