@@ -58,6 +58,8 @@ pub use data::picture::{Picture, Samples};
 pub use data::tensor::{ElementType, Tensor, TensorView};
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
+#[doc(hidden)]
+pub use plan::Work;
 pub use run::estimate::Estimate;
 #[doc(hidden)]
 pub use run::exec::Compiled;

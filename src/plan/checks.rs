@@ -30,7 +30,8 @@ impl Planner<'_> {
             ("layer_count".into(), Uniform::int(pass.array_layers.len())),
         ];
         let (setup, target) = (Arc::new(Setup { samplers, uniforms, ..Setup::new(shader) }), self.unread_target(spec));
-        let cost = Cost { multiply_adds: 0, fetches: pass.array_layers.len() };
+        let layers = pass.array_layers.len();
+        let cost = Cost { iterations: layers, ..Cost::NONE }.fetching(layers, layers, spec.format.texel_bytes());
         self.push_pass(Pass { cost, ..Pass::new(&setup, target, pass.area, Mode::Check(Rule::NoOverflow)) })
     }
 
@@ -40,7 +41,8 @@ impl Planner<'_> {
         let mut given =
             ShaderInputs { uniforms: vec![("least".into(), least), ("most".into(), most)], ..ShaderInputs::default() };
         self.bind(&mut given, "source", edge)?;
-        self.check("probe/bounds", &self.layout(edge.dims, [1, 1], true)?, given, rule, 1)
+        let cost = Cost::NONE.fetching(1, 1, self.texel_bytes(edge.node));
+        self.check("probe/bounds", &self.layout(edge.dims, [1, 1], true)?, given, rule, cost)
     }
 
     /// On the input of a layer that one of Winograd's methods sums.
@@ -55,27 +57,20 @@ impl Planner<'_> {
         given.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| conv.origin[axis] as i32))));
         given.uniforms.push(("channels".into(), Uniform::Float(conv.inputs as f32)));
         let cells = self.layout([batch, 1, node.dims[2], node.dims[3]], [4, 4], true)?;
-        self.check("probe/outliers", &cells, given, Rule::NoOutlier, 36)?;
+        self.check("probe/outliers", &cells, given, Rule::NoOutlier, Cost::NONE.fetching(36, 16, 16))?;
         self.release(texture);
         Ok(())
     }
 
     /// Draws a fragment for each cell of `layout`.
-    fn check(
-        &mut self,
-        template: &str,
-        layout: &Layout,
-        given: ShaderInputs,
-        rule: Rule,
-        fetches: usize,
-    ) -> Result<()> {
+    fn check(&mut self, template: &str, layout: &Layout, given: ShaderInputs, rule: Rule, cost: Cost) -> Result<()> {
         #[derive(Serialize, Hash)]
         struct Parameters {
             writer: Writer,
         }
         let writer = Writer { image: None, ..self.writer(Format::R8, 1, true) };
         let setup = self.setup_in(false, template, &Parameters { writer }, layout, given)?;
-        let (target, cost) = (self.unread_target(layout.texture(Format::R8)), Cost { multiply_adds: 0, fetches });
+        let target = self.unread_target(layout.texture(Format::R8));
         layout.stacked_parts(1).try_for_each(|part| {
             self.push_pass(Pass { array_layers: 0..1, ..Pass::over(&setup, target, &part, Mode::Check(rule), cost) })
         })

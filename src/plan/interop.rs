@@ -97,7 +97,7 @@ fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) 
         setup.uniforms.extend(surface.uniforms(region.origin.map(|at| at as i32)));
         Arc::new(setup)
     };
-    let cost = Cost { multiply_adds: 0, fetches: 1 };
+    let cost = Cost { fetches: 1, ..Cost::NONE };
     Ok(match to {
         Piece::Packed { texture, layout } => {
             let setup = reading(Setup::writing(shader, layout));
@@ -136,6 +136,6 @@ fn export(
         setup.samplers = input_samplers(&pieces.iter().map(Piece::texture).collect::<Vec<_>>(), 4);
     }
     setup.uniforms.extend(surface.uniforms([0, 1].map(|axis| region.origin[axis] as i32 - corner[axis] as i32)));
-    let cost = Cost { multiply_adds: 0, fetches: setup.samplers.len() };
+    let cost = Cost { fetches: setup.samplers.len(), ..Cost::NONE };
     Ok(Pass { cost, ..Pass::new(&Arc::new(setup), HOST_TARGET, surface.area(region), Mode::Triangle) })
 }

@@ -6,6 +6,7 @@
 mod barriers;
 mod checks;
 mod classic;
+mod cost;
 pub mod formula;
 pub mod glsl;
 mod interop;
@@ -25,6 +26,7 @@ mod variant;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use self::cost::{Cost, Work};
 pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
@@ -140,21 +142,8 @@ pub struct Pass {
     pub array_layers: Range<usize>,
     pub area: Area,
     pub mode: Mode,
-    /// For each texel of the area.
+    /// For each invocation.
     pub cost: Cost,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Cost {
-    pub multiply_adds: usize,
-    pub fetches: usize,
-}
-
-impl Cost {
-    /// In multiply-adds, with a fetch counted as sixteen and some more for starting an invocation.
-    fn work(self) -> u64 {
-        (self.multiply_adds + 16 * self.fetches + 64) as u64
-    }
 }
 
 impl Layer {
@@ -170,8 +159,13 @@ impl Setup {
 }
 
 impl Pass {
+    pub fn invocations(&self) -> u64 {
+        self.area.texels() as u64
+    }
+
+    /// In multiply-adds.
     pub fn work(&self) -> u64 {
-        self.cost.work() * self.area.texels() as u64
+        self.cost.work() * self.invocations()
     }
 
     /// The plan's textures that this pass reads.
@@ -184,6 +178,12 @@ impl Pass {
 }
 
 impl Binding {
+    /// `textures` are the plan's.
+    pub fn texel_bytes(&self, textures: &[TextureSpec]) -> usize {
+        let spec = if let Self::Texture(texture) = self { Some(textures[*texture]) } else { self.constant_texture() };
+        spec.map_or(0, |spec| spec.format.texel_bytes())
+    }
+
     /// What holds it, unless it is one of the plan's textures.
     pub fn constant_texture(&self) -> Option<TextureSpec> {
         match self {
@@ -214,6 +214,23 @@ impl Piece {
 }
 
 impl Plan {
+    pub fn work_of(&self, pass: &Pass) -> Work {
+        let for_all = |each: usize| each as u64 * pass.invocations();
+        let written_bytes = match (pass.mode, self.textures.get(pass.target)) {
+            (Mode::Check(_), _) | (_, None) => 0,
+            (_, Some(target)) => (pass.area.texels() * pass.array_layers.len() * target.format.texel_bytes()) as u64,
+        };
+        Work {
+            passes: 1,
+            invocations: pass.invocations(),
+            iterations: for_all(pass.cost.iterations),
+            fetched_bytes: for_all(pass.cost.fetched_bytes),
+            read_bytes: for_all(pass.cost.read_bytes),
+            written_bytes,
+            blended_bytes: if pass.mode == Mode::Blend { written_bytes } else { 0 },
+        }
+    }
+
     /// Whether its results are right only if no check finds an outlier.
     pub fn uses_winograd(&self) -> bool {
         self.layers.iter().any(|layer| layer.variant.is_some_and(|(_, variant)| variant.transforms()))

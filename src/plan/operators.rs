@@ -88,7 +88,7 @@ impl Planner<'_> {
             computed: Vec::new(),
         };
         let (mut lists, mut uniforms) = (Vec::new(), Vec::new());
-        let fetches = match &node.op {
+        match &node.op {
             Op::Remap(remap) => {
                 parameters.by_lane = !remap.keeps_texels();
                 parameters.carries = remap.carries;
@@ -96,7 +96,6 @@ impl Planner<'_> {
                 let (list, starts) = list_of_shares(remap);
                 lists.push(("shares".into(), Binding::List(list)));
                 uniforms.push(("starts".into(), Uniform::ivec4(starts)));
-                5
             }
             Op::Resample(resample) => {
                 (parameters.axis, parameters.by_lane) = (resample.axis, resample.axis == 1);
@@ -105,18 +104,15 @@ impl Planner<'_> {
                     resample.taps.iter().flat_map(|tap| [tap.index as f32, tap.weight, 0.0, 0.0]).collect();
                 lists.push(("taps".into(), Binding::List(Blob::new(list))));
                 uniforms.push(("width".into(), Uniform::Int(resample.width as i32)));
-                resample.width * if resample.combine == Combine::Variance { 4 } else { 2 }
             }
             &Op::Concat { axis } => {
                 parameters.axis = axis;
                 parameters.by_lane = axis == 1 && node.inputs.iter().rev().skip(1).any(|edge| edge.dims[1] % 4 != 0);
-                node.inputs.len()
             }
             &Op::Fetch { axes } => {
                 let by_channel = node.inputs[1..].iter().map(|edge| edge.dims[1] > 1);
                 parameters.computed = (0..4).filter(|&axis| axes[axis]).zip(by_channel).collect();
                 parameters.by_lane = axes[1] || parameters.computed.iter().any(|&(_, by_channel)| by_channel);
-                node.inputs.len()
             }
             Op::MatMul => {
                 let (Edge { origin, dims, .. }, matrix) = (node.inputs[1], &self.graph.nodes[node.inputs[1].node]);
@@ -136,15 +132,12 @@ impl Planner<'_> {
                         uniforms.push((format!("stride{index}").into(), Uniform::Ivec2(step)));
                     }
                 }
-                dims[1].div_ceil(4) * (4 + columns)
             }
-            // One with an input reads all its groups, at most.
-            Op::Map => node.inputs.first().map_or(0, |edge| edge.dims[1].div_ceil(4)),
+            Op::Map => {}
             Op::Input { .. } | Op::Constant(_) | Op::Conv(_) => unreachable!("these have planners of their own"),
-        };
+        }
         parameters.loops_over_lanes =
             parameters.by_lane && (parameters.carries || self.settings.caps.policy.is_cramped());
-        let fetches = fetches * if parameters.by_lane { parameters.lanes } else { 1 } + columns * node.operands.len();
 
         let layout = if split_k {
             Layout::in_pairs(node.dims, [1, columns], groups, &self.settings.caps)
@@ -156,14 +149,43 @@ impl Planner<'_> {
             self.bind(&mut given, &format!("source{index}"), edge)?;
         }
         self.bind_operands(&mut given, node)?;
-        let terms = if matches!(node.op, Op::MatMul) { node.inputs[0].dims[3] } else { 0 };
+        let cost = self.with_operands(self.cost_of(node, &parameters), node, columns * groups);
         let (setup, result) =
             (self.setup_for(template, &parameters, &layout, given)?, self.packed_result(layout, format));
         for part in layout.stacked_parts(groups) {
-            let cost = Cost { multiply_adds: 4 * columns * groups * (terms + node.formula.0.len()), fetches };
             self.push_pass(Pass::over(&setup, result.texture(), &part, parameters.writer.mode(), cost))?;
         }
         Ok(result)
+    }
+
+    /// Without the formula's fetches.
+    fn cost_of(&self, node: &Node, parameters: &Parameters) -> Cost {
+        let (sums, lanes) = (parameters.writer.targets, if parameters.by_lane { parameters.lanes } else { 1 });
+        let (mut multiply_adds, mut iterations) = (4 * sums * node.formula.0.len(), 1);
+        // The fetches from lists and from the first source, and those of the second that no neighbour repeats.
+        let [entries, texels, own] = match &node.op {
+            Op::Remap(_) => [4 * lanes, lanes, 1],
+            Op::Resample(resample) => {
+                iterations = resample.width;
+                let taps = lanes * resample.width * if resample.combine == Combine::Variance { 2 } else { 1 };
+                [taps, taps, node.inputs[0].dims[resample.axis].div_ceil(node.dims[resample.axis]).min(taps)]
+            }
+            Op::Concat { .. } => [0, lanes, 1],
+            Op::Fetch { .. } => [0, lanes * node.inputs.len(), node.inputs.len()],
+            Op::MatMul => {
+                iterations = node.inputs[0].dims[3].div_ceil(4);
+                multiply_adds += 16 * sums * iterations;
+                [sums * iterations, 4 * iterations, 4 * iterations]
+            }
+            // A map has an input only to widen it, or to read all its groups.
+            _ => node.inputs.first().map_or([0; 3], |edge| {
+                iterations = edge.dims[1].div_ceil(4);
+                [0, if node.dims[3] > edge.dims[3] { 4 } else { iterations }, iterations]
+            }),
+        };
+        iterations *= if parameters.loops_over_lanes { lanes } else { 1 };
+        let texel_bytes = node.inputs.first().map_or(0, |edge| self.texel_bytes(edge.node));
+        Cost { multiply_adds, iterations, ..Cost::NONE }.fetching(entries, 0, 16).fetching(texels, own, texel_bytes)
     }
 }
 

@@ -168,6 +168,19 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// The size of a texel of a node's packed result.
+    pub(super) fn texel_bytes(&self, node: usize) -> usize {
+        self.held[node].packed.as_ref().map_or(0, |(binding, _)| binding.texel_bytes(&self.plan.textures))
+    }
+
+    /// Adds the fetches of a node's formula for so many texels of results. Its operands must be bound.
+    pub(super) fn with_operands(&self, cost: Cost, node: &Node, texels: usize) -> Cost {
+        node.operands.iter().fold(cost, |cost, edge| {
+            let own = if edge.dims[2..] == node.dims[2..] { texels } else { 0 };
+            cost.fetching(texels, own, self.texel_bytes(edge.node))
+        })
+    }
+
     pub(super) fn bind_operands(&mut self, given: &mut ShaderInputs, node: &Node) -> Result<()> {
         node.operands
             .iter()
@@ -239,7 +252,7 @@ impl Pass {
             array_layers: 0..1,
             area,
             mode,
-            cost: Cost::default(),
+            cost: Cost::NONE,
         }
     }
 

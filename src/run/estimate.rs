@@ -1,10 +1,10 @@
 //! Counts what a run would ask of the driver, from its plans.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use crate::data::program::Mode;
 use crate::graph::Graph;
-use crate::plan::{Action, Binding, Plan};
+use crate::plan::{Action, Binding, Plan, Work};
 
 /// What one run asks of the driver.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize)]
@@ -30,11 +30,11 @@ pub struct Estimate {
     pub gpu_bytes: u64,
 }
 
-/// An estimate so far, and the programs in it.
+/// An estimate so far, and the work of each shader in it.
 #[derive(Default)]
 pub struct Counter {
     pub estimate: Estimate,
-    programs: HashSet<u128>,
+    pub programs: HashMap<u128, Work>,
 }
 
 impl Counter {
@@ -49,7 +49,7 @@ impl Counter {
         let (estimate, mut constants) = (&mut self.estimate, HashMap::new());
         for pass in plan.passes() {
             *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } += 1;
-            estimate.programs += usize::from(self.programs.insert(pass.setup.shader.id));
+            *self.programs.entry(pass.setup.shader.id).or_default() += plan.work_of(pass);
             let sampled = pass.setup.bindings().filter_map(|binding| match binding {
                 Binding::Constant(values, _) | Binding::List(values) => Some(values),
                 Binding::Texture(_) => None,
@@ -57,6 +57,7 @@ impl Counter {
             let blobs = sampled.chain(pass.block.iter().map(|(values, _)| values));
             constants.extend(blobs.map(|values| (values.id(), 4 * values.len() as u64)));
         }
+        estimate.programs = self.programs.len();
         estimate.copies += plan.steps.iter().filter(|step| matches!(step.action, Action::Copy { .. })).count();
         let bytes = plan.textures.iter().map(|spec| spec.bytes()).chain(constants.into_values()).sum();
         estimate.gpu_bytes = estimate.gpu_bytes.max(bytes);

@@ -177,7 +177,7 @@ impl<'a> Step<'a> {
     /// How many texels its shader fetches, counting those outside the picture.
     pub fn fetches(&self) -> u64 {
         match self.action() {
-            Action::Pass(pass) => pass.cost.fetches as u64 * pass.area.texels() as u64,
+            Action::Pass(pass) => pass.cost.fetches as u64 * pass.invocations(),
             _ => 0,
         }
     }
@@ -187,9 +187,8 @@ impl<'a> Step<'a> {
         let texel = |texture: usize| self.plan.textures[texture].format.texel_bytes() as u64;
         match *self.action() {
             Action::Pass(ref pass) => {
-                let written = (pass.area.texels() * pass.array_layers.len()) as u64 * texel(pass.target);
-                let blended = if pass.mode == Mode::Blend { written } else { 0 };
-                self.fetches() * texel(pass.reads().next().unwrap_or(pass.target)) + written + blended
+                let work = self.plan.work_of(pass);
+                work.fetched_bytes + work.written_bytes + work.blended_bytes
             }
             Action::Copy { from, to, area } => area.texels() as u64 * (texel(from) + texel(to)),
             Action::Clear { texture } => self.plan.textures[texture].bytes(),

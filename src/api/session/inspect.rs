@@ -30,8 +30,12 @@ impl Session {
     /// the driver refuses is no error, but is marked.
     #[doc(hidden)]
     pub fn compile(&mut self, inputs: &[Tensor]) -> Result<Vec<Compiled>> {
-        let (mut seen, mut all) = (HashSet::new(), Vec::new());
-        self.for_each_graph(inputs, |runner| runner.compile(&mut seen).map(|compiled| all.extend(compiled)))?;
+        let (mut seen, mut all, mut counter) = (HashSet::new(), Vec::new(), Counter::default());
+        self.for_each_graph(inputs, |runner| {
+            all.extend(runner.compile(&mut seen)?);
+            runner.count(&mut counter)
+        })?;
+        all.iter_mut().for_each(|program| program.run = counter.programs.remove(&program.id).unwrap_or_default());
         Ok(all)
     }
 

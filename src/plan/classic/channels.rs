@@ -61,10 +61,11 @@ impl Planner<'_> {
             (self.shaders.get("classic/unpack", false, &NoParameters {})?, ShaderInputs::default());
         self.bind(&mut given, "source", edge)?;
         let setup = Arc::new(Setup { samplers: given.textures, uniforms: given.uniforms, ..Setup::new(shader) });
+        let cost = Cost::NONE.fetching(1, 1, self.texel_bytes(edge.node));
         let unpack = |channel| {
             let texture = self.texture(self.channel_spec(size));
             let uniforms = vec![("batch_entry".into(), Uniform::int(n)), ("channel".into(), Uniform::int(channel))];
-            self.push_pass(Pass { uniforms, ..Pass::new(&setup, texture, Area::of(size), Mode::Triangle) })
+            self.push_pass(Pass { uniforms, cost, ..Pass::new(&setup, texture, Area::of(size), Mode::Triangle) })
                 .map(|()| texture)
         };
         Ok(((0..channels).map(unpack).collect::<Result<_>>()?, [0, 0]))
@@ -96,7 +97,7 @@ impl Planner<'_> {
         let shader =
             self.shaders.get("classic/pack", false, &Parameters { writer: self.writer(Format::Rgba32F, 1, false) })?;
         // Bands of the window bound a draw's work. Bands of the texture could be empty, and would look dropped.
-        let cost = Cost { multiply_adds: 0, fetches: 4 };
+        let cost = Cost::NONE.fetching(4, 4, self.plan.textures[channels[0]].format.texel_bytes());
         let rows = (self.settings.caps.policy.most_work / 2 / (cost.work() * layout.dims[3] as u64)).max(1) as usize;
         let bands = chunks(window.y..window.y + window.height, rows).map(|rows| Area {
             y: rows.start,

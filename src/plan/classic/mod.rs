@@ -56,7 +56,8 @@ impl Planner<'_> {
                 uniforms.extend(self.activation_constants(layer.node, output));
             }
             let taps = channels.len() * patch[0].len() * patch[1].len();
-            let (setup, cost) = (self.setup(layer, channels, patch)?, Cost { multiply_adds: taps, fetches: taps + 1 });
+            let (setup, bytes) = (self.setup(layer, channels, patch)?, self.plan.textures[target].format.texel_bytes());
+            let cost = Cost { multiply_adds: taps, ..Cost::NONE }.fetching(taps + 1, channels.len() + 1, bytes);
             self.push_pass(Pass { uniforms, cost, ..Pass::new(&setup, target, area, Mode::Quad) })?;
             if !last {
                 // A draw may not sample the texture it writes, so the running sum is copied out between passes.

@@ -203,21 +203,29 @@ impl Planner<'_> {
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
         given.uniforms.extend(split_k.then(|| ("taps".into(), Uniform::xy(patch))));
-        let mut fetches = iterations * texels_read(blocking.cell, taps, conv, layer.widened.is_some());
+        let (sums, source_bytes) = (part.layers.len(), given.textures[0].1.texel_bytes(&self.plan.textures));
+        let texels = texels_read(blocking.cell, taps, conv, layer.widened.is_some());
+        let own = texels.min(layout.phases() * conv.stride[0] * conv.stride[1]);
+        let mut cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), ..Cost::NONE }
+            .fetching(iterations * texels, iterations * own, source_bytes);
+        cost.iterations = if unrolled && !naive { 1 } else { iterations };
+        if let Some(texture) = partial {
+            cost = cost.fetching(sums, sums, self.plan.textures[texture].format.texel_bytes());
+        }
         if blocking.weights == Weights::Texture {
             given.textures.push(("weights".into(), Binding::List(weights.values.clone())));
             given.uniforms.extend([
                 ("first_weight".into(), Uniform::int(slice.vectors.start)),
                 ("group_weights".into(), Uniform::int(weights.values.len() / 4 / layout.groups())),
             ]);
-            fetches += slice.vectors.len();
+            cost = cost.fetching(slice.vectors.len(), 0, 16);
         }
         if finishes {
             self.bind_operands(&mut given, node)?;
+            cost = self.with_operands(cost, node, sums);
         }
 
         let setup = self.setup_for(template, &parameters, layout, given)?;
-        let cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), fetches };
         let block = in_block.then(|| (weights.values.clone(), 4 * slice.vectors.start..4 * slice.vectors.end));
         Ok(Pass { block, ..Pass::over(&setup, target, part, parameters.writer.mode(), cost) })
     }

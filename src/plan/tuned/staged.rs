@@ -155,7 +155,7 @@ impl Planner<'_> {
             given.uniforms.push(("origin".into(), Uniform::Ivec2([1, 0].map(|axis| band.conv.origin[axis] as i32))));
             let setup = self.setup_for("conv/staged_spread", &parameters, &band.layout, given)?;
             let part = band.part(points, band.points.area());
-            let cost = Cost { multiply_adds: 0, fetches: POINTS };
+            let cost = Cost::NONE.fetching(POINTS, 16, self.texel_bytes(band.node.inputs[0].node));
             self.push_pass(Pass::over(&setup, band.points.texture, &part, parameters.writer.mode(), cost))?;
         }
         Ok(())
@@ -175,11 +175,12 @@ impl Planner<'_> {
             };
             let mut given = band.given();
             given.textures.push(("points".into(), Binding::Texture(band.points.texture)));
-            let mut cost = Cost { multiply_adds: 4 * vectors.len() * cells, fetches: band.points.count * cells };
+            let points = band.points.count * cells;
+            let mut cost = Cost { multiply_adds: 4 * vectors.len() * cells, ..Cost::NONE }.fetching(points, points, 16);
             if !literals {
                 given.textures.push(("weights".into(), Binding::List(values.clone())));
                 given.uniforms.push(("iterations".into(), Uniform::int(band.points.count)));
-                cost.fetches += vectors.len();
+                cost = Cost { iterations: band.points.count, ..cost }.fetching(vectors.len(), 0, 16);
             }
             let template = if split_k { "software/staged_split_k" } else { "conv/staged_multiply" };
             let setup = self.setup_for(template, &parameters, &band.layout, given)?;
@@ -207,7 +208,7 @@ impl Planner<'_> {
             given.uniforms.push(("first_row".into(), Uniform::int(band.rows.start)));
             self.bind_operands(&mut given, band.node)?;
             let setup = self.setup_for("conv/staged_gather", &parameters, &band.layout, given)?;
-            let cost = Cost { multiply_adds: 0, fetches: POINTS };
+            let cost = self.with_operands(Cost::NONE.fetching(POINTS + 1, POINTS, 16), band.node, pixels.len());
             for part in band.layout.band(band.rows.clone()) {
                 let part = Part { layers: part.layers.start + pixels.start..part.layers.start + pixels.end, ..part };
                 self.push_pass(Pass::over(&setup, result, &part, parameters.writer.mode(), cost))?;

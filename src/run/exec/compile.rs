@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Executor;
 use crate::data::error::{ErrorKind, Result};
 use crate::driver::tells_of_spills;
-use crate::plan::{Action, Plan};
+use crate::plan::{Action, Plan, Work};
 
 /// One program, as this driver built it.
 #[derive(Debug, Clone)]
@@ -20,6 +20,9 @@ pub struct Compiled {
     pub multiply_adds: usize,
     /// The texels that one invocation fetches.
     pub fetches: usize,
+    /// What all its passes do in one run of the model.
+    pub run: Work,
+    pub(crate) id: u128,
     /// How long it took to build and to draw once. Many drivers do much of their compiling at the first draw.
     pub time: Duration,
     /// What the driver said meanwhile. Mesa's compilers for GPUs give their figures.
@@ -67,6 +70,8 @@ impl Executor {
                 shader: format!("{}{variant}", pass.setup.shader.name),
                 multiply_adds: pass.cost.multiply_adds,
                 fetches: pass.cost.fetches,
+                run: Work::default(),
+                id: pass.setup.shader.id,
                 time: start.elapsed(),
                 spills: messages.iter().any(|message| tells_of_spills(message)),
                 messages,

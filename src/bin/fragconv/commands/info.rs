@@ -202,7 +202,7 @@ fn program_rows(program: &Compiled) -> impl Iterator<Item = (&'static str, Strin
 }
 
 fn program_json(program: &Compiled) -> serde_json::Value {
-    let Compiled { layer, shader, multiply_adds, fetches, time, messages, spills, refusal, .. } = program;
-    json!({"layer": layer, "shader": shader, "multiply_adds": multiply_adds, "fetches": fetches,
+    let Compiled { layer, shader, multiply_adds, fetches, run, time, messages, spills, refusal, .. } = program;
+    json!({"layer": layer, "shader": shader, "multiply_adds": multiply_adds, "fetches": fetches, "run": run,
            "compile_ms": time.as_secs_f64() * 1e3, "messages": messages, "spills": spills, "refusal": refusal})
 }
