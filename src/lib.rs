@@ -27,6 +27,8 @@
 //!
 //! What these pages leave out is there for the `fragconv` command, and may change in any release.
 
+// `bindings/web/build` optimises for size, all but a few loops.
+#![cfg_attr(small_wasm, feature(optimize_attribute))]
 #![deny(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
 
@@ -56,6 +58,9 @@ pub use data::error::{Error, ErrorKind, Refusal, Remedy, Result};
 pub use data::options::{Assume, Engine, Optimize, Options, Precision, Profile};
 pub use data::picture::{Picture, Samples};
 pub use data::tensor::{ElementType, Tensor, TensorView};
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub use driver::Page;
 /// The version of glow that [`Device::from_glow`] takes.
 pub use glow;
 #[doc(hidden)]

@@ -1,13 +1,10 @@
 //! A GPU, or a software renderer standing in for one.
 
-use std::ffi::{CStr, c_void};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use crate::data::error::Result;
 use crate::data::options::{Assume, Engine, Profile};
 use crate::data::policy::Policy;
-use crate::driver;
 use crate::driver::Gl;
 use crate::run::trials::Findings;
 
@@ -96,6 +93,7 @@ pub struct DeviceInfo {
     pub shaped_for: String,
 }
 
+#[cfg(not(target_family = "wasm"))]
 impl Device {
     /// Opens a context that needs no display, on real hardware if there is any.
     ///
@@ -112,7 +110,7 @@ impl Device {
     /// # Errors
     /// Also if there is no such device, or it is below the profile's level.
     pub fn open_with(options: &DeviceOptions) -> Result<Self> {
-        driver::open(options.index, options.profile).and_then(|gl| Self::tried(gl, options))
+        crate::driver::open(options.index, options.profile).and_then(|gl| Self::tried(gl, options))
     }
 
     /// Works in the context that is current, which a host program owns, given the host's [`glow`] context.
@@ -128,7 +126,7 @@ impl Device {
     /// # Errors
     /// If no context is current, or it is older than OpenGL 3.0 or ES 3.0, or than the profile's level.
     #[allow(unsafe_code, reason = "it passes the caller's promise on")]
-    pub unsafe fn from_glow(context: Arc<glow::Context>, options: &DeviceOptions) -> Result<Self> {
+    pub unsafe fn from_glow(context: std::sync::Arc<glow::Context>, options: &DeviceOptions) -> Result<Self> {
         unsafe { Gl::from_glow(context, options.profile) }.and_then(|gl| Self::tried(gl, options))
     }
 
@@ -143,8 +141,32 @@ impl Device {
     /// # Errors
     /// As [`Device::from_glow`].
     #[allow(unsafe_code, reason = "it passes the caller's promise on")]
-    pub unsafe fn from_loader(mut loader: impl FnMut(&CStr) -> *const c_void, options: &DeviceOptions) -> Result<Self> {
+    pub unsafe fn from_loader(
+        mut loader: impl FnMut(&std::ffi::CStr) -> *const std::ffi::c_void,
+        options: &DeviceOptions,
+    ) -> Result<Self> {
         unsafe { Gl::from_loader(&mut loader, options.profile) }.and_then(|gl| Self::tried(gl, options))
+    }
+
+    /// How many devices there are to try.
+    pub fn count() -> usize {
+        crate::driver::device_count()
+    }
+}
+
+impl Device {
+    /// Works in a WebGL 2 context, whose state is the device's whenever `page` is not waiting.
+    ///
+    /// # Errors
+    /// If the context is lost, or cannot draw to floats.
+    #[cfg(target_family = "wasm")]
+    #[doc(hidden)]
+    pub fn in_page(
+        context: web_sys::WebGl2RenderingContext,
+        page: impl crate::driver::Page + 'static,
+        options: &DeviceOptions,
+    ) -> Result<Self> {
+        Gl::in_page(context, Box::new(page), options.profile).and_then(|gl| Self::tried(gl, options))
     }
 
     fn tried(mut gl: Rc<Gl>, options: &DeviceOptions) -> Result<Self> {
@@ -157,11 +179,6 @@ impl Device {
             Some(Assume::Software) | None => {}
         }
         Ok(Self { gl })
-    }
-
-    /// How many devices there are to try.
-    pub fn count() -> usize {
-        driver::device_count()
     }
 
     /// The driver's names and limits.

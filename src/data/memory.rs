@@ -89,6 +89,7 @@ impl Source<'_> {
     }
 }
 
+#[cfg_attr(small_wasm, optimize(speed))]
 pub fn gather<T: Copy, U: Copy + Default, const LANES: usize>(
     values: &[T],
     region: &Region,
@@ -157,6 +158,7 @@ impl Sink<'_> {
 
 /// The usual case of [`scatter`], four texels at a time, which compiles to vector shuffles. Returns
 /// how many columns it stored.
+#[cfg_attr(small_wasm, optimize(speed))]
 fn transpose<const CELL_WIDTH: usize>(
     values: &mut [f32],
     region: &Region,
@@ -201,6 +203,7 @@ fn transpose<const CELL_WIDTH: usize>(
 }
 
 /// Returns whether all values were finite.
+#[cfg_attr(small_wasm, optimize(speed))]
 fn scatter<T: bytemuck::Pod>(
     values: &mut [T],
     region: &Region,
@@ -236,6 +239,7 @@ fn scatter<T: bytemuck::Pod>(
 }
 
 /// Copies the first `COUNT` lanes of each texel to every `step`th place.
+#[cfg_attr(small_wasm, optimize(speed))]
 fn place<T: Copy, const COUNT: usize>(values: &mut [T], step: usize, texels: &[T], lanes: usize) {
     for index in 0..texels.len().div_ceil(lanes) {
         values[index * step..][..COUNT].copy_from_slice(&texels[index * lanes..][..COUNT]);

@@ -140,6 +140,7 @@ named_choices! {
 /// let options = Options::new().engine(Engine::Classic).tile(256);
 /// ```
 #[derive(Debug, Clone, Default, PartialEq)]
+#[allow(unpredictable_function_pointer_comparisons, reason = "nothing hangs on two of them being equal")]
 #[must_use]
 pub struct Options {
     pub(crate) engine: Engine,
@@ -151,6 +152,7 @@ pub struct Options {
     pub(crate) no_cache: bool,
     pub(crate) dump_shaders: Option<PathBuf>,
     pub(crate) interrupt: Interrupt,
+    pub(crate) progress: Option<fn(usize, usize)>,
 }
 
 /// A flag by which another thread ends a run.
@@ -219,6 +221,12 @@ impl Options {
     /// Once it is cleared, the session can be used again.
     pub fn interrupt(self, flag: Arc<AtomicBool>) -> Self {
         Self { interrupt: Interrupt(Some(flag)), ..self }
+    }
+
+    /// `tell` hears how many of a run's tiles a GL engine has been given, and how many there are.
+    #[doc(hidden)]
+    pub fn progress(self, tell: fn(usize, usize)) -> Self {
+        Self { progress: Some(tell), ..self }
     }
 
     /// Writes the GLSL of every shader that is used into `folder`.

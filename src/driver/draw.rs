@@ -40,6 +40,7 @@ impl Geometry {
 
     /// Runs the bound program once for each texel of `area` in the bound framebuffer.
     pub fn draw(&self, area: Area, mode: Mode) {
+        self.gl.note_work();
         let gl = &self.gl.raw;
         let [x, y, width, height] = area.to_array();
         unsafe {

@@ -4,44 +4,44 @@
 //! between [`Gl::enter`] and the drop of its guard, on names that this module created, with slices whose length
 //! was checked.
 
-mod borrowed;
+mod attachment;
 pub mod cache;
-mod context;
-mod current;
 mod draw;
-mod extras;
-mod guest;
-mod messages;
+#[cfg(not(target_family = "wasm"))]
+mod native;
 mod objects;
 mod pixel_buffer;
 mod probe;
 mod program;
 mod reflection;
-mod state;
 mod texture;
 mod timer;
-mod turns;
+#[cfg(target_family = "wasm")]
+mod web;
 
 use std::cell::Cell;
-use std::ffi::c_char;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use glow::HasContext;
 
-pub use self::borrowed::Attachment;
-pub use self::context::{device_count, open};
+pub use self::attachment::Attachment;
 pub use self::draw::Geometry;
-pub use self::messages::tells_of_spills;
+#[cfg(not(target_family = "wasm"))]
+pub use self::native::{Platform, device_count, open, tells_of_spills};
 pub use self::objects::{Buffer, Query};
 pub use self::pixel_buffer::{Fence, PixelBuffer};
 pub use self::program::Program;
 pub use self::reflection::{ActiveUniform, Scalar};
-pub use self::texture::{Framebuffer, Pixels, Texture};
+pub use self::texture::{Framebuffer, Pixels, Texture, TextureId};
 pub use self::timer::Timer;
+#[cfg(target_family = "wasm")]
+pub use self::web::{Page, Platform, tells_of_spills};
 use crate::data::caps::Caps;
-use crate::data::error::{Error, Result, ensure, error};
+use crate::data::error::{Error, Result, error};
 use crate::data::options::Profile;
+
+const IN_BROWSER: bool = cfg!(target_family = "wasm");
 
 /// A context and what it can do.
 pub struct Gl {
@@ -55,62 +55,25 @@ pub struct Gl {
     /// What it failed at that nothing can stand in for.
     pub defect: Option<&'static str>,
     live_objects: Cell<usize>,
-    /// `glGetGraphicsResetStatus`, and whether it has ever told of a reset. It stops telling once the reset is over.
-    reset_status: Option<unsafe extern "system" fn() -> u32>,
     was_reset: Cell<bool>,
-    /// `None` where the driver has no log of messages, or that is a host's.
-    message_log: Option<messages::MessageLog>,
-    /// `glGetQueryObjectuiv`. Below OpenGL 4.5, glow calls an ES extension in its place, and panics without that.
-    get_query_object: unsafe extern "system" fn(u32, u32, *mut u32),
-    /// `None` for a context of our own.
-    guest: Option<guest::Guest>,
-    /// `None` for a host's context, which the host keeps current. It outlives `raw`.
-    owned: Option<context::Owned>,
-    /// Held while the context is destroyed.
-    last_turn: turns::Turn,
+    /// It may own the context, so it outlives `raw`.
+    platform: Platform,
 }
 
-/// While this lives, the context is current and ours to use. Dropping it gives back what the thread had before:
-/// its current context, or the state of a host's.
-#[must_use]
-pub struct Entered {
-    /// The context whose host gets its state back. `None` in a nested call.
-    taken_over: Option<Rc<Gl>>,
-    _current: (current::Displaced, turns::Turn),
-}
-
-impl Drop for Entered {
-    fn drop(&mut self) {
-        if let Some(gl) = &self.taken_over
-            && let Some(saved) = gl.guest.as_ref().and_then(|guest| guest.saved.take())
-        {
-            saved.hand_back(&gl.raw);
-        }
-    }
-}
-
-/// # Safety
-/// `loader` must give the functions of the context that is current, or null.
-unsafe fn functions_of(loader: &mut extras::Loader) -> Result<glow::Context> {
-    // glow would panic.
-    let get_string: Option<unsafe extern "system" fn(u32) -> *const c_char> =
-        unsafe { extras::function(loader, "glGetString", "") };
-    ensure!(
-        get_string.is_some_and(|get| !unsafe { get(glow::VERSION) }.is_null()),
-        NoDriver,
-        "no OpenGL context is current on this thread, or the loader does not find its functions"
-    );
-    Ok(unsafe { glow::Context::from_loader_function_cstr(loader) })
+/// Collects the errors that the driver has noted.
+fn take_errors(gl: &glow::Context) -> Vec<u32> {
+    // A lost context can report errors for ever.
+    (0..8).map(|_| unsafe { gl.get_error() }).take_while(|&code| code != glow::NO_ERROR).collect()
 }
 
 impl Gl {
     /// # Safety
-    /// The context must be current, and unless it is `owned`, be so whenever this or any of its objects is used.
+    /// The context must be current whenever this or any of its objects is used. If it is `owned`, its state is ours to set.
     unsafe fn new(
         raw: Arc<glow::Context>,
-        loader: &mut extras::Loader,
         profile: Option<Profile>,
         owned: bool,
+        platform: impl FnOnce(&glow::Context, &Caps) -> Result<Platform>,
     ) -> Result<Self> {
         let (caps, version, vendor) = unsafe {
             (probe::caps(&raw)?, raw.get_parameter_string(glow::VERSION), raw.get_parameter_string(glow::VENDOR))
@@ -126,40 +89,9 @@ impl Gl {
                 raw.blend_func(glow::ONE, glow::ONE);
             }
         }
-        let get_query_object = unsafe { extras::function(loader, "glGetQueryObjectuiv", "") }
-            .ok_or_else(|| error!(NoDriver, "the driver has no glGetQueryObjectuiv ({})", caps.renderer))?;
-        let reset_status = unsafe { probe::reset_status(&raw, loader) };
-        let message_log =
-            (owned && caps.debug_output).then(|| unsafe { messages::MessageLog::open(&raw, loader) }).flatten();
-        let (workarounds, live_objects, was_reset) = Default::default();
-        let (defect, guest, owned) = (None, None, None);
-        Ok(Self {
-            raw,
-            caps,
-            version,
-            vendor,
-            workarounds,
-            defect,
-            live_objects,
-            get_query_object,
-            reset_status,
-            was_reset,
-            message_log,
-            guest,
-            owned,
-            last_turn: None,
-        })
-    }
-
-    pub fn enter(self: &Rc<Self>) -> Result<Entered> {
-        let current = self.make_current()?;
-        let outermost = self.guest.as_ref().map_or(Ok(false), |guest| guest.enter(self))?;
-        Ok(Entered { taken_over: outermost.then(|| self.clone()), _current: current })
-    }
-
-    fn make_current(&self) -> Result<(current::Displaced, turns::Turn)> {
-        let turn = self.take_turn();
-        Ok((self.owned.as_ref().map_or(Ok(current::Displaced::default()), context::Owned::make_current)?, turn))
+        let platform = platform(&raw, &caps)?;
+        let (workarounds, defect, live_objects, was_reset) = Default::default();
+        Ok(Self { raw, caps, version, vendor, workarounds, defect, live_objects, was_reset, platform })
     }
 
     /// Fails if no result of this driver's could be trusted.
@@ -170,11 +102,6 @@ impl Gl {
     /// This driver's own folder.
     pub fn cache(&self) -> cache::Cache {
         cache::Cache::open(&(&self.caps, &self.version, &self.vendor))
-    }
-
-    /// How the context was made.
-    pub fn origin(&self) -> &'static str {
-        self.owned.as_ref().map_or("the host's context", |owned| owned.origin)
     }
 
     pub fn live_objects(&self) -> usize {
@@ -189,21 +116,16 @@ impl Gl {
         Ok((self.clone(), name))
     }
 
-    /// Names mean different objects in different contexts, so nothing is deleted unless ours is current. No state
-    /// needs saving: outside a call, none of our objects is bound in a host's context.
     fn delete(&self, delete: impl FnOnce(&glow::Context)) {
-        if let Ok(_current) = self.make_current()
-            && self.guest.as_ref().is_none_or(guest::Guest::is_current)
-        {
-            delete(&self.raw);
-        }
+        self.if_current(delete);
         self.live_objects.set(self.live_objects.get() - 1);
     }
 
     /// Turns the errors that the driver has noted into ours. `doing` says during what.
     pub fn check(&self, doing: impl std::fmt::Display) -> Result<()> {
-        let codes = state::take_errors(&self.raw);
-        if self.reset_status.is_some_and(|status| unsafe { status() } != glow::NO_ERROR) {
+        self.catch_up();
+        let codes = take_errors(&self.raw);
+        if self.tells_of_reset() {
             self.was_reset.set(true);
         }
         match codes.first() {
@@ -232,10 +154,5 @@ impl Gl {
 
     pub fn flush(&self) {
         unsafe { self.raw.flush() }
-    }
-
-    /// Waits until the GPU has done everything so far.
-    pub fn finish(&self) {
-        unsafe { self.raw.finish() }
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use glow::HasContext;
 
 use super::Gl;
-use crate::data::error::{Result, bail};
+use crate::data::error::Result;
 
 pub struct Buffer {
     gl: Rc<Gl>,
@@ -75,16 +75,7 @@ impl Buffer {
 
     /// Waits for whatever writes the buffer, and copies its first bytes.
     pub(super) fn read(&self, bytes: &mut [u8]) -> Result<()> {
-        self.bound(self.target, |gl| unsafe {
-            let mapped = gl.map_buffer_range(self.target, 0, bytes.len() as i32, glow::MAP_READ_BIT);
-            if mapped.is_null() {
-                self.gl.check("mapping a buffer")?;
-                bail!(Driver, "the driver could not map a buffer");
-            }
-            bytes.copy_from_slice(std::slice::from_raw_parts(mapped, bytes.len()));
-            gl.unmap_buffer(self.target);
-            Ok(())
-        })
+        self.bound(self.target, |_| self.gl.read_buffer(self.target, bytes))
     }
 }
 
@@ -113,18 +104,12 @@ impl Query {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.get(glow::QUERY_RESULT_AVAILABLE) != 0
+        self.gl.query(self.raw, glow::QUERY_RESULT_AVAILABLE) != 0
     }
 
     /// Waits for the draw.
     pub fn result(&self) -> usize {
-        self.get(glow::QUERY_RESULT)
-    }
-
-    fn get(&self, what: u32) -> usize {
-        let mut value = 0;
-        unsafe { (self.gl.get_query_object)(self.raw.0.get(), what, &mut value) };
-        value as usize
+        self.gl.query(self.raw, glow::QUERY_RESULT) as usize
     }
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use glow::{HasContext, PixelPackData, PixelUnpackData};
 
-use super::{Buffer, Framebuffer, Gl, Pixels, Texture};
+use super::{Buffer, Framebuffer, Gl, IN_BROWSER, Pixels, Texture};
 use crate::data::error::Result;
 use crate::data::texture::Area;
 
@@ -17,14 +17,19 @@ pub struct PixelBuffer {
 }
 
 impl PixelBuffer {
-    /// On a software renderer it would only be one more copy.
+    /// On a software renderer it would only be one more copy, unless a page would have to stand still without it.
     pub fn if_useful(gl: &Rc<Gl>) -> Result<Option<Self>> {
-        let buffer = (!gl.caps.policy.is_software()).then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
+        let is_useful = IN_BROWSER || !gl.caps.policy.is_software();
+        let buffer = is_useful.then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
         Ok(buffer.map(|buffer| Self { buffer, room: 0 }))
     }
 
     /// As [`Texture::write`]. Each call gets new storage, so the driver keeps a ring of those that are still in use.
     pub fn upload(&self, texture: &Texture, layer: usize, area: Area, pixels: Pixels) {
+        // A browser copies every upload aside as it is.
+        if IN_BROWSER {
+            return texture.write(layer, area, pixels);
+        }
         self.buffer.bound(glow::PIXEL_UNPACK_BUFFER, |gl| unsafe {
             gl.buffer_data_u8_slice(glow::PIXEL_UNPACK_BUFFER, pixels.bytes(area, texture), glow::STREAM_DRAW);
             texture.write_from(layer, area, pixels.scalar(), PixelUnpackData::BufferOffset(0));
@@ -45,6 +50,7 @@ impl PixelBuffer {
     pub fn request(&self, framebuffer: &Framebuffer, area: Area, lanes: usize, start: usize) {
         let data = PixelPackData::BufferOffset(4 * start as u32);
         self.buffer.bound(glow::PIXEL_PACK_BUFFER, |_| framebuffer.read_into(area, lanes, data));
+        framebuffer.gl.note_work();
     }
 
     /// Waits for the copies, and takes the first floats.

@@ -2,11 +2,12 @@
 
 use glow::HasContext;
 
-use super::extras::{Loader, function};
+use super::IN_BROWSER;
 use crate::data::caps::{Caps, Counts, Level};
 use crate::data::error::{Result, ensure};
 use crate::data::policy::Policy;
 
+const UNMASKED_RENDERER: u32 = 0x9246;
 const SOFTWARE_RENDERERS: [&str; 7] =
     ["llvmpipe", "softpipe", "swrast", "swiftshader", "software", "basic render", "gdi generic"];
 
@@ -14,14 +15,16 @@ const SOFTWARE_RENDERERS: [&str; 7] =
 /// The context must be current.
 pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     let level = Level { es: gl.version().is_embedded, version: (gl.version().major, gl.version().minor) };
-    let renderer = unsafe { gl.get_parameter_string(glow::RENDERER) };
+    // WebGL's extensions have no prefix.
+    let offers = |name: &str| gl.supported_extensions().contains(if IN_BROWSER { &name[3..] } else { name });
+    let name = if offers("GL_WEBGL_debug_renderer_info") { UNMASKED_RENDERER } else { glow::RENDERER };
+    let renderer = unsafe { gl.get_parameter_string(name) };
     ensure!(
         level.version >= (3, 0),
         NoDriver,
         "OpenGL 3.0 or ES 3.0 is needed; this driver offers {level} ({renderer})"
     );
 
-    let offers = |name: &str| gl.supported_extensions().contains(name);
     let limit = |name: u32| usize::try_from(unsafe { gl.get_parameter_i32(name) }).unwrap_or(0);
     let float_targets = !level.es || level.version >= (3, 2) || offers("GL_EXT_color_buffer_float");
     ensure!(
@@ -32,7 +35,7 @@ pub unsafe fn caps(gl: &glow::Context) -> Result<Caps> {
     // GLSL 1.30 has blocks and rectangle fetches only through extensions that drivers disagree about.
     let (blocks, rectangle_textures) = (level.has((3, 1), (3, 0)), !level.es && level.version >= (3, 1));
     let rectangle_size = if rectangle_textures { limit(glow::MAX_RECTANGLE_TEXTURE_SIZE) } else { usize::MAX };
-    let binaries = level.has((4, 1), (3, 0)) || offers("GL_ARB_get_program_binary");
+    let binaries = (level.has((4, 1), (3, 0)) && !IN_BROWSER) || offers("GL_ARB_get_program_binary");
     let software = SOFTWARE_RENDERERS.iter().any(|name| renderer.to_lowercase().contains(name));
     let has_images = || {
         let limits = [glow::MAX_IMAGE_UNITS, glow::MAX_FRAGMENT_IMAGE_UNIFORMS, glow::MAX_COMPUTE_IMAGE_UNIFORMS];
@@ -77,19 +80,4 @@ pub unsafe fn speaks(gl: &glow::Context, level: Level) -> bool {
         compiled
     };
     unsafe { gl.create_shader(glow::VERTEX_SHADER) }.is_ok_and(compiles)
-}
-
-/// `glGetGraphicsResetStatus`, under whichever name the context has it.
-///
-/// # Safety
-/// The context must be current, and `loader` must give its functions.
-pub unsafe fn reset_status(gl: &glow::Context, loader: &mut Loader) -> Option<unsafe extern "system" fn() -> u32> {
-    let level = Level { es: gl.version().is_embedded, version: (gl.version().major, gl.version().minor) };
-    let offers = |maker: &&str| gl.supported_extensions().contains(&format!("GL_{maker}_robustness"));
-    let suffix = match ["ARB", "EXT", "KHR"].into_iter().find(offers) {
-        _ if level.has((4, 5), (3, 2)) => "",
-        Some("KHR") if !level.es => "",
-        maker => maker?,
-    };
-    unsafe { function(loader, "glGetGraphicsResetStatus", suffix) }
 }

@@ -58,10 +58,12 @@ impl Program {
 
     /// Waits for what [`Program::start`] began.
     pub fn finish(self, shader: &Shader) -> Result<Self> {
+        self.gl.await_program(self.raw);
         let gl = &self.gl.raw;
         for (&stage, name) in self.stages.iter().rev().zip([&shader.name, "vertex"]) {
             if !unsafe { gl.get_shader_compile_status(stage) } {
                 let log = unsafe { gl.get_shader_info_log(stage) };
+                self.gl.check(format_args!("compiling the {name} shader"))?;
                 bail!(Compile, "the driver could not compile the {name} shader: {}", log.trim());
             }
         }
@@ -80,8 +82,6 @@ impl Program {
             gl.shader_source(shader, text);
             gl.compile_shader(shader);
             gl.attach_shader(self.raw, shader);
-            // It lives on until the program goes.
-            gl.delete_shader(shader);
             self.stages.push(shader);
         }
         Ok(())
@@ -137,6 +137,9 @@ impl Program {
 
 impl Drop for Program {
     fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_program(self.raw) });
+        self.gl.delete(|gl| unsafe {
+            gl.delete_program(self.raw);
+            self.stages.iter().for_each(|&stage| gl.delete_shader(stage));
+        });
     }
 }

@@ -10,6 +10,9 @@ use crate::data::caps::Caps;
 use crate::data::error::{Result, ensure};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
+/// Tells live textures apart.
+pub type TextureId = glow::Texture;
+
 pub struct Texture {
     gl: Rc<Gl>,
     pub(super) raw: glow::Texture,
@@ -121,9 +124,8 @@ impl Texture {
         texture.gl.check("making a buffer texture").map(|()| texture)
     }
 
-    /// Tells live textures apart.
-    pub fn id(&self) -> u32 {
-        self.raw.0.get()
+    pub fn id(&self) -> TextureId {
+        self.raw
     }
 
     pub fn bind(&self, unit: usize) {
@@ -197,6 +199,7 @@ impl Framebuffer {
 
     fn with_targets(targets: &[(&Texture, usize)]) -> Result<Self> {
         let (texture, _) = targets[0];
+        texture.gl.catch_up();
         let mut framebuffer = Self::empty(&texture.gl)?;
         framebuffer.targets = targets.len() as u32;
         framebuffer.bind();
@@ -239,6 +242,7 @@ impl Framebuffer {
     /// Reads an area of a draw buffer of bytes, as RGBA.
     pub fn read_bytes(&self, area: Area, bytes: &mut [u8]) {
         assert!(bytes.len() >= area.texels() * 4, "the driver would write past the end");
+        self.gl.catch_up();
         self.bind();
         let ([x, y, width, height], data) = (area.to_array(), PixelPackData::Slice(Some(bytes)));
         unsafe { self.gl.raw.read_pixels(x, y, width, height, glow::RGBA, glow::UNSIGNED_BYTE, data) }
@@ -247,6 +251,7 @@ impl Framebuffer {
     /// Reads an area of the first draw buffer.
     pub fn read(&self, area: Area, lanes: usize, values: &mut [f32]) {
         assert!(values.len() >= area.texels() * lanes, "the driver would write past the end");
+        self.gl.catch_up();
         self.read_into(area, lanes, PixelPackData::Slice(Some(bytemuck::cast_slice_mut(values))));
     }
 

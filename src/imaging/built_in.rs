@@ -14,6 +14,21 @@ const MAGNIFIED: f32 = 16.0;
 /// Luma that varies by less than this says nothing about colour.
 const FAINT: f32 = 6.0 / 255.0;
 
+/// Gives the file of this name in `models/`. A page's module holds only the default one, so as to load quickly.
+#[cfg(target_family = "wasm")]
+pub static FETCH_MODEL: std::sync::OnceLock<fn(&str) -> Vec<u8>> = std::sync::OnceLock::new();
+
+/// The model in a file of `models/`. In a page this waits, so it is not for use inside a recipe.
+macro_rules! built_in_model {
+    ($file:literal) => {{
+        #[cfg(target_family = "wasm")]
+        let bytes = &FETCH_MODEL.get().expect("the page has set it")($file);
+        #[cfg(not(target_family = "wasm"))]
+        let bytes = include_bytes!(concat!("../../models/", $file));
+        Model::from_bytes(bytes).expect("the built-in models are well-formed")
+    }};
+}
+
 named_choices! {
     /// How much of JPEG's blocks and ringing the built-in upscaler removes. Each takes the same work.
     #[derive(Default)]
@@ -42,13 +57,12 @@ impl Denoise {
     }
 
     pub(super) fn network(self) -> Model {
-        let bytes: &[u8] = match self {
-            Self::None => return Model::upscaler(),
-            Self::Light => include_bytes!("../../models/fragconv-x2-light.onnx"),
-            Self::Medium => include_bytes!("../../models/fragconv-x2-medium.onnx"),
-            Self::Strong => include_bytes!("../../models/fragconv-x2-strong.onnx"),
-        };
-        Model::from_bytes(bytes).expect("the built-in models are well-formed")
+        match self {
+            Self::None => Model::upscaler(),
+            Self::Light => built_in_model!("fragconv-x2-light.onnx"),
+            Self::Medium => built_in_model!("fragconv-x2-medium.onnx"),
+            Self::Strong => built_in_model!("fragconv-x2-strong.onnx"),
+        }
     }
 }
 

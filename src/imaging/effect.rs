@@ -200,6 +200,10 @@ impl Effect {
         self.scale
     }
 
+    pub(super) fn has_fixed_size(&self) -> bool {
+        matches!(self.windows, Some(Windows::Fixed(_)))
+    }
+
     fn size_of(&self, picture: [usize; 2]) -> [usize; 2] {
         self.sizing.as_ref().map_or(picture.map(|side| side.saturating_mul(self.scale)), |sizing| sizing(picture))
     }

@@ -36,6 +36,9 @@ mod windows;
 mod yuv;
 
 pub use built_in::Denoise;
+#[cfg(target_family = "wasm")]
+#[doc(hidden)]
+pub use built_in::FETCH_MODEL;
 pub use chain::{Chain, ChainOptions, Link, PictureInfo, Size};
 pub use effect::Effect;
 pub use filters::Filter;

@@ -4,7 +4,7 @@ use super::chain::{Chain, PictureInfo, Route};
 use super::{Denoise, Effect};
 use crate::api::device::Device;
 use crate::api::session::{Pending, Session};
-use crate::data::error::Result;
+use crate::data::error::{Result, bail};
 use crate::data::options::Options;
 use crate::data::picture::Picture;
 
@@ -93,6 +93,18 @@ impl Prepared {
         let ((effect, session), rest) = self.0.split_first_mut().expect("a chain has an effect");
         let first = effect.submit(session, picture)?;
         rest.iter_mut().try_fold(first, |pending, (effect, session)| effect.submit(session, &pending.collect()?))
+    }
+
+    /// The one session that does it all, for [`Session::run_texture`].
+    ///
+    /// # Errors
+    /// If pictures must be cut into windows or pass through main memory, as for a network of fixed size.
+    #[doc(hidden)]
+    pub fn for_textures(&mut self) -> Result<&mut Session> {
+        match &mut self.0[..] {
+            [(effect, session)] if !effect.has_fixed_size() => Ok(session),
+            _ => bail!(Unsupported, "the network has its size built in, so it takes pictures only from main memory"),
+        }
     }
 
     /// The effect that holds the networks, and its session.

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::Instant;
+
+use web_time::Instant;
 
 use super::cpu;
 use super::engine::GlEngine;
@@ -144,7 +145,7 @@ impl Runner {
         sinks: &mut [Sink],
         watcher: &mut Watcher,
     ) -> Result<Option<PendingReadback>> {
-        let mut last = None;
+        let (before, mut last) = (self.schedule.tiles().take_while(|tile| tile.segment < segment).count(), None);
         for tile in self.schedule.tiles_of(segment) {
             let Some(engine) = &mut self.engine else {
                 cpu::run(&tile.graph(), sources, sinks, &self.options.interrupt)?;
@@ -157,6 +158,7 @@ impl Runner {
                 // The GPU has this tile's work, so this is the time to unpack the one before.
                 earlier.collect(sinks)?;
             }
+            self.options.progress.inspect(|tell| tell(before + tile.index + 1, self.schedule.tile_count()));
         }
         Ok(last)
     }

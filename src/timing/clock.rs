@@ -1,7 +1,9 @@
 //! Times a stretch of GL calls in two ways at once, since some drivers' timer queries are wrong.
 
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use crate::data::error::Result;
 use crate::driver::{Gl, Timer};

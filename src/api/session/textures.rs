@@ -79,5 +79,5 @@ fn with_bound<T>(input: &HostTexture, runner: &mut Runner, work: impl FnOnce(&mu
     let refusal = || error!(Unsupported, "the cpu engine cannot read or write textures. Choose another engine");
     let gl = runner.gl().cloned().ok_or_else(refusal)?;
     let _entered = gl.enter()?;
-    gl.bind_borrowed(input.name, input.surface()?, HOST_UNIT).and_then(|_| work(runner))
+    gl.bind_borrowed(input.name, input.surface()?, HOST_UNIT).and_then(|()| work(runner))
 }

@@ -1,7 +1,9 @@
 //! Builds a plan's programs to hear what the driver's compiler makes of them.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use web_time::Instant;
 
 use super::Executor;
 use crate::data::error::{ErrorKind, Result};

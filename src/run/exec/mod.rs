@@ -103,7 +103,7 @@ impl Executor {
         // Drivers batch draws, and a watchdog times the batch.
         self.unflushed += pass.work();
         if self.unflushed > self.gl.caps.policy.most_work {
-            self.gl.flush();
+            self.gl.end_batch();
             self.unflushed = pass.work();
         }
         // Between a host's textures nothing else waits for the GPU, so neither must this.

@@ -10,14 +10,14 @@ use crate::data::error::Result;
 use crate::data::memory::{Region, Source};
 use crate::data::op::{Blob, strides_of};
 use crate::data::texture::{Area, TextureSpec};
-use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture};
+use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture, TextureId};
 use crate::plan::{Binding, HOST_TARGET, LIST_SIDE, Pass};
 
 pub struct Resources {
     gl: Rc<Gl>,
     /// First the textures of the current plan, in its order, then spare ones.
     textures: Vec<Texture>,
-    framebuffers: HashMap<(u32, Range<usize>), Framebuffer>,
+    framebuffers: HashMap<(TextureId, Range<usize>), Framebuffer>,
     /// Each with whether it has been needed since the last trim.
     constants: HashMap<Binding, (Texture, bool)>,
     blocks: HashMap<Blob, (Buffer, bool)>,

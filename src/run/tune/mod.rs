@@ -9,10 +9,11 @@ mod sample;
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use web_time::Instant;
 
 use self::race::Track;
 use self::sample::{Sample, suitable};

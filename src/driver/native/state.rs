@@ -12,6 +12,7 @@ use glow::{Context, HasContext};
 use super::extras::Extras;
 use crate::data::caps::Caps;
 use crate::data::policy::Policy;
+use crate::driver::take_errors;
 
 /// Names from the compatibility profile, which glow leaves out.
 mod legacy {
@@ -34,12 +35,6 @@ pub struct Saved {
     /// The texture units below this have been saved.
     units: u32,
     pub occlusion_query_active: bool,
-}
-
-/// Collects the errors that the driver has noted.
-pub fn take_errors(gl: &Context) -> Vec<u32> {
-    // A lost context can report errors for ever.
-    (0..8).map(|_| unsafe { gl.get_error() }).take_while(|&code| code != glow::NO_ERROR).collect()
 }
 
 fn number(gl: &Context, name: u32) -> u32 {

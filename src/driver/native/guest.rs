@@ -59,19 +59,19 @@ impl Gl {
     }
 
     unsafe fn as_guest(raw: Arc<glow::Context>, loader: &mut Loader, profile: Option<Profile>) -> Result<Rc<Self>> {
-        let mut gl = unsafe { Self::new(raw, loader, profile, false) }?;
+        let mut gl = unsafe { Self::load(raw, loader, profile, false) }?;
         let extras = Rc::new(unsafe { Extras::load(&gl.raw, loader) });
-        gl.guest = Some(Guest { context: Found::on_this_thread(), extras, saved: RefCell::new(None) });
+        gl.platform.guest = Some(Guest { context: Found::on_this_thread(), extras, saved: RefCell::new(None) });
         Ok(Rc::new(gl))
     }
 
     pub fn is_guest(&self) -> bool {
-        self.guest.is_some()
+        self.platform.guest.is_some()
     }
 
     /// Makes a texture unit the active one.
-    pub(super) fn select_unit(&self, unit: usize) {
-        if let Some(guest) = &self.guest
+    pub fn select_unit(&self, unit: usize) {
+        if let Some(guest) = &self.platform.guest
             && let Some(saved) = guest.saved.borrow_mut().as_mut()
         {
             saved.units_up_to(&self.raw, unit as u32);
@@ -82,6 +82,6 @@ impl Gl {
     /// Occlusion queries do not nest, so there are none for us while the host has one running.
     pub fn can_count_fragments(&self) -> bool {
         let is_free = |guest: &Guest| guest.saved.borrow().as_ref().is_some_and(|saved| !saved.occlusion_query_active);
-        self.caps.counts != Counts::None && self.guest.as_ref().is_none_or(is_free)
+        self.caps.counts != Counts::None && self.platform.guest.as_ref().is_none_or(is_free)
     }
 }

@@ -20,6 +20,6 @@ impl Gl {
 
 impl Drop for Gl {
     fn drop(&mut self) {
-        self.last_turn = self.take_turn();
+        self.platform.last_turn = self.take_turn();
     }
 }

@@ -23,7 +23,7 @@ impl MessageLog {
 impl Gl {
     /// Takes the messages that have come since the last call.
     pub fn messages(&self) -> Vec<String> {
-        let Some(MessageLog(get)) = self.message_log else { return Vec::new() };
+        let Some(MessageLog(get)) = self.platform.message_log else { return Vec::new() };
         let (mut text, none) = ([0; 4096], std::ptr::null_mut());
         let next = || {
             let mut length = 0;
@@ -37,7 +37,7 @@ impl Gl {
     /// Does `work`, and returns what the driver said meanwhile. Mesa's compilers tell of spills only if they are made
     /// to wait. Other drivers never do, so they keep their threads.
     pub fn listening<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<String>) {
-        if self.message_log.is_none() {
+        if self.platform.message_log.is_none() {
             return (work(), Vec::new());
         }
         self.messages();

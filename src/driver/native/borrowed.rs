@@ -1,14 +1,14 @@
 //! A host's textures, which are read and drawn to but never kept.
 
 use std::num::NonZeroU32;
-use std::rc::Rc;
 
 use glow::HasContext;
 
-use super::texture::target;
-use super::{Framebuffer, Gl, Texture};
+use super::Gl;
 use crate::data::error::{Result, bail, ensure, error};
 use crate::data::texture::{Surface, TextureKind};
+use crate::driver::attachment::ensure_not_integer;
+use crate::driver::texture::target;
 
 /// With these, a texture that has no mipmaps is complete, and is read as ours are.
 const PARAMETERS: [(u32, u32); 3] = [
@@ -19,8 +19,8 @@ const PARAMETERS: [(u32, u32); 3] = [
 
 impl Gl {
     /// Binds a host's texture to `unit`, after checking it as far as the driver can tell.
-    pub fn bind_borrowed(&self, name: u32, surface: Surface, unit: usize) -> Result<glow::Texture> {
-        let Some(guest) = &self.guest else {
+    pub fn bind_borrowed(&self, name: u32, surface: Surface, unit: usize) -> Result<()> {
+        let Some(guest) = &self.platform.guest else {
             bail!(
                 Invalid,
                 "a host's textures need a device in the host's context: use Device::from_glow or from_loader"
@@ -68,59 +68,12 @@ impl Gl {
                 });
             }
         }
-        Ok(texture)
-    }
-}
-
-fn ensure_not_integer(name: u32, component_type: u32) -> Result<()> {
-    ensure!(
-        ![glow::INT, glow::UNSIGNED_INT].contains(&component_type),
-        Invalid,
-        "texture {name} holds integers. Use a normalised or a float format, such as RGBA8 or RGBA16F"
-    );
-    Ok(())
-}
-
-/// While this lives, a framebuffer draws to a texture. If that stayed attached, deleting it would not free it.
-#[must_use]
-pub struct Attachment(Rc<Framebuffer>);
-
-impl Attachment {
-    /// Attaches a host's texture, and leaves the framebuffer bound.
-    pub fn borrowed(framebuffer: &Rc<Framebuffer>, name: u32, surface: Surface) -> Result<Self> {
-        let texture = framebuffer.gl.bind_borrowed(name, surface, 0)?;
-        unsafe { framebuffer.gl.raw.bind_texture(target(surface.kind), None) };
-        Self::new(framebuffer, texture, surface.kind)
+        Ok(())
     }
 
-    /// The same for one of our own.
-    pub fn own(framebuffer: &Rc<Framebuffer>, texture: &Texture) -> Result<Self> {
-        Self::new(framebuffer, texture.raw, texture.spec.kind)
-    }
-
-    fn new(framebuffer: &Rc<Framebuffer>, texture: glow::Texture, kind: TextureKind) -> Result<Self> {
-        let (attachment, gl, name) = (Self(framebuffer.clone()), &framebuffer.gl.raw, texture.0.get());
-        framebuffer.bind();
-        let (status, kind) = unsafe {
-            gl.framebuffer_texture_2d(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, target(kind), Some(texture), 0);
-            let kind = glow::FRAMEBUFFER_ATTACHMENT_COMPONENT_TYPE;
-            let kind = gl.get_framebuffer_attachment_parameter_i32(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, kind);
-            (gl.check_framebuffer_status(glow::FRAMEBUFFER), kind)
-        };
-        ensure!(
-            status == glow::FRAMEBUFFER_COMPLETE,
-            Invalid,
-            "the driver cannot draw to texture {name} (status {status:#x}). It needs storage, in a format such as RGBA8"
-        );
-        ensure_not_integer(name, kind as u32).map(|()| attachment)
-    }
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        self.0.bind();
-        unsafe {
-            self.0.gl.raw.framebuffer_texture_2d(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, glow::TEXTURE_2D, None, 0)
-        }
+    /// Makes a texture that [`Gl::bind_borrowed`] has accepted the bound framebuffer's target.
+    pub fn attach_borrowed(&self, name: u32, surface: Surface) {
+        let (target, texture) = (target(surface.kind), NonZeroU32::new(name).map(glow::NativeTexture));
+        unsafe { self.raw.framebuffer_texture_2d(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, target, texture, 0) }
     }
 }

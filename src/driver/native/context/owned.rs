@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::data::error::{Result, error};
 use crate::data::options::Profile;
 use crate::driver::Gl;
-use crate::driver::current::Displaced;
+use crate::driver::native::current::Displaced;
 
 /// Why an attempt failed, for the list that the user sees.
 pub type Attempt<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -30,9 +30,9 @@ impl Owned {
     pub fn load(context: Box<dyn Context>, origin: &'static str, profile: Option<Profile>) -> Attempt<Rc<Gl>> {
         context.make_current()?;
         let mut loader = |name: &CStr| context.address(name);
-        let raw = unsafe { crate::driver::functions_of(&mut loader) }?;
-        let mut gl = unsafe { Gl::new(Arc::new(raw), &mut loader, profile, true) }?;
-        gl.owned = Some(Self { context, origin });
+        let raw = unsafe { crate::driver::native::functions_of(&mut loader) }?;
+        let mut gl = unsafe { Gl::load(Arc::new(raw), &mut loader, profile, true) }?;
+        gl.platform.owned = Some(Self { context, origin });
         Ok(Rc::new(gl))
     }
 
