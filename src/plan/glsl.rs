@@ -96,8 +96,17 @@ pub fn render(name: &str, context: Value) -> Result<String> {
 
 /// A finite float as GLSL, with enough digits to read back exactly.
 pub fn literal(value: f32) -> String {
-    format!("{value:?}")
+    // The shortest spelling of the largest float lies above it, and ANGLE takes that for infinity.
+    format!("{value:?}").replace("3.4028235e38", "3.40282346e38")
 }
 
 #[derive(Serialize, Hash)]
 pub struct NoParameters {}
+
+#[test]
+fn no_literal_lies_beyond_the_largest_float() {
+    for value in [f32::MAX, f32::MIN, 0.1] {
+        assert_eq!(literal(value).parse(), Ok(value));
+        assert!(literal(value).parse::<f64>().unwrap().abs() <= f32::MAX.into());
+    }
+}
