@@ -194,5 +194,5 @@ pub(crate) fn strides(shape: &[usize]) -> Vec<usize> {
 
 /// Values from -1 to 1 that are the same in every process.
 pub(crate) fn noise(count: usize) -> Vec<f32> {
-    (0..count).map(|index| xxhash_rust::xxh3::xxh3_64(&index.to_le_bytes()) as i16 as f32 / 32768.0).collect()
+    (0..count as u64).map(|index| xxhash_rust::xxh3::xxh3_64(&index.to_le_bytes()) as i16 as f32 / 32768.0).collect()
 }

@@ -116,7 +116,9 @@ pub fn required<T>(value: Option<T>, name: &str) -> Result<T> {
 }
 
 fn size(value: i64, name: &str) -> Result<usize> {
-    value.try_into().map_err(|_| error!(Invalid, "{name:?} must not be negative, but is {value}"))
+    ensure!(value >= 0, Invalid, "{name:?} must not be negative, but is {value}");
+    // Where sizes have 32 bits, the rest is past every limit all the same.
+    Ok(value.min(isize::MAX as i64) as usize)
 }
 
 pub fn sizes(values: &[i64], name: &str) -> Result<Vec<usize>> {

@@ -69,7 +69,8 @@ impl Stored {
     pub fn read(tensor: &proto::Tensor, folder: Option<&Path>) -> Result<Self> {
         let kind = element_type(tensor.data_type.into())?;
         let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
-        let shape = shape.map_err(|_| error!(Invalid, "the shape {:?} has a negative length", tensor.dims))?;
+        let shape = shape
+            .map_err(|_| error!(Invalid, "the shape {:?} has a length that is negative or too large", tensor.dims))?;
         let count = allocatable_count(&shape)?;
         let raw = if tensor.data_location == 1 {
             external(tensor, folder, count * kind.bytes())?

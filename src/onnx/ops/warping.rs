@@ -70,7 +70,7 @@ fn pool_regions(attributes: &mut Attributes) -> Result<Lower> {
     let transformations = [("half_pixel", true), ("output_half_pixel", false)];
     let regions = Regions {
         bins: [attributes.size("output_height")?.unwrap_or(1), attributes.size("output_width")?.unwrap_or(1)],
-        samples: attributes.int("sampling_ratio")?.unwrap_or(0).max(0) as usize,
+        samples: attributes.int("sampling_ratio")?.unwrap_or(0).clamp(0, isize::MAX as i64) as usize,
         scale: attributes.float_or("spatial_scale", 1.0)?,
         half_pixel: attributes.opset >= 16 && attributes.choice("coordinate_transformation_mode", &transformations)?,
         largest: attributes.choice("mode", &[("avg", false), ("max", true)])?,
