@@ -38,7 +38,8 @@ impl PixelBuffer {
 
     /// Makes room for so many floats. What it held is lost.
     pub fn reserve(&mut self, floats: usize) {
-        if floats > self.room {
+        // Chromium fills the console with warnings if storage that has been read is written again.
+        if floats > self.room || IN_BROWSER {
             self.room = floats;
             self.buffer.bound(glow::PIXEL_PACK_BUFFER, |gl| unsafe {
                 gl.buffer_data_size(glow::PIXEL_PACK_BUFFER, 4 * floats as i32, glow::STREAM_READ)

@@ -133,6 +133,14 @@ impl Texture {
         unsafe { self.gl.raw.bind_texture(target(self.spec.kind), Some(self.raw)) }
     }
 
+    /// Binds it to unit 0, with the filter that blends neighbouring texels from now on.
+    pub fn bind_interpolating(&self) {
+        self.bind(0);
+        for filter in [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER] {
+            unsafe { self.gl.raw.tex_parameter_i32(target(self.spec.kind), filter, glow::LINEAR as i32) };
+        }
+    }
+
     pub fn bind_image(&self, unit: u32, write: bool) {
         let access = if write { glow::WRITE_ONLY } else { glow::READ_ONLY };
         unsafe {

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::exec::TestDraw;
 use crate::data::caps::{Caps, Counts};
 use crate::data::error::Result;
+use crate::data::policy::Policy;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::driver::cache::Cache;
 use crate::driver::{Framebuffer, Geometry, Gl, Pixels, Program, Query, Texture};
-use crate::plan::glsl::Shaders;
+use crate::plan::glsl::{NoParameters, Shaders};
 
 /// Only 32-bit floats can tell one from one and this.
 const TINY: f32 = 1.0 / (1 << 21) as f32;
@@ -27,6 +28,9 @@ pub struct Findings {
     rectangle_textures: bool,
     draw_buffers: usize,
     counts: Counts,
+    /// It is a software renderer, though its name does not say so.
+    #[serde(default)]
+    unnamed_software: bool,
 }
 
 impl Findings {
@@ -59,12 +63,16 @@ impl Findings {
             rectangle_textures,
             draw_buffers,
             counts,
+            unnamed_software: false,
         }
     }
 
     /// Takes what failed out of the capabilities, and notes that.
     pub fn apply(mut self, gl: &mut Gl) {
         let caps = &mut gl.caps;
+        if self.unnamed_software {
+            (caps.software, caps.policy) = (true, Policy::SOFTWARE);
+        }
         // On an ES host, which its counts betray, virgl imitates rectangle textures. While one is bound it mistranslates
         // new shaders, and the context is dead from then on, so this cannot be tried.
         self.rectangle_textures &= !(caps.renderer.starts_with("virgl") && self.counts != Counts::Exact);
@@ -124,6 +132,9 @@ impl<'a> Trials<'a> {
     fn all(gl: &'a Rc<Gl>) -> Result<Findings> {
         let mut trials = Self { gl, geometry: Geometry::new(gl)?, shaders: Shaders::new(&gl.caps) };
         let mut found = Findings::claimed(gl);
+        // A browser may hide the renderer's name, and a GPU's shaders take a CPU five times as long as its own.
+        let is_unknown = cfg!(target_family = "wasm") && gl.caps.policy == Policy::GPU;
+        found.unnamed_software = is_unknown && trials.interpolates_in_floats()?;
         let (mut program, _given) = trials.bound(TextureKind::Plain, 1)?;
         found.exact_shaders = trials.computes_exactly(&mut program)?;
         if gl.can_count_fragments() {
@@ -185,6 +196,20 @@ impl<'a> Trials<'a> {
         self.draw(program, [1.0, 0.2 / TINY], area, Mode::Triangle);
         framebuffer.read_bytes(area, &mut texel);
         Ok(texel[0].abs_diff(51) <= 1)
+    }
+
+    fn interpolates_in_floats(&mut self) -> Result<bool> {
+        let program = Program::compile(self.gl, &*self.shaders.get("probe/interpolation", false, &NoParameters {})?)?;
+        let (area, mut texel) = (Area::of([1, 1]), [0; 4]);
+        let (framebuffer, _target) = self.target(TextureKind::Plain, Format::Rgba8, area, 1)?;
+        let spec = TextureSpec { kind: TextureKind::Plain, format: Format::R16F, width: 2, height: 1, layers: 1 };
+        let ramp = Texture::new(self.gl, spec)?;
+        ramp.write(0, Area::of([1, 2]), Pixels::Floats(&[0.0, 1.0]));
+        ramp.bind_interpolating();
+        program.bind();
+        self.geometry.draw(area, Mode::Triangle);
+        framebuffer.read_bytes(area, &mut texel);
+        Ok(texel[0].abs_diff(128) <= 8)
     }
 
     fn counts(&self, program: &mut Program) -> Result<Counts> {

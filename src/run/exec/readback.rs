@@ -88,6 +88,11 @@ impl Executor {
     pub(super) fn download(&mut self, download: &Download, outputs: &mut [Sink], may_defer: bool) -> Result<()> {
         let &Download { output, region, ref from, corner: origin } = download;
         let lanes = self.resources.texture(from.texture()).read_lanes();
+        // In a browser, making a framebuffer waits on a fence, which must not come between two copies into one buffer.
+        if let Piece::Packed { texture, layout } = *from {
+            let mut layers = layout.parts_of(0..layout.groups()).flat_map(|part| part.layers);
+            layers.try_for_each(|layer| self.resources.framebuffer(texture, layer..layer + 1).map(drop))?;
+        }
         // Each of `areas` has its layer, and where its texels start.
         let mut read = |to: Destination, areas: &mut dyn Iterator<Item = (usize, Area, usize)>| {
             let readback = &mut self.readbacks.current;
