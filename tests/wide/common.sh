@@ -17,11 +17,14 @@ from_conda() {
 
 # Lets cargo build the standard library for a target that is not installed.
 use_std_sources() {
+    export RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=$tools/cross
+    export __CARGO_TESTS_ONLY_SRC_ROOT=$(rustc --print sysroot)/lib/rustlib/src/rust/library
+    # It is there after `rustup component add rust-src`.
+    [ ! -d "$__CARGO_TESTS_ONLY_SRC_ROOT" ] || return 0
     local version
     version=$(rustc --version | cut -d ' ' -f 2)
     from_conda "rust-$version" "rust-src=$version" --no-deps
-    export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$tools/rust-$version/lib/rustlib/src/rust/library
-    export CARGO_TARGET_DIR=$tools/cross
+    __CARGO_TESTS_ONLY_SRC_ROOT=$tools/rust-$version/lib/rustlib/src/rust/library
 }
 
 # check_driver WORDS COMMAND...: the driver that COMMAND reaches has WORDS in its name, and gives right results.
