@@ -1,4 +1,5 @@
-# Builds and tests the command on all three systems. It has been checked with actionlint, but not yet run.
+# Builds and tests the command on all three systems and for ARM, and publishes the app for browsers. It has been checked
+# with actionlint, but not yet run.
 name: release
 
 on:
@@ -14,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [ubuntu-24.04, windows-latest, macos-latest]
+        system: [ubuntu-24.04, ubuntu-24.04-arm, windows-latest, macos-latest]
     runs-on: ${{ matrix.system }}
     defaults:
       run:
@@ -44,3 +45,58 @@ jobs:
             target/release/fragconv
             target/release/fragconv.exe
             LICENSE
+
+  # For a Raspberry Pi with a 32-bit system. Debian 12's C library is old enough for those.
+  armv7:
+    runs-on: ubuntu-24.04
+    container: rust:1.95.0-bookworm
+    env:
+      TARGET: armv7-unknown-linux-gnueabihf
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup component add rust-src && rustup target add "$TARGET"
+      - run: tests/wide/arm armhf
+      - run: cargo build --release --locked --target "$TARGET"
+        env:
+          CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_LINKER: arm-linux-gnueabihf-gcc
+          # With 32 bits, a product that no limit has caught must not wrap into a wrong result.
+          CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS: "true"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: fragconv-Linux-ARMv7
+          path: |
+            target/${{ env.TARGET }}/release/fragconv
+            LICENSE
+
+  web:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup default 1.95.0 && rustup component add rust-src
+      - run: bindings/web/build web && npm pack ./web
+      - run: node --test --test-name-pattern=^quick bindings/web/tests/library.test.mjs
+        env:
+          CHROMIUM: /usr/bin/google-chrome
+          ANGLE: swiftshader
+          FRAGCONV_WEB: web
+      - uses: actions/upload-artifact@v4
+        with:
+          name: fragconv-npm
+          path: fragconv-*.tgz
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: web/app
+
+  pages:
+    needs: web
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.publish.outputs.page_url }}
+    steps:
+      - id: publish
+        uses: actions/deploy-pages@v4
