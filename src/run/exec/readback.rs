@@ -90,7 +90,8 @@ impl Executor {
         let lanes = self.resources.texture(from.texture()).read_lanes();
         // In a browser, making a framebuffer waits on a fence, which must not come between two copies into one buffer.
         if let Piece::Packed { texture, layout } = *from {
-            let mut layers = layout.parts_of(0..layout.groups()).flat_map(|part| part.layers);
+            let parts = (0..layout.groups()).flat_map(|group| layout.parts_of(group..group + 1));
+            let mut layers = parts.flat_map(|part| part.layers);
             layers.try_for_each(|layer| self.resources.framebuffer(texture, layer..layer + 1).map(drop))?;
         }
         // Each of `areas` has its layer, and where its texels start.
