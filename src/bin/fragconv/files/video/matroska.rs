@@ -4,13 +4,13 @@ use super::clip::Clip;
 use super::notes::Notes;
 use crate::files::ffmpeg::quotient;
 
-fn head(id: u32, length: usize) -> Vec<u8> {
+fn head(id: u32, length: u64) -> Vec<u8> {
     let id = id.to_be_bytes().into_iter().skip_while(|&byte| byte == 0);
-    id.chain((1 << 56 | length as u64).to_be_bytes()).collect()
+    id.chain((1 << 56 | length).to_be_bytes()).collect()
 }
 
 fn element(id: u32, content: &[u8]) -> Vec<u8> {
-    [&head(id, content.len()), content].concat()
+    [&head(id, content.len() as u64), content].concat()
 }
 
 fn number(id: u32, value: u64) -> Vec<u8> {
@@ -19,7 +19,7 @@ fn number(id: u32, value: u64) -> Vec<u8> {
 
 /// All before the first frame. Times will be in microseconds.
 pub fn start(clip: &Clip, notes: &Notes) -> Vec<u8> {
-    const UNKNOWN_LENGTH: usize = (1 << 56) - 1;
+    const UNKNOWN_LENGTH: u64 = (1 << 56) - 1;
     let [ebml, doc_type, segment, info, timestamp_scale] = [0x1a45_dfa3, 0x4282, 0x1853_8067, 0x1549_a966, 0x2a_d7b1];
     let [tracks, track_entry, track_number, track_type, codec_id] = [0x1654_ae6b, 0xae, 0xd7, 0x83, 0x86];
     let [default_duration, video, pixel_width, pixel_height, four_cc] = [0x23_e383, 0xe0, 0xb0, 0xba, 0x2e_b524];
@@ -71,6 +71,6 @@ fn elements_of(notes: &Notes) -> Vec<u8> {
 /// What comes before a frame of so many bytes: a cluster of its own, with one key frame of the first track.
 pub fn before_frame(time: u64, bytes: usize) -> Vec<u8> {
     let [cluster, timestamp, simple_block] = [0x1f43_b675, 0xe7, 0xa3];
-    let inside = [number(timestamp, time), head(simple_block, 4 + bytes), vec![0x81, 0, 0, 0x80]].concat();
-    [head(cluster, inside.len() + bytes), inside].concat()
+    let inside = [number(timestamp, time), head(simple_block, 4 + bytes as u64), vec![0x81, 0, 0, 0x80]].concat();
+    [head(cluster, (inside.len() + bytes) as u64), inside].concat()
 }
