@@ -24,7 +24,8 @@ function nextFrame(signal: AbortSignal): Promise<void> {
 }
 
 async function drawFrames(upscaler: Upscaler, signal: AbortSignal): Promise<never> {
-  await upscaler.draw(video, canvas, { signal });
+  // Drivers still compile during the second frame.
+  for (let frame = 0; frame < 2; frame++) await upscaler.draw(video, canvas, { signal });
   byId("rate").textContent = "Measuring…";
   for (let [start, frames] = [performance.now(), 0]; ;) {
     // The next frame may come while this one is drawn.
