@@ -72,12 +72,12 @@ pub fn about(heat: &Heat) -> String {
 
 /// How an engine did against the fastest.
 pub fn standing(heat: &Heat, figures: &Figures) -> String {
-    match heat.best() {
-        Some(best) if !best.ties(&figures.warm) => {
-            let doubt = if best.against(&figures.warm) == Standing::Unclear { "?" } else { "" };
-            format!("{}x{doubt}", number(figures.warm.median / best.median))
-        }
-        _ if heat.leaders().len() > 1 => "tie".to_owned(),
+    let Some(best) = heat.best() else { return MISSING.to_owned() };
+    let times = number(figures.warm.median / best.median);
+    match best.against(&figures.warm) {
+        Standing::Unclear => format!("{times}x slower?"),
+        Standing::Faster => format!("{times}x slower"),
+        _ if figures.warm != best => format!("tie, {times}x"),
         _ if heat.timed().count() > 1 => "fastest".to_owned(),
         _ => MISSING.to_owned(),
     }
