@@ -161,8 +161,30 @@ impl<'a> Spelling<'a> {
             "layers": pass.array_layers.clone().collect::<Vec<_>>(),
             "area": pass.area.to_array(),
             "quad": pass.mode == Mode::Quad,
+            "fetches": pass.cost.fetches,
+            "channels": channels_of(pass, &plan.layers[layer].result),
         })
     }
+}
+
+/// The first and the last channel that a pass writes, if it writes to its layer's packed result.
+fn channels_of(pass: &Pass, result: &[Piece]) -> Option<[usize; 2]> {
+    let &[Piece::Packed { texture, layout }] = result else { return None };
+    let Area { x, y, width, height } = pass.area;
+    let meets = |start: usize, length: usize, other: usize, its_length: usize| {
+        start < other + its_length && other < start + length
+    };
+    let is_written = |group: &usize| {
+        layout.parts_of(*group..group + 1).any(|part| {
+            pass.array_layers.contains(&part.layers.start)
+                && meets(x, width, part.area.x, part.area.width)
+                && meets(y, height, part.area.y, part.area.height)
+        })
+    };
+    // A convolution's partial sums lie as its result does.
+    let is_alike = texture == pass.target || &*pass.setup.shader.name == "conv";
+    let groups = || (0..layout.groups()).filter(|_| is_alike).filter(is_written);
+    Some([4 * groups().min()?, (4 * groups().max()? + 4).min(layout.dims[1]) - 1])
 }
 
 fn texture(spec: TextureSpec) -> Value {

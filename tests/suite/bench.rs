@@ -4,6 +4,7 @@ use std::process::Output;
 
 use serde_json::{Value, json};
 
+use crate::browser::Browser;
 use crate::media::{Folder, assert_says, cat, messages};
 
 const QUICKLY: &str = "bench --optimize startup --runs 2";
@@ -134,6 +135,8 @@ fn sweeps_vary_one_thing() {
     let page = String::from_utf8(folder.read("page.html")).unwrap();
     assert_eq!(page.matches("<circle").count(), 4);
     assert!(!page.contains("NaN") && !page.contains("inf%"));
+    assert!(table.contains("x slower") || table.contains("tie, 1."), "{table}");
+    Browser::open(&folder.path("page.html")).assert_fits("bench-report");
 }
 
 #[test]
@@ -225,6 +228,26 @@ fn saved_results_stand_side_by_side_whichever_release_wrote_them() {
     assert_eq!((line("classic")[1], table.matches("median ms").count()), ("-", 1));
     assert_says(&table, "a CPU that was not recorded");
     assert_says(&String::from_utf8(folder.read("both.html")).unwrap(), "&lt;new&gt;.json");
+
+    // The same results on an older machine, which takes five times as long and has no compute shaders.
+    let older = rows(released).into_iter().map(|mut line| {
+        (line["level"], line["median_ms"]) = ("OpenGL 3.3".into(), (5.0 * line["median_ms"].as_f64().unwrap()).into());
+        if line["engine"] == "compute" {
+            (line["status"], line["reason"], line["median_ms"]) =
+                ("unavailable".into(), "it needs 4.3".into(), Value::Null);
+        }
+        line.to_string()
+    });
+    folder.write("older.json", older.collect::<String>());
+    let table = printed(0, &folder.command("bench --compare old.json older.json --html both.html").output().unwrap());
+    let mut browser = Browser::open(&folder.path("both.html"));
+    for words in
+        ["OpenGL 4.5 on", "OpenGL 3.3 on", "5.00x slower", "older.json (fragment) is", "unavailable: it needs 4.3"]
+    {
+        assert_says(&table, words);
+        assert_says(&browser.text("body"), words);
+    }
+    browser.assert_fits("bench-compare");
 
     folder.write("cut.json", &released[..100]);
     assert_says(&folder.fail(1, "bench --compare old.json cut.json"), "cut.json: this is not what");

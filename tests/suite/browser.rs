@@ -51,15 +51,48 @@ impl Browser {
         });
 
         let mut browser = Self { child, commands, messages, session: None, sent: 0, events: vec![], _profile: profile };
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
-        browser.session = Some(attached["sessionId"].clone());
-        for domain in ["Page", "Runtime", "Log", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
-        browser.resize(1366, 768);
-        browser.visit(page);
+        browser.open_tab(page);
         browser
+    }
+
+    /// Goes on in a new tab, and returns the one that it leaves.
+    pub fn open_tab(&mut self, page: &Path) -> Option<Value> {
+        let left = self.session.take();
+        let target = self.call("Target.createTarget", json!({"url": "about:blank"}));
+        let attached = self.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
+        self.session = Some(attached["sessionId"].clone());
+        for domain in ["Page", "Runtime", "Log", "Network"] {
+            self.call(&format!("{domain}.enable"), json!({}));
+        }
+        self.resize(1366, 768);
+        self.visit(page);
+        left
+    }
+
+    /// Likewise for one that is open.
+    pub fn switch_tab(&mut self, tab: Option<Value>) -> Option<Value> {
+        let left = std::mem::replace(&mut self.session, tab);
+        self.call("Page.bringToFront", json!({}));
+        left
+    }
+
+    /// Waits until the page, or the one that is being loaded in its place, makes `condition` true.
+    pub fn wait_for(&mut self, condition: &str) {
+        let expression = format!("document.readyState === 'complete' && Boolean({condition})");
+        for _ in 0..2400 {
+            if self.try_call("Runtime.evaluate", json!({"expression": expression}))["result"]["result"]["value"] == true
+            {
+                return;
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        panic!("it never came true that {condition}");
+    }
+
+    /// As the browser's dialogue does.
+    pub fn choose_file(&mut self, id: &str, file: &Path) {
+        let input = self.call("Runtime.evaluate", json!({"expression": format!("document.getElementById('{id}')")}));
+        self.call("DOM.setFileInputFiles", json!({"objectId": input["result"]["objectId"], "files": [file]}));
     }
 
     pub fn visit(&mut self, page: &Path) {
@@ -86,6 +119,12 @@ impl Browser {
     }
 
     fn call(&mut self, method: &str, params: Value) -> Value {
+        let mut reply = self.try_call(method, params);
+        assert!(reply["error"].is_null(), "{method}: {reply}");
+        reply["result"].take()
+    }
+
+    fn try_call(&mut self, method: &str, params: Value) -> Value {
         self.sent += 1;
         let mut command = json!({"id": self.sent, "method": method, "params": params});
         if let Some(session) = &self.session {
@@ -93,10 +132,9 @@ impl Browser {
         }
         write!(self.commands, "{command}\0").expect("chromium has gone; is it installed?");
         loop {
-            let mut message = self.receive();
+            let message = self.receive();
             if message["id"] == self.sent {
-                assert!(message["error"].is_null(), "{method}: {message}");
-                return message["result"].take();
+                return message;
             }
             self.events.push(message);
         }
@@ -115,11 +153,37 @@ impl Browser {
         serde_json::from_value(self.evaluate(&script)).unwrap()
     }
 
+    /// The text of the first.
+    pub fn text(&mut self, selector: &str) -> String {
+        self.texts(selector).into_iter().next().unwrap_or_else(|| panic!("there is no {selector}"))
+    }
+
+    /// An element's distance from the top of the window.
+    pub fn top(&mut self, selector: &str) -> f64 {
+        self.evaluate(&format!("document.querySelector({}).getBoundingClientRect().top", json!(selector)))
+            .as_f64()
+            .unwrap()
+    }
+
+    /// Puts a finger on an element's middle, moves it up by so many pixels, and lifts it.
+    pub fn touch(&mut self, selector: &str, distance: u32) {
+        let [x, y] = self.locate(selector, [0.5; 2]);
+        let point = |moved: u32| json!([{"x": x, "y": y - f64::from(moved)}]);
+        self.call("Input.dispatchTouchEvent", json!({"type": "touchStart", "touchPoints": point(0)}));
+        for moved in (10..=distance).step_by(10) {
+            self.call("Input.dispatchTouchEvent", json!({"type": "touchMove", "touchPoints": point(moved)}));
+        }
+        self.call("Input.dispatchTouchEvent", json!({"type": "touchEnd", "touchPoints": []}));
+        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 50)))");
+    }
+
+    /// `Shift+` in front of the key holds that down.
     pub fn press(&mut self, key: &str) {
+        let (key, modifiers) = key.strip_prefix("Shift+").map_or((key, 0), |key| (key, 8));
         for kind in ["keyDown", "keyUp"] {
             self.call(
                 "Input.dispatchKeyEvent",
-                json!({"type": kind, "key": key, "text": if key == "Enter" { "\r" } else { "" }}),
+                json!({"type": kind, "key": key, "modifiers": modifiers, "text": if key == "Enter" { "\r" } else { "" }}),
             );
         }
     }
@@ -129,7 +193,7 @@ impl Browser {
         self.mouse(selector, place, &["mouseMoved", "mousePressed", "mouseReleased"]);
     }
 
-    pub fn mouse(&mut self, selector: &str, [across, down]: [f64; 2], events: &[&str]) {
+    fn locate(&mut self, selector: &str, [across, down]: [f64; 2]) -> [f64; 2] {
         let element = format!("document.querySelector({})", json!(selector));
         let place = self.evaluate(&format!(
             "{element}.scrollIntoView({{block: 'center'}}); {element}.getBoundingClientRect().toJSON()"
@@ -137,7 +201,11 @@ impl Browser {
         let along = |start: &str, extent: &str, part: f64| {
             place[start].as_f64().unwrap() + place[extent].as_f64().unwrap() * part
         };
-        let (x, y) = (along("x", "width", across), along("y", "height", down));
+        [along("x", "width", across), along("y", "height", down)]
+    }
+
+    pub fn mouse(&mut self, selector: &str, place: [f64; 2], events: &[&str]) {
+        let [x, y] = self.locate(selector, place);
         for kind in events {
             let event = json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1});
             self.call("Input.dispatchMouseEvent", event);
@@ -150,12 +218,12 @@ impl Browser {
         self.call("Input.insertText", json!({"text": text}));
     }
 
-    fn resize(&mut self, width: u32, height: u32) {
+    pub fn resize(&mut self, width: u32, height: u32) {
         let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.call("Emulation.setDeviceMetricsOverride", metrics);
     }
 
-    /// Checks that neither the page nor its code needs sideways scrolling and that no text is tiny, on screens of
+    /// Checks that neither the page nor its code needs sideways scrolling and that all text can be read, on screens of
     /// several sizes. Leaves screenshots to look at.
     pub fn assert_fits(&mut self, name: &str) {
         for (device, width, height) in
@@ -166,6 +234,10 @@ impl Browser {
             assert_eq!(spill, 0, "the page is too wide for a {device}");
             let smallest = self.evaluate("Math.min(...[...document.querySelectorAll('span, td, p')].map((e) => parseFloat(getComputedStyle(e).fontSize)))");
             assert!(smallest.as_f64().unwrap() >= 12.0, "text of {smallest} px on a {device}");
+            // In the light on two of them, and in the dark on the others.
+            let scheme = json!({"name": "prefers-color-scheme", "value": if width < 1366 { "dark" } else { "light" }});
+            self.call("Emulation.setEmulatedMedia", json!({"features": [scheme]}));
+            assert_eq!(self.evaluate(include_str!("legible.js")), json!([]), "{name} on a {device}");
             self.evaluate("scrollTo(0, 0)");
             let shot = self.call("Page.captureScreenshot", json!({}));
             let png = BASE64_STANDARD.decode(shot["data"].as_str().unwrap()).unwrap();

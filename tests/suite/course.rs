@@ -16,6 +16,11 @@ const LESSONS: [(&str, &str, usize); 6] = [
     ("6-compute", "lesson6_compute", 8),
 ];
 
+/// The last has no program of its own.
+fn pages() -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+    LESSONS.map(|(page, name, _)| (page, Some(name))).into_iter().chain([("7-limits", None)])
+}
+
 fn tutorial() -> PathBuf {
     Path::new(ROOT).join("docs/tutorial")
 }
@@ -53,9 +58,12 @@ fn every_example_matches_the_cpu_and_makes_its_lessons_picture() {
 #[test]
 fn quoted_code_is_in_the_source() {
     let lines = |text: &str| text.lines().map(|line| line.trim().to_owned()).collect::<Vec<_>>();
-    for (page, name, _) in LESSONS {
+    for (page, name) in pages() {
         let text = fs::read_to_string(tutorial().join(format!("{page}.md"))).unwrap();
-        assert!(text.contains(&format!("--example {name}\n")) && text.contains("## Exercise"), "{page}");
+        assert!(
+            name.is_none_or(|name| text.contains(&format!("--example {name}\n"))) && text.contains("## Exercise"),
+            "{page}"
+        );
         let mut quotes = 0;
         // A fence names its source after the language, as in "```rust examples/course/gpu.rs".
         for block in text.split("```").skip(1).step_by(2) {
@@ -74,7 +82,7 @@ fn quoted_code_is_in_the_source() {
 
 #[test]
 fn links_lead_somewhere() {
-    for page in LESSONS.map(|lesson| lesson.0).into_iter().chain(["README"]) {
+    for page in pages().map(|lesson| lesson.0).chain(["README"]) {
         let text = fs::read_to_string(tutorial().join(format!("{page}.md"))).unwrap();
         for target in text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0) {
             assert!(target.starts_with("https://") || tutorial().join(target).exists(), "{page}: {target}");

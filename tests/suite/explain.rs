@@ -190,6 +190,18 @@ fn a_reader_steps_through_the_passes_and_points_at_pixels() {
     }
     assert_eq!(browser.texts("#timeline span"), ["output 0", "output 1", "output 2", "output 3"]);
 
+    // On a phone the pictures stay in their place, and a finger that scrolls picks no pixel.
+    browser.resize(390, 700);
+    browser.touch("#framebuffer canvas", 80);
+    assert_eq!(browser.texts("#sum h3"), ["The sum at x = 10, y = 20"]);
+    let mut places = std::iter::repeat_with(|| {
+        browser.press("ArrowRight");
+        ["#framebuffer canvas", "#sum"].map(|part| (browser.top(part) - browser.top("header")).round())
+    });
+    let first = places.next();
+    assert_eq!([places.next(), places.next()], [first; 2]);
+    browser.resize(1366, 768);
+
     assert_eq!(browser.texts("#engines h3"), ["classic", "fragment", "compute"]);
     browser.click("#engines .card:last-child summary", [0.5; 2]);
     assert_says(&browser.texts("#engines pre").concat(), "glDispatchCompute");
@@ -270,6 +282,18 @@ fn a_models_page_shows_every_layer_and_ends_with_runs_result() {
     assert_says(&browser.texts("#position")[0], &format!("Layer {last} of"));
     browser.reload("");
     browser.assert_fits("explain-network");
+    let size =
+        format!("{}x{}", recording["story"]["layers"][0]["shape"][2], recording["story"]["layers"][0]["shape"][3]);
+    let named = list(&recording["story"]["layers"])
+        .iter()
+        .filter(|layer| layer["name"].as_str().unwrap().contains('2'))
+        .count();
+    for (words, least) in [(&size[..], 2), ("2", named.max(2)), ("nothing", 0)] {
+        browser.evaluate("search.focus(); search.select()");
+        browser.type_text(words);
+        assert!(browser.texts("#layers button:not([hidden])").len() >= least, "{words}");
+        assert_eq!(browser.text("#no-match").contains("No layer"), least == 0);
+    }
     browser.assert_quiet();
 }
 

@@ -1,4 +1,4 @@
-//! `explain --live` and `--course`, used in a browser as a student would.
+//! `explain --live`, used in a browser as a student would.
 
 use serde_json::json;
 
@@ -6,7 +6,7 @@ use crate::browser::Browser;
 use crate::explain::{HOSTILE, model_with_a_node_named};
 use crate::media::{Folder, assert_says, cat};
 
-const MIDDLE: [f64; 2] = [0.5; 2];
+pub const MIDDLE: [f64; 2] = [0.5; 2];
 
 fn open(folder: &Folder, words: &str) -> Browser {
     folder.run(&format!("explain --live -o page.html {words}"));
@@ -28,17 +28,26 @@ fn furthest(a: &[f32], b: &[f32]) -> f32 {
 
 #[track_caller]
 fn assert_right(browser: &mut Browser) {
-    let reference = floats(browser, "live.reference");
+    let reference = floats(browser, "live.subject.reference");
     assert!(furthest(&output(browser), &reference) < 1e-4 && reference.iter().any(|&value| value > 0.3));
     assert_says(&browser.texts("#verdict")[0], "Right");
 }
 
 /// Types `new` over the first `old` in the shader, and waits for the run that follows.
-fn edit(browser: &mut Browser, old: &str, new: &str) {
+pub fn edit(browser: &mut Browser, old: &str, new: &str) {
+    assert_says(&source(browser), old);
     let old = json!(old);
-    browser.evaluate(&format!("source.focus(); source.setSelectionRange(source.value.indexOf({old}), source.value.indexOf({old}) + {old}.length)"));
+    browser.evaluate(&format!("source.focus({{preventScroll: true}}); source.setSelectionRange(source.value.indexOf({old}), source.value.indexOf({old}) + {old}.length)"));
     browser.type_text(new);
-    browser.evaluate("new Promise((done) => setTimeout(done, 400))");
+    browser.evaluate("new Promise((done) => setTimeout(done, 260))");
+}
+
+pub fn source(browser: &mut Browser) -> String {
+    browser.evaluate("source.value").as_str().unwrap().to_owned()
+}
+
+fn ticked(browser: &mut Browser) -> Vec<String> {
+    browser.texts("#mistakes label:has(:checked) b")
 }
 
 #[test]
@@ -50,9 +59,24 @@ fn the_layer_and_the_network_equal_the_cpu_on_both_engines() {
         assert_right(&mut browser);
         browser.click("#strip button:nth-child(2)", MIDDLE);
         browser.assert_fits(name);
+        if !words.is_empty() {
+            assert_says(&browser.text("#lead"), "enlarges a grey picture from 96×64 to 192×128");
+            for (id, size) in [("input", "96, 64"), ("result", "192, 128")] {
+                let pixels = floats(
+                    &mut browser,
+                    &format!("{id}.querySelector('canvas').getContext('2d').getImageData(0, 0, {size}).data"),
+                );
+                assert!(
+                    pixels.chunks(4).all(|pixel| pixel[0] == pixel[2] && pixel[3] == 255.0),
+                    "{id} is a grey picture"
+                );
+            }
+        }
         browser.click("#engine-fragment", MIDDLE);
         assert_right(&mut browser);
-        let costs = browser.texts(".cost");
+        let costs = browser.texts("#engine label:not(.own) .soft");
+        assert_says(&browser.text("#unsuited"), "need an accumulator");
+        assert_says(&browser.text("option"), ", channel");
         assert!(costs[0].contains(classic) && costs[1].contains(" 0 copies") && costs[1].ends_with("ms"), "{costs:?}");
         browser.assert_quiet();
     }
@@ -77,18 +101,102 @@ fn a_student_edits_the_shader_breaks_it_and_resets_it() {
     assert_says(&browser.texts("#coloured .wrong")[0], "* two");
     browser.assert_fits("live-broken");
 
-    // Neither a lost context nor a run that never ended takes the edit away.
+    // Nothing is left of the last result, before or after a reload.
+    for _ in 0..2 {
+        assert_says(&browser.text("#verdict"), &format!("does not compile, at line {line}"));
+        assert!(
+            browser.texts("#passes canvas, #result canvas").is_empty() && browser.texts("#target canvas").len() == 4
+        );
+        browser.reload("");
+    }
+
     browser.evaluate("live.player.gl.getExtension('WEBGL_lose_context').loseContext()");
     edit(&mut browser, "* two", "* 2.0");
     assert!(furthest(&output(&mut browser), &doubled) < 1e-6);
-    browser.evaluate("saved.store({ edits: live.edits, running: true })");
-    browser.reload("");
-    assert_says(&browser.texts("#verdict")[0], "never ended");
-    browser.click("#run", MIDDLE);
-    assert!(furthest(&output(&mut browser), &doubled) < 1e-6);
+    edit(&mut browser, "* 2.0", "* 2.0 + sqrt(-1.0 - abs(sum))");
+    assert!(browser.text("#verdict").ends_with("the CPU's. Those are infinite or not a number."));
+    edit(&mut browser, " + sqrt(-1.0 - abs(sum))", " ");
 
+    // Reset takes the switches and this shader, and not another engine's. Undo outlasts a reload.
+    browser.click("#engine-fragment", MIDDLE);
+    edit(&mut browser, "void main", "/* mine */ void main");
+    assert_right(&mut browser);
+    browser.click("#engine-classic", MIDDLE);
+    browser.click("#mistake-clear", MIDDLE);
+    let mine = source(&mut browser);
     browser.click("#reset", MIDDLE);
     assert!(output(&mut browser) == right && pixels(&mut browser) == shown && browser.texts("#errors *").is_empty());
+    assert!(ticked(&mut browser).is_empty());
+    browser.reload("");
+    browser.click("#undo", MIDDLE);
+    assert_eq!((source(&mut browser), ticked(&mut browser)), (mine, vec!["No clear".into()]));
+    browser.click("#engine-fragment", MIDDLE);
+    assert_says(&source(&mut browser), "/* mine */");
+}
+
+#[test]
+fn every_loop_is_bounded_and_the_line_that_is_typed_stays_in_its_place() {
+    let mut browser = open(&Folder::new(), "");
+    browser.resize(390, 700);
+    browser.click("#editor", MIDDLE);
+    let (mut last, top) = ("// Any earlier", browser.top("#editor"));
+    for (typed, verdict) in [
+        ("while (sum < 1e30) sum *= 0.5; //", "a loop does not end"),
+        ("a b c; d = e; f = g; //", "does not compile"),
+        (
+            "for (;;) { do { sum += 1.0; } while /* ) */ (true); } //",
+            "In pass 1, the loops of one pixel were stopped after 2,048 turns",
+        ),
+        ("\n#define FOREVER while\nFOREVER (sum == sum) sum += 1.0; //", "write each loop's head out"),
+        ("for (int i = 0; i < 1000; i++) sum += 0.0; // while (", "Right"),
+    ] {
+        edit(&mut browser, last, typed);
+        assert_says(&browser.texts("#verdict, #errors").concat(), verdict);
+        assert_eq!(browser.top("#editor"), top, "{typed}");
+        last = typed;
+    }
+    assert_eq!(browser.evaluate("getComputedStyle(verdict).position"), "static");
+}
+
+#[test]
+fn the_address_holds_the_engine_the_pass_the_mistakes_and_the_pixel() {
+    let folder = Folder::new();
+    let mut browser = open(&folder, "");
+    let cost = browser.text("#engine label:not(.own) .soft");
+    browser.click("#mistake-feedback", MIDDLE);
+    assert_eq!(browser.text("#engine label:not(.own) .soft"), cost, "refused draws are not timed");
+    browser.click("#mistake-feedback", MIDDLE);
+    browser.click("#mistake-bytes", MIDDLE);
+    browser.click("#mistake-bytes", MIDDLE);
+
+    // The sum adds up to what the GPU wrote, on any pass.
+    browser.click("#pass-view figure + figure canvas", [10.5 / 120.0, 20.5 / 80.0]);
+    browser.press("Shift+ArrowDown");
+    for pass in 1..=5 {
+        assert_eq!(browser.text("#sum h3"), format!("Pass {pass} at x = 10, y = 21"));
+        let totals = browser.texts("#sum .total td + td");
+        let [sum, written] = [0, 1].map(|row| totals[row].replace('−', "-").parse::<f32>().unwrap());
+        assert!((sum - written).abs() < 2e-4 && browser.texts("#sum tr").len() > 5, "{totals:?}");
+        browser.press("ArrowRight");
+    }
+    browser.click("#mistake-copy", MIDDLE);
+    let seen = |browser: &mut Browser| (browser.texts("#verdict, #pixel, #sum, option:checked"), ticked(browser));
+    let before = seen(&mut browser);
+    assert!(before.0[0].starts_with("Wrong") && before.0[1].ends_with("channel 1, part 3 of 3"), "{before:?}");
+    browser.reload("");
+    assert_eq!(seen(&mut browser), before);
+    folder.write("other.html", "");
+    browser.visit(&folder.path("other.html"));
+    browser.evaluate("setTimeout(() => history.back(), 50)");
+    browser.wait_for("document.getElementById('verdict')");
+    assert_eq!(seen(&mut browser), before);
+
+    browser.resize(390, 700);
+    browser.touch("#result canvas", 0);
+    let tapped = seen(&mut browser);
+    assert_ne!(tapped, before);
+    browser.touch("#target figure + figure canvas", 80);
+    assert_eq!(seen(&mut browser), tapped, "scrolling picks no pixel");
 }
 
 #[test]
@@ -122,14 +230,14 @@ fn each_mistake_does_what_its_switch_says() {
 }
 
 #[test]
-fn a_dropped_picture_gives_what_the_command_makes_of_it() {
+fn a_dropped_or_chosen_picture_gives_what_the_command_makes_of_it() {
     let folder = Folder::new();
     folder.save("own.png", cat(96, 64));
     let on_fragment = |words: &str| {
         folder.run(&format!("explain --live -o page.html {words}"));
         Browser::open(&folder.path("page.html#engine=fragment"))
     };
-    let expected = floats(&mut on_fragment("built-in -i own.png"), "live.reference");
+    let expected = floats(&mut on_fragment("built-in -i own.png"), "live.subject.reference");
     let mut browser = on_fragment("built-in");
     assert!(furthest(&output(&mut browser), &expected) > 0.2);
     browser.evaluate(&format!(
@@ -140,6 +248,17 @@ fn a_dropped_picture_gives_what_the_command_makes_of_it() {
     ));
     assert_right(&mut browser);
     assert!(furthest(&output(&mut browser), &expected) < 0.02);
+
+    folder.write("cut.png", "no picture");
+    browser.reload("");
+    for (file, words) in [("cut.png", "cannot read cut.png"), ("own.png", "Showing own.png")] {
+        browser.choose_file("own", &folder.path(file));
+        browser.wait_for(&format!("byId('own-name').textContent.includes('{words}')"));
+    }
+    assert!(furthest(&output(&mut browser), &expected) < 0.02);
+    browser.click("#mistake-offset", MIDDLE);
+    assert_says(&browser.text("#verdict"), "differ from the unedited engine's");
+    browser.assert_quiet();
 }
 
 #[test]
@@ -148,7 +267,7 @@ fn without_float_targets_the_recording_is_shown_and_names_stay_text() {
     folder.write("m.onnx", model_with_a_node_named(HOSTILE));
     let mut browser = open(&folder, "m.onnx");
     assert_right(&mut browser);
-    assert_eq!(browser.texts("option"), [format!("Pass 1 of 1: {HOSTILE}")]);
+    assert_eq!(browser.texts("option"), [format!("Pass 1 of 1: {HOSTILE}, channels 0 to 2")]);
     assert_eq!([browser.texts("img").len(), browser.texts("script").len()], [0, 2]);
     browser.assert_quiet();
 
@@ -157,50 +276,4 @@ fn without_float_targets_the_recording_is_shown_and_names_stay_text() {
     assert_says(&browser.texts(".notice")[0], "cannot draw to float textures, so here is a recording");
     assert_eq!(browser.texts("#units canvas").len(), 7);
     browser.assert_quiet();
-}
-
-#[test]
-fn the_course_hangs_together_and_each_exercise_fails_until_it_is_solved() {
-    let folder = Folder::new();
-    folder.run("explain --course -o site");
-    let mut browser = Browser::open(&folder.path("site/index.html"));
-    let mut exercises = Vec::new();
-    for page in folder
-        .list("site")
-        .iter()
-        .filter(|page| page.ends_with(".html") && !["layer.html", "network.html"].contains(&&page[..]))
-    {
-        browser.visit(&folder.path(&format!("site/{page}")));
-        let links = browser.evaluate(
-            "[...document.querySelectorAll('a, img')].map((e) => e.getAttribute('href') ?? e.getAttribute('src'))",
-        );
-        let links: Vec<String> = serde_json::from_value(links).unwrap();
-        assert!(
-            links.iter().all(|link| link.starts_with("https://") || folder.path("site").join(link).is_file()),
-            "{links:?}"
-        );
-        exercises.extend(links.into_iter().filter(|link| link.starts_with("exercises/")));
-        if page.starts_with('4') {
-            browser.assert_fits("course-lesson");
-        }
-    }
-    assert_eq!((exercises.len(), folder.list("site/exercises").len()), (12, 12));
-    for exercise in exercises {
-        browser.visit(&folder.path(&format!("site/{exercise}")));
-        assert!(
-            browser.texts("#verdict")[0].starts_with("Wrong: "),
-            "{exercise}: {:?}",
-            browser.texts("#verdict, #errors")
-        );
-        if exercise.contains("4-activate") {
-            browser.assert_fits("course-exercise");
-        }
-        browser.click("#solve", MIDDLE);
-        assert!(
-            browser.texts("#verdict")[0].starts_with("Right: "),
-            "{exercise}: {:?}",
-            browser.texts("#verdict, #errors")
-        );
-        browser.assert_quiet();
-    }
 }

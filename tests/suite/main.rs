@@ -16,6 +16,7 @@ mod defaults;
 mod desktop;
 mod drivers;
 mod exactness;
+mod exercises;
 mod explain;
 mod export;
 mod faults;

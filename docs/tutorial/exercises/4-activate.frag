@@ -1,35 +1,57 @@
 // Activate once
-// This layer of four passes has a bias of 0.05 and a ReLU, and applies both too often. Mend it.
+// This layer of four passes ends with a bias and a ReLU, and the shader applies both too often. Mend it.
 
-#version 300 es
-precision highp float;
-precision highp sampler2D;
+#version 140
 
-uniform sampler2D picture;  // red, green, blue and grey, in the lanes r, g, b and a
-uniform sampler2D accumulator;  // a copy of what the pass before wrote; zero at first
+uniform sampler2DRect channel;  // .r is this pass's input channel; each pass gets another
+uniform float kernel[9];  // and its weights
+uniform sampler2DRect accumulator;  // .r is what the pass before wrote; zero at first
 uniform int pass;  // from 0
-uniform vec4 weights[72];
+uniform bool last;  // true in pass 3
+uniform float bias;
 
-out vec4 result;
+out float result;
 
-// Outside the picture counts as zero.
-vec4 fetch(sampler2D source, ivec2 at) {
-    bool inside = all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, textureSize(source, 0)));
-    return inside ? texelFetch(source, at, 0) : vec4(0.0);
-}
-
-// One input channel under its 3x3 kernel.
-float convolve(int channel, ivec2 here) {
+// This pass's channel under its kernel. Outside the picture counts as zero.
+float convolve(ivec2 here) {
     float sum = 0.0;
-    for (int tap = 0; tap < 9; tap++)
-        sum += weights[4 * tap + channel].x * fetch(picture, here + ivec2(tap % 3 - 1, tap / 3 - 1))[channel];
+    for (int tap = 0; tap < 9; tap++) {
+        ivec2 at = here + ivec2(tap % 3, tap / 3) - 1;
+        if (all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, textureSize(channel))))
+            sum += kernel[tap] * texelFetch(channel, at).r;
+    }
     return sum;
 }
 
 void main() {
     ivec2 here = ivec2(gl_FragCoord.xy);
-    float sum = fetch(accumulator, here).r + convolve(pass, here);
-    sum = max(sum + 0.05, 0.0);  // start
-    if (pass == 3) sum = max(sum + 0.05, 0.0);  // solution
-    result = vec4(sum);
+    float sum = texelFetch(accumulator, here).r + convolve(here);
+    result = max(sum + bias, 0.0);  // start
+    result = last ? max(sum + bias, 0.0) : sum;  // solution
 }
+
+// Start: the bias and the ReLU are still applied in every pass.
+// Hint: A layer is relu(bias + the sum over all channels). Which pass knows the whole sum?
+// Hint: The passes before it must hand their sum on as it is, even if it is negative.
+// Hint: `result = last ? A : B;` gives A in the last pass, and B in the others.
+// Mistake: the bias is added once, but the ReLU still clips every partial sum.
+//   last ? max(sum + bias, 0.0) : sum => max(last ? sum + bias : sum, 0.0)
+// Mistake: the ReLU comes once, but the bias is still added in all four passes.
+//   last ? max(sum + bias, 0.0) : sum => last ? max(sum + bias, 0.0) : sum + bias
+// Mistake: the bias is added after the ReLU. It belongs inside.
+//   max(sum + bias, 0.0) : => max(sum, 0.0) + bias :
+// Mistake: the ReLU is right, but the bias is missing.
+//   max(sum + bias, 0.0) : => max(sum, 0.0) :
+// Mistake: the bias is right, but the ReLU is missing.
+//   max(sum + bias, 0.0) : => sum + bias :
+// Mistake: neither the bias nor the ReLU is ever applied. Passes count from 0, so the last of four is 3, and `last` is
+//   true in it.
+//   last ? max(sum + bias, 0.0) : sum => sum
+// Mistake: they are applied in the first pass, where the sum is not whole yet.
+//   last ? => pass == 0 ?
+// Mistake: they are applied one pass too early. Passes count from 0, so the last of four is 3.
+//   last ? => pass == 2 ?
+// Mistake: the condition is the wrong way round: they are applied in every pass but the last.
+//   last ? => !last ?
+// Mistake: only the last channel is left, as when the earlier passes write zero or nothing. They must write their sum.
+//   : sum; => : 0.0;

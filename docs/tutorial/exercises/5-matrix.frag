@@ -1,19 +1,17 @@
 // Four channels a texel
 // Each fetch brings four inputs, and only the first is used. Use all four, for all four outputs.
 
-#version 300 es
-precision highp float;
-precision highp sampler2D;
+#version 140
 
-uniform sampler2D picture;  // red, green, blue and grey, in the lanes r, g, b and a
+uniform sampler2DRect picture;  // a texel has four lanes: .r is red, .g green, .b blue and .a grey
 uniform vec4 weights[72];
 
 out vec4 result;
 
-// Outside the picture counts as zero.
-vec4 fetch(sampler2D source, ivec2 at) {
-    bool inside = all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, textureSize(source, 0)));
-    return inside ? texelFetch(source, at, 0) : vec4(0.0);
+// Outside the texture counts as zero.
+vec4 fetch(sampler2DRect source, ivec2 at) {
+    bool inside = all(greaterThanEqual(at, ivec2(0))) && all(lessThan(at, textureSize(source)));
+    return inside ? texelFetch(source, at) : vec4(0.0);
 }
 
 // One tap's weights, from four inputs to a group of four outputs. Column i multiplies input i.
@@ -31,3 +29,26 @@ void main() {
         result += matrix(0, tap) * texel;  // solution
     }
 }
+
+// Start: only the first input, red, is used.
+// Hint: `matrix(0, tap)[0]` is the first column: what input 0 gives to each of the four outputs. There are three more.
+// Hint: Column 0 times `.r`, plus column 1 times `.g`, and so on, is the product of a matrix and a vector.
+// Hint: GLSL has that product: `matrix * vector`, in that order.
+// Mistake: the matrix is transposed, as with `texel * matrix`. The matrix comes first.
+//   matrix(0, tap) * texel => texel * matrix(0, tap)
+// Mistake: one column is multiplied lane by lane, so each output sees only one input. Multiply by the whole matrix.
+//   matrix(0, tap) * texel => matrix(0, tap)[0] * texel
+// Mistake: the fourth input, `.a`, is left out.
+//   tap) * texel => tap) * vec4(texel.rgb, 0.0)
+// Mistake: only two of the four inputs are used.
+//   tap) * texel => tap) * vec4(texel.rg, 0.0, 0.0)
+// Mistake: all four columns multiply red. Each has an input of its own.
+//   tap) * texel => tap) * texel.rrrr
+// Mistake: all four inputs are multiplied by the first column. Each has a column of its own.
+//   matrix(0, tap) * texel => matrix(0, tap)[0] * dot(texel, vec4(1.0))
+// Mistake: only the last tap is kept. Add with `+=`.
+//   result +=  => result =
+// Mistake: those are the weights of group 1. This layer has only group 0.
+//   matrix(0,  => matrix(1,
+// Mistake: the first input is counted twice. The line that was there must go.
+//   tap) * texel => tap) * (texel * vec4(2.0, 1.0, 1.0, 1.0))

@@ -36,7 +36,7 @@ pub struct PixelArgs {
 
     /// The model's channels are blue, green, red
     #[arg(long)]
-    bgr: bool,
+    pub bgr: bool,
 
     /// The output values that are black and white in a picture [default: likewise]
     #[arg(long, value_name = "LOW..HIGH", value_parser = parse_range, allow_hyphen_values = true)]

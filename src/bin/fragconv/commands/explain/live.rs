@@ -33,5 +33,6 @@ pub fn of(
         input: planes(input),
         reference: planes(&reference),
         prepare: prepare.transpose()?,
+        colours: [0, 1, 2],
     })
 }

@@ -12,7 +12,7 @@ use crate::files::model_file;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::ports::pair;
 use crate::jobs::sample;
-use crate::pages::explain::{CODE_BYTES, LISTED_PASSES, Page, SHADER_BYTES, Work};
+use crate::pages::explain::{CODE_BYTES, LISTED_PASSES, Live, Page, SHADER_BYTES, Work};
 use crate::pages::heat_map;
 use crate::support::errors::usage;
 
@@ -35,7 +35,9 @@ pub fn record(path: &Path, args: &Args) -> Result<String> {
     let (mut page, in_model) = (Page::default(), || path.display().to_string());
     let live = inputs.first().filter(|_| args.live).map(|input| {
         let prepare = colour_mix(&model.inputs()[0], input, &args.pixels);
-        live::of(&mut page, sample::name(path), &model, input, prepare).with_context(in_model)
+        let title = if path == model_file::BUILT_IN { "The built-in upscaler".into() } else { sample::name(path) };
+        let live = live::of(&mut page, title, &model, input, prepare).with_context(in_model)?;
+        anyhow::Ok(if args.pixels.bgr { Live { colours: [2, 1, 0], ..live } } else { live })
     });
     let live = live.transpose()?;
 

@@ -1,6 +1,7 @@
 //! Collects what a run shows, and puts it in one HTML file.
 
 pub mod course;
+mod exercise;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -126,8 +127,7 @@ impl Page {
 
     /// The page that runs a model, and shows the recording only where it cannot.
     pub fn into_live_html(self, live: Live) -> String {
-        let start = "startLive({ ...recording.live, input: joined(recording.live.input), reference: joined(recording.live.reference) });";
-        self.html(json!(live), &[LIVE_SCRIPTS, start].concat())
+        self.html(json!(live), &[LIVE_SCRIPTS, "startEngines(recording.live);"].concat())
     }
 
     fn html(self, live: Value, last_script: &str) -> String {
@@ -141,8 +141,8 @@ impl Page {
             "shaders": self.shaders.into_list(),
             "planes": self.planes.into_list(),
         });
-        let script =
-            format!("{}\nfunction showRecording() {{\n{script}}}\n\n{last_script}", include_str!("assets/common.js"));
+        let common = include_str!("assets/common.js");
+        let script = format!("{TEXT_SCRIPT}{common}\nfunction showRecording() {{\n{script}}}\n\n{last_script}");
         include_str!("assets/page.html")
             .replace("{{style}}", STYLE)
             .replace("{{script}}", &script)
@@ -162,14 +162,21 @@ pub struct Live {
     pub reference: Vec<usize>,
     /// From RGB to the input, if that is made of a picture.
     pub prepare: Option<WebPlan>,
+    /// Which channels of a picture are red, green and blue.
+    pub colours: [usize; 3],
 }
 
 pub const LAYER_SCRIPT: &str = include_str!("assets/layer.js");
 pub const NETWORK_SCRIPT: &str = include_str!("assets/network.js");
+const TEXT_SCRIPT: &str = include_str!("assets/text.js");
 const LIVE_SCRIPTS: &str = concat!(
-    include_str!("assets/player.js"),
+    include_str!("assets/guard.js"),
     include_str!("assets/mistakes.js"),
+    include_str!("assets/player.js"),
+    include_str!("assets/work.js"),
     include_str!("assets/editor.js"),
+    include_str!("assets/views.js"),
+    include_str!("assets/verdict.js"),
     include_str!("assets/live.js"),
 );
 const STYLE: &str = concat!(include_str!("assets/page.css"), include_str!("assets/live.css"));

@@ -4,26 +4,19 @@ const { passes, engines, side, source, limit } = recording.story;
 const { width, height } = plane(passes[0].framebuffer);
 const weightLimit = Math.max(...passes.flatMap((pass) => pass.inputs.flatMap((input) => input.kernel.map(Math.abs))));
 const outputs = [...new Set(passes.map((pass) => pass.output))];
-const passesOf = (output) => passes.filter((pass) => pass.output === output);
+const passesFor = (output) => passes.filter((pass) => pass.output === output);
 const coordinate = (name, size) => within(place.number(name, Math.floor(size * 0.38), 0), size);
 const pointer = { x: coordinate("x", width), y: coordinate("y", height), slot: place.number("unit", 0, 0), picked: place.get("x") !== null };
 let pass;
 
-// The texels under the kernel when it is centred on the pointer.
-function texelsUnder(input) {
-  const reach = (side - 1) / 2;
-  const at = (tap) => texel(plane(input.plane), pointer.x + (tap % side) - reach, pointer.y + Math.floor(tap / side) - reach);
-  return input.kernel.map((_, tap) => at(tap));
-}
-
-const convolution = (input) => texelsUnder(input).reduce((sum, value, tap) => sum + value * input.kernel[tap], 0);
+const texelsOf = (input) => texelsUnder(plane(input.plane), side, pointer.x, pointer.y);
+const convolution = (input) => dot(texelsOf(input), input.kernel);
 
 function grid(values, scale, digits) {
   const cells = values.map((value) => {
     const cell = el("span", signed(value, digits));
-    const [red, green, blue] = colour(value, scale);
-    cell.style.background = `rgb(${red}, ${green}, ${blue})`;
-    cell.style.color = 0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#000" : "#fff";
+    const ground = colour(value, scale);
+    Object.assign(cell.style, { background: `rgb(${ground})`, color: inkOn(ground) });
     return cell;
   });
   const element = el("div.grid", ...cells);
@@ -75,7 +68,7 @@ function showSum() {
   const chosen = pass.inputs[pointer.slot];
   const product = el("div.product",
     el("span.soft", `input ${chosen.channel} around it`), el("span"), el("span.soft", "its kernel"),
-    grid(texelsUnder(chosen), limit, 3), "×", grid(chosen.kernel, weightLimit, 2));
+    grid(texelsOf(chosen), limit, 3), "×", grid(chosen.kernel, weightLimit, 2));
   byId("sum").replaceChildren(el("h3", `The sum at x = ${pointer.x}, y = ${pointer.y}`), el("table", ...rows), product);
 }
 
@@ -83,13 +76,14 @@ function unitCard(_, slot) {
   const input = pass.inputs[slot];
   const label = el("button", el("b", `unit ${input?.unit ?? slot}`), el("span", input ? `input ${input.channel}` : "unused"));
   const caption = el("figcaption", Object.assign(label, { disabled: !input, onclick: () => pick({ slot }) }));
-  if (!input) return el("figure.card.unit.idle", caption);
+  // What is unseen in an unused unit keeps its size, so that nothing below it jumps.
+  if (!input) return el("figure.card.unit.idle", caption, Object.assign(el("div"), { style: `aspect-ratio: ${width / height}` }), grid(pass.inputs[0].kernel, 1, 2));
   return el("figure.card.unit", caption, pointable(input.plane, slot), grid(input.kernel, weightLimit, 2));
 }
 
 function showPass(index) {
   pass = passes[index];
-  const siblings = passesOf(pass.output);
+  const siblings = passesFor(pass.output);
   const number = siblings.indexOf(pass) + 1;
   const last = pass.bias !== null;
   byId("position").textContent = `Output channel ${pass.output}, pass ${number} of ${siblings.length}: ` +
@@ -132,7 +126,7 @@ function engineCard(engine) {
 }
 
 openPage("layer-page");
-const sizes = passesOf(outputs[0]).map((each) => each.inputs.length);
+const sizes = passesFor(outputs[0]).map((each) => each.inputs.length);
 byId("summary").textContent = `Here ${sizes.reduce((a, b) => a + b)} channels made from ${source} become ` +
   `${outputs.length}, in passes of ${sizes.slice(0, -1).join(", ")} and ${sizes.at(-1)}.`;
 document.querySelector(".key").prepend(legend("Values", short(limit)), legend("Weights", short(weightLimit)));

@@ -1,178 +1,243 @@
-// The live page: runs a plan with the student's edits and mistakes, and compares the result with the CPU's.
+// The live page. All of it is drawn from one state: the address, and the edits that the browser keeps.
 
-const TOLERANCE = 1e-4;
-const SHOWN_PASSES = 12;
-const SHOWN_CHANNELS = 4;
-const joined = (planes) => Float32Array.from(planes.flatMap((index) => Array.from(plane(index).values)));
-const live = {};
+/**
+ * @type {{subject: Subject, diagnosis?: Diagnosis, player: Player, editor: Editor, against: string, costs: Record<string, string>,
+ *   last?: {key: string, outcome: Run | Stopped}, output?: Tensor, spot: Spot, timer?: number}}
+ */
+const live = Object.assign(Object.create(null), { against: "the CPU's", costs: {} });
 
-function startLive({ title, lead, plans, input, reference, prepare, solution, back }) {
-  try {
-    live.player = new Player();
-  } catch ({ message }) {
-    const instead = recording.story ? "so here is a recording instead" : "so this exercise cannot run here";
-    document.querySelector("main").append(el("p.card.notice", `${message}, ${instead}.`));
-    return recording.story && showRecording();
-  }
-  document.querySelector("main").append(byId("live-page").content);
-  document.querySelector("footer").append(`Made by fragconv ${recording.version}, and running on ${live.player.renderer}. ` +
-    "WebGL has no rectangle textures, so 2-D textures and texelFetch take their place; the rest is the desktop pipeline.");
-  document.title = `${title} · fragconv`;
-  byId("title").textContent = title;
-  byId("lead").append(lead, " ", back ? Object.assign(el("a", "Back to the lesson"), { href: back }) : "");
+function currentState() {
+  const { plans, exercise } = live.subject, asked = place.get("engine") ?? "";
+  const engine = Object.hasOwn(plans, asked) ? asked : Object.keys(plans)[0], plan = plans[engine];
+  const pass = within(place.number("pass", 1) - 1, passesOf(plan).length);
+  const suits = (/** @type {string} */ name) => !exercise && (!MISTAKES[name].needsAccumulator || accumulates(plan));
+  const mistakes = Object.keys(MISTAKES).filter((name) => suits(name) && place.get("mistakes")?.split(" ").includes(name));
+  const drafts = plan.shaders.map(({ text }) => new Draft(text, exercise?.name));
+  return { engine, plan, pass, suits, mistakes, drafts, draft: drafts[passesOf(plan)[pass].shader] };
+}
 
-  const { edits, running } = saved.load(), engines = Object.keys(plans);
-  const engine = engines.includes(place.get("engine")) ? place.get("engine") : engines[0];
-  Object.assign(live, { plans, input, reference, against: "the CPU's", edits, engine, pass: place.number("pass", 1) - 1 });
-  live.editor = new Editor((text) => {
-    live.edits[original()] = text;
-    saved.store({ edits: live.edits });
-    runSoon();
+/** @typedef {ReturnType<typeof currentState>} State */
+
+/** @param {Parameters<typeof place.set>[0]} values */
+function change(values) {
+  place.set(values);
+  draw();
+}
+
+/** Runs the plan with the edits and the mistakes, unless that is what ran last. @param {State} state */
+function outcomeOf({ engine, plan, pass, mistakes, drafts }) {
+  const { exercise, input } = live.subject, first = pass - (pass % SHOWN_PASSES), texts = drafts.map((draft) => draft.text);
+  const key = JSON.stringify([engine, first, mistakes, texts]);
+  if (live.last?.key === key) return live.last.outcome;
+  const shaders = plan.shaders.map((shader, index) => {
+    const text = exercise ? fromLesson(texts[index]) : texts[index];
+    return text === shader.text ? shader : { ...shader, text, guarded: guarded(text) };
   });
-  const choice = (type, name, value, ...label) =>
-    el("label", Object.assign(el("input"), { type, name, value, id: `${name}-${value}`, checked: value === engine }), el("span", ...label));
-  byId("engine").append(...engines.map((name) => choice("radio", "engine", name, el("b", name), el("span.soft.cost"))));
-  byId("mistakes").append(...Object.entries(MISTAKES).map(([name, it]) => choice("checkbox", "mistake", name, el("b", it.title), el("span.soft", it.effect))));
-  byId("engine").onchange = ({ target }) => run({ engine: target.value, pass: 0 });
-  byId("mistakes").onchange = byId("run").onclick = () => run();
-  byId("reset").onclick = () => run({ edits: {} });
-  byId("solve").onclick = () => run({ edits: { [original()]: solution } });
-  byId("chosen-pass").onchange = ({ target }) => run({ pass: target.selectedIndex }, true);
-  byId("own").onchange = ({ target }) => usePicture(target.files[0], prepare);
-  ondragover = (event) => event.preventDefault();
-  ondrop = (event) => (event.preventDefault(), prepare && usePicture(event.dataTransfer.files[0], prepare));
-  [byId("solve").hidden, byId("choices").hidden, byId("own").parentNode.hidden] = [!solution, !!solution, !prepare];
-
-  if (!running) return run();
-  showPlan();
-  tell("wrong", "The last run never ended, so this one waits. Your edit is below: mend it, or press Run.");
-}
-
-const passIndices = (plan) => plan.steps.flatMap((step, index) => (isPass(step) ? [index] : []));
-const chosenPass = () => live.plans[live.engine].steps.filter(isPass)[live.pass];
-const original = () => live.plans[live.engine].shaders[chosenPass().shader].text;
-
-function tell(verdict, text) {
-  Object.assign(byId("verdict"), { className: `card ${verdict}`, textContent: text });
-}
-
-function runSoon() {
-  clearTimeout(live.timer);
-  live.timer = setTimeout(run, 250);
-}
-
-function showPlan() {
-  const plan = live.plans[live.engine], passes = plan.steps.filter(isPass);
-  live.pass = Math.min(live.pass, passes.length - 1);
-  place.set({ engine: live.engine, pass: live.pass + 1 });
-  byId("chosen-pass").replaceChildren(...passes.map((pass, index) => el("option", `Pass ${index + 1} of ${passes.length}: ${plan.layers[pass.layer]}`)));
-  byId("chosen-pass").selectedIndex = live.pass;
-  const users = passes.filter((pass) => pass.shader === chosenPass().shader).length;
-  byId("users").textContent = users > 1 ? `${users} passes share it` : "";
-  for (const [name, { suits }] of Object.entries(MISTAKES)) byId(`mistake-${name}`).disabled = suits && !suits(plan);
-  live.editor.show(live.edits[original()] ?? original());
-}
-
-function editedPlan() {
-  const plan = live.plans[live.engine];
-  const shaders = plan.shaders.map((shader) => ({ ...shader, text: live.edits[shader.text] ?? shader.text }));
-  const thrown = [...document.querySelectorAll("#mistakes :checked:enabled")];
-  return thrown.reduce((plan, { value }) => MISTAKES[value].make(plan), { ...plan, shaders });
-}
-
-// Looking at another pass leaves the result as it is, unless an edit is waiting.
-function run(change, onlyLooking = false) {
-  onlyLooking &&= !live.timer;
-  clearTimeout(live.timer);
-  Object.assign(live, change, { timer: null });
-  showPlan();
-  live.editor.complain("");
-  // If a shader hangs the page, the next load finds this and does not start it again.
-  saved.store({ edits: live.edits, running: true });
+  const faulty = mistakes.reduce((plan, name) => MISTAKES[name].make(plan), { ...plan, shaders });
   try {
     if (live.player.gl.isContextLost()) live.player = new Player();
-    const plan = editedPlan(), first = live.pass - (live.pass % SHOWN_PASSES);
-    showPasses(live.player.run(plan, live.input, passIndices(plan).slice(first, first + SHOWN_PASSES)).seen, first);
-    if (!onlyLooking) runWhole(plan);
+    live.last = { key, outcome: live.player.run(faulty, input, upTo(SHOWN_PASSES).map((at) => first + at)) };
+    if (!exercise) live.costs[engine] ??= costOf(plan, mistakes.length === 0 && shaders.every((shader) => !shader.guarded));
   } catch (error) {
-    showFailure(error);
+    if (!(error instanceof Stopped) && !live.player.gl.isContextLost()) throw error;
+    live.last = { key, outcome: error instanceof Stopped ? error : new Stopped("lost", "") };
   }
-  saved.store({ edits: live.edits, running: live.player.gl.isContextLost() });
+  return live.last.outcome;
 }
 
-// This run is not held up by reading passes back, so its time counts.
-function runWhole(plan) {
-  const { output, milliseconds, refused } = live.player.run(plan, live.input);
-  const [draws, copies] = ["pass", "copy"].map((kind) => plan.steps.filter((step) => step.do === kind).length);
-  byId(`engine-${live.engine}`).parentNode.querySelector(".cost").textContent =
-    `${count(draws, "draw")}, ${count(copies, "copy", "copies")}, ${short(milliseconds)}\u00a0ms`;
-  showResult((live.output = output), refused);
+/** Of the engine as it came, in a run that nothing holds up. @param {Plan} plan @param {boolean} isWarm */
+function costOf(plan, isWarm) {
+  if (!isWarm) live.player.run(plan, live.subject.input);
+  const { milliseconds, refused } = live.player.run(plan, live.subject.input);
+  const copies = plan.steps.filter((step) => step.do === "copy").length;
+  return `${count(passesOf(plan).length, "draw")}, ${count(copies, "copy", "copies")}, ${refused ? "refused" : `${short(milliseconds)}\u00a0ms`}`;
 }
 
-function showFailure(error) {
-  if (live.player.gl.isContextLost()) {
-    return tell("wrong", "The browser stopped the GPU, as it does when a shader never ends. Your edit is kept: mend it, press Run, or reload.");
+/** @param {State} state */
+function drawControls({ engine, plan, pass, suits, mistakes, drafts, draft }) {
+  for (const name of Object.keys(live.subject.plans)) {
+    byId(`engine-${name}`).checked = name === engine;
+    byId(`engine-${name}`).parentNode.querySelector(".soft").textContent = live.costs[name] ?? "Not timed yet";
   }
-  if (!(error instanceof CompileError)) throw error;
-  if (error.shader === chosenPass().shader) live.editor.complain(error.message);
-  const pass = live.plans[live.engine].steps.filter(isPass).findIndex((step) => step.shader === error.shader);
-  tell("wrong", `${error.shader === chosenPass().shader ? "The shader" : `The shader of pass ${pass + 1}`} does not compile. The pictures are from the last run that did.`);
+  for (const name of Object.keys(MISTAKES)) Object.assign(byId(`mistake-${name}`), { checked: mistakes.includes(name), disabled: !suits(name) });
+  byId("unsuited").textContent = accumulates(plan) ? "" : `The first four need an accumulator, and here the ${engine} engine has none.`;
+
+  const passes = passesOf(plan), told = describePasses(plan), menu = byId("chosen-pass");
+  const options = passes.map(({ layer }, index) => `Pass ${index + 1} of ${passes.length}: ` +
+    (live.subject.exercise ? `pass == ${index}` : [plan.layers[layer], told[index].words].filter(Boolean).join(", ")));
+  if (menu.dataset.engine !== engine) menu.replaceChildren(...options.map((text) => el("option", text)));
+  [menu.dataset.engine, menu.selectedIndex, byId("previous").disabled, byId("next").disabled] = [engine, pass, pass === 0, pass + 1 === passes.length];
+
+  const users = passes.filter(({ shader }) => shader === passes[pass].shader).length;
+  const others = passes.findIndex(({ shader }) => drafts[shader] !== draft && drafts[shader].text !== drafts[shader].original);
+  byId("users").textContent = [
+    users > 1 ? `${users} passes share this shader.` : "",
+    others < 0 ? "" : `The shader of pass ${others + 1} is edited.`,
+    kept.unsaved.size > 0 ? "This browser keeps no edits: copy yours before you leave." : "",
+  ].join(" ");
+  byId("reset").disabled = draft.text === draft.original && !place.get("mistakes");
+  byId("undo").disabled = draft.stored.earlier.length === 0;
+  live.editor.show(draft.text, draft.key);
 }
 
-// As `heat_map::limit`.
-function limitOf(values) {
-  const sizes = values.map(Math.abs).filter((size) => size > 0 && size < Infinity).sort();
-  return sizes[Math.floor(sizes.length * 0.995)] ?? 1;
+/** The hints that have been asked for, and the solution beside the student's code. @param {Exercise} exercise @param {Draft} draft */
+function drawHelp({ name, hints, solution }, draft) {
+  const [given, isShown] = [Math.min(place.number("hints", 0, 0), hints.length), place.get("solution") !== null];
+  byId("hints").replaceChildren(...hints.slice(0, given).map((hint) => el("li", ...prose(hint))));
+  Object.assign(byId("hint"), { textContent: given < hints.length ? `Hint ${given + 1} of ${hints.length}` : "No more hints", disabled: given === hints.length });
+  Object.assign(byId("solve"), { textContent: isShown ? "Hide the solution" : "Show a solution", ariaExpanded: isShown });
+  byId("solution").hidden = !isShown;
+  byId("take").disabled = draft.text === solution;
+  // It is shown from the paragraph in which it first differs.
+  const own = new Set(draft.text.split("\n").map((line) => line.trim())), all = isShown ? solution.split("\n") : [];
+  const from = all.lastIndexOf("", Math.max(0, all.findIndex((line) => !own.has(line.trim())))) + 1, lines = listing(all.slice(from).join("\n"));
+  lines.style.counterReset = `line ${from}`;
+  for (const line of lines.children) line.classList.toggle("differs", !own.has(line.textContent.trim()));
+  byId("solution-code").replaceChildren(lines);
+  byId("solved").textContent = kept.get(`solved ${name}`) ? "✓ solved" : "";
 }
 
-function showPasses(seen, first) {
-  const firstLane = ({ width, height, texels }) => ({ width, height, values: texels.filter((_, at) => at % 4 === 0) });
-  const scaled = (shown) => picture(firstLane(shown), limitOf(firstLane(shown).values));
-  const hadFocus = byId("strip").contains(document.activeElement);
-  byId("strip").replaceChildren(...seen.map(({ after }, index) => Object.assign(el("button", scaled(after), first + index + 1), {
-    ariaLabel: `Pass ${first + index + 1}`,
-    ariaCurrent: first + index === live.pass ? "step" : null,
-    onclick: () => run({ pass: first + index }, true),
-  })));
-  if (hadFocus) byId("strip").children[live.pass - first].focus();
-  const { before, after } = seen[live.pass - first];
-  const figure = (title, shown) => el("figure", el("figcaption", el("b", title)), shown ? scaled(shown) : el("p.soft", "This pass reads none."));
-  byId("pass-view").replaceChildren(figure("Accumulator before", before), figure("Framebuffer after", after));
+/** @param {string} kind @param {string} headline @param {...(Node | string)} more */
+function tell(kind, headline, ...more) {
+  const text = el("div", el("b", ...prose(headline)), el("p", ...more));
+  // A screen reader would repeat it at every step.
+  if (byId("verdict").textContent !== text.textContent) byId("verdict").replaceChildren(text);
+  byId("verdict").className = `card ${kind}`;
 }
 
-function showResult({ dims: [, channels, height, width], strides, values }, refused) {
-  const { reference } = live, limit = limitOf(reference);
-  const errors = values.map((value, at) => (Object.is(value, reference[at]) ? 0 : value - reference[at]));
-  const worst = errors.reduce((worst, error, at) => (Math.abs(error) <= Math.abs(errors[worst]) || Number.isNaN(errors[worst]) ? worst : at), 0);
-  const [size, allowed] = [Math.abs(errors[worst]), TOLERANCE * Math.max(1, limit)];
-  const [c, y, x] = [channels, height, width].map((length, axis) => Math.floor(worst / strides[axis + 1]) % length);
-  if (size <= allowed && !refused) tell("right", `Right: within ${size.toExponential(1)} of ${live.against} result.`);
-  else {
-    const wrong = errors.filter((error) => !(Math.abs(error) <= allowed)).length;
-    tell("wrong", `${refused ? "WebGL refused a draw. " : ""}Wrong: ${whole(wrong)} of ${whole(errors.length)} values differ from ${live.against}, ` +
-      `by up to ${short(size)} in channel ${c} at x = ${x}, y = ${y}.`);
+/** @param {State} state @param {Run | Stopped} outcome @param {Comparison} [comparison] */
+function drawVerdict({ plan, pass }, outcome, comparison) {
+  const { exercise } = live.subject, isBroken = outcome instanceof Stopped && outcome.cause === "compile";
+  live.editor.complain(isBroken && outcome.shader === passesOf(plan)[pass].shader ? complaints(outcome.message) : []);
+  if (outcome instanceof Stopped || !comparison) {
+    const [headline, more] = whyStopped(/** @type {Stopped} */ (outcome), plan, pass);
+    return tell("wrong", headline, more);
   }
-  const row = (id, title, all, limit) => {
-    const map = (_, channel) => picture({ width, height, values: Float32Array.from({ length: width * height },
-      (_, at) => all[channel * strides[1] + Math.floor(at / width) * strides[2] + (at % width) * strides[3]]) }, limit);
-    byId(id).replaceChildren(el("div.key", el("h3", title), legend("", short(limit))), el("div.row", ...Array.from({ length: Math.min(channels, SHOWN_CHANNELS) }, map)));
-  };
-  const some = channels > SHOWN_CHANNELS ? `, ${SHOWN_CHANNELS} of ${channels} channels` : "";
-  row("result", `Result${some}`, values, Math.max(limit, limitOf(values) / 2));
-  row("difference", `Minus ${live.against}`, errors, size <= allowed ? 100 * allowed : limitOf(errors.filter((error) => Math.abs(error) > allowed)));
+  const [isRight, headline, more] = judge(outcome, comparison, plan, live.against, () => live.diagnosis?.(outcome, comparison.allowed, live.player));
+  if (!isRight || !exercise) return tell(isRight ? "right" : "wrong", headline, more);
+  if (!kept.get(`solved ${exercise.name}`)) kept.set(`solved ${exercise.name}`, true);
+  tell("right", headline, ...exercise.next.flatMap(({ title, address }, at) => [at ? ", and then " : "Next: ", Object.assign(el("a", title), { href: address })]), ".");
 }
 
-// The page holds no CPU result for a new picture, so the engine as it came stands in.
-async function usePicture(file, prepare) {
-  const [, , height, width] = prepare.steps[0].dims, pixels = width * height;
-  const image = await createImageBitmap(file).catch(() => null);
-  if (!image) return tell("wrong", `This browser cannot read ${file?.name ?? "that"} as a picture.`);
-  const context = Object.assign(el("canvas"), { width, height }).getContext("2d");
-  const scale = Math.max(width / image.width, height / image.height), size = [image.width * scale, image.height * scale];
+function draw() {
+  clearTimeout(live.timer);
+  const { subject } = live, state = currentState(), { plan, pass } = state, outcome = outcomeOf(state);
+  const run = outcome instanceof Stopped ? undefined : outcome, comparison = run && compare(run.output, subject);
+  const wanted = tensorOf(plan, "download", subject.reference), [, channels, height, width] = wanted.dims;
+  // Until a pixel is picked, it is the worst one.
+  const { x, y, channel } = comparison?.wrong.length ? comparison.worst : { x: Math.floor(width * 0.38), y: Math.floor(height * 0.38), channel: 0 };
+  const picked = (/** @type {string} */ name, /** @type {number} */ otherwise, /** @type {number} */ size) => within(place.number(name, otherwise, 0), size);
+  [live.output, live.spot] = [run?.output, { x: picked("x", x, width), y: picked("y", y, height), channel: picked("channel", channel, channels) }];
+
+  const gallery = new Gallery(wanted, live.spot, change);
+  drawControls(state);
+  drawVerdict(state, outcome, comparison);
+  if (subject.exercise) drawHelp(subject.exercise, state.draft);
+  showResult(subject, plan, gallery, comparison);
+  showPixel(subject, wanted, live.spot, comparison);
+  showPasses(plan, pass, gallery, (index) => change({ pass: index + 1 }), run);
+  showSum(subject, plan, pass, gallery, run);
+  // A page that got shorter would scroll under the line that is being typed.
+  byId("bench").style.minHeight = `${byId("bench").offsetHeight}px`;
+}
+
+/** The page holds no CPU result for a new picture, so the engine as it came stands in. @param {File | undefined} file */
+async function usePicture(file) {
+  const { prepare, plans } = live.subject;
+  if (!prepare || !file) return;
+  const [, , height, width] = tensorOf(prepare, "upload", new Float32Array(0)).dims, pixels = width * height;
+  const image = await createImageBitmap(file).catch(() => null), context = Object.assign(document.createElement("canvas"), { width, height }).getContext("2d");
+  byId("own-name").textContent = image ? `Showing ${file.name}, until the page is loaded again.` : `This browser cannot read ${file.name} as a picture.`;
+  if (!image || !context) return;
+  const scale = Math.max(width / image.width, height / image.height), [across, down] = [image.width * scale, image.height * scale];
   context.imageSmoothingQuality = "high";
-  context.drawImage(image, (width - size[0]) / 2, (height - size[1]) / 2, ...size);
+  context.drawImage(image, (width - across) / 2, (height - down) / 2, across, down);
   const { data } = context.getImageData(0, 0, width, height);
   const colours = Float32Array.from({ length: 3 * pixels }, (_, at) => data[(at % pixels) * 4 + Math.floor(at / pixels)] / 255);
+  if (live.player.gl.isContextLost()) live.player = new Player();
   const input = live.player.run(prepare, colours).output.values;
-  run({ input, reference: live.player.run(live.plans.fragment, input).output.values, against: "the unedited engine's" });
+  Object.assign(live.subject, { input, reference: live.player.run(plans.fragment, input).output.values });
+  Object.assign(live, { against: "the unedited engine's", last: undefined });
+  draw();
+}
+
+/** Each control changes the state, and has the page drawn again. */
+function connectControls() {
+  const { plans, exercise } = live.subject;
+  /** @type {(type: string, name: string, value: string, title: string, more: string, onchange: () => void) => HTMLElement} */
+  const choice = (type, name, value, title, more, onchange) =>
+    el("label", Object.assign(el("input"), { type, name, id: `${name}-${value}`, autocomplete: "off", onchange }), el("span", el("b", title), el("span.soft", more)));
+  const flip = (/** @type {string} */ name) => () => {
+    const thrown = Object.keys(MISTAKES).filter((known) => (known === name) !== Boolean(place.get("mistakes")?.split(" ").includes(known)));
+    change({ mistakes: thrown.join(" ") || null });
+  };
+  byId("engine").append(...Object.keys(plans).map((name) => choice("radio", "engine", name, name, "", () => change({ engine: name, pass: null }))));
+  byId("mistakes").append(...Object.entries(MISTAKES).map(([name, { title, effect }]) => choice("checkbox", "mistake", name, title, effect, flip(name))));
+
+  /** @type {Record<string, (draft: Draft) => Parameters<typeof change>[0] | void>} */
+  const buttons = {
+    run: () => void (live.last = undefined),
+    reset: (draft) => (draft.replace(draft.original, place.get("mistakes")), { mistakes: null }),
+    undo: (draft) => (draft.stored.earlier.length > 0 ? { mistakes: draft.undo().mistakes ?? place.get("mistakes") } : undefined),
+    hint: () => ({ hints: place.number("hints", 0, 0) + 1 }),
+    solve: () => ({ solution: place.get("solution") === null ? 1 : null }),
+    take: (draft) => draft.replace(exercise?.solution ?? ""),
+  };
+  for (const [id, press] of Object.entries(buttons)) byId(id).onclick = () => change(press(currentState().draft) ?? {});
+  byId("chosen-pass").onchange = () => change({ pass: byId("chosen-pass").selectedIndex + 1 });
+  onStep((by) => change({ pass: within(currentState().pass + by, passesOf(currentState().plan).length) + 1 }));
+  addEventListener("keydown", (event) => {
+    const move = nudge(event), { x, y, channel } = live.spot;
+    if (event.key === "Escape") change({ x: null, y: null, channel: null });
+    if (!move) return;
+    event.preventDefault();
+    change({ x: Math.max(0, x + move[0]), y: Math.max(0, y + move[1]), channel });
+  });
+  live.editor = new Editor((text, seen) => {
+    currentState().draft.type(text, seen);
+    clearTimeout(live.timer);
+    live.timer = setTimeout(draw, 250);
+  });
+
+  byId("own").onchange = () => usePicture(byId("own").files[0]);
+  // Dragged text is left to the editor.
+  ondragover = ondrop = (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    if (event.type === "drop") void usePicture(event.dataTransfer.files[0]);
+  };
+  addEventListener("resize", () => (byId("bench").style.minHeight = ""));
+  followStorage(draw);
+}
+
+/** @param {Subject} subject @param {Diagnosis} [diagnosis] */
+function startLive(subject, diagnosis) {
+  const { title, lead, plans, prepare, exercise } = subject, [plan] = Object.values(plans);
+  try {
+    Object.assign(live, { subject, diagnosis, player: new Player() });
+  } catch (error) {
+    const instead = recording.story ? "so here is a recording instead" : "so this exercise cannot run here";
+    document.querySelector("main")?.append(el("p.card.notice", `${/** @type {Error} */ (error).message}, ${instead}.`));
+    return recording.story ? showRecording() : undefined;
+  }
+  openPage("live-page", `Made by fragconv ${recording.version}, and running on ${live.player.renderer}. WebGL has no rectangle textures, so ` +
+    (exercise ? "the page turns the lessons' GLSL into WebGL's." : "2-D textures take their place; the rest is the desktop pipeline."));
+  document.title = `${title} · fragconv`;
+  byId("title").textContent = title;
+  const ends = [tensorOf(plan, "upload", subject.input), tensorOf(plan, "download", subject.reference)], scale = ends[1].dims[3] / ends[0].dims[3];
+  const [from, to] = ends.map(({ dims }) => `${dims[3]}×${dims[2]}`), kind = ends[0].dims[1] === 1 ? "a grey picture" : "a picture";
+  if (pictureRange(subject, ends)) byId("lead").append(scale > 1 ? `This network enlarges ${kind} from ${from} to ${to}. ` : `This network changes ${kind}. `);
+  byId("lead").append(...prose(lead));
+  byId("back").href = exercise?.lesson;
+  byId("bench").classList.toggle("exercise", Boolean(exercise));
+  for (const part of document.querySelectorAll(exercise ? ".for-engines" : ".for-exercises")) part.toggleAttribute("hidden", true);
+  [byId("own").parentNode.hidden, byId("passes").hidden] = [!prepare, Boolean(exercise) && passesOf(plan).length === 1];
+  if (exercise || pictureRange(subject, ends)) byId("results").after(byId("passes"));
+  connectControls();
+  draw();
+}
+
+/** @param {Omit<Subject, "input" | "reference"> & {input: number[], reference: number[]}} page */
+function startEngines(page) {
+  startLive({ ...page, input: joined(page.input), reference: joined(page.reference) });
 }

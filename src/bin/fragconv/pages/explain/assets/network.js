@@ -74,11 +74,19 @@ byId("summary").textContent =
   `${count(layers.length, "layer")} in ${count(allPasses, "pass", "passes")} of the ${engine} engine, run on ${source}.`;
 const buttons = layers.map((layer, index) =>
   el("button", el("b", `${index + 1}. ${layer.name}`), el("span.soft", ` ${layer.operation}, ${shapeOf(layer)}`)));
-byId("layers").append(...buttons);
+byId("layers").prepend(...buttons);
 stepper("layer", buttons, showLayer);
-byId("search").oninput = ({ target }) => {
-  const wanted = target.value.trim().toLowerCase();
-  const isNumber = /^\d+$/.test(wanted) && buttons[wanted - 1];
-  buttons.forEach((button) => (button.hidden = isNumber ? button !== isNumber : !button.textContent.toLowerCase().includes(wanted)));
-};
-byId("search").onkeydown = ({ key }) => key === "Enter" && buttons.find((button) => !button.hidden)?.click();
+// A number is a place in the list, and may also be part of a name or a size.
+function search(words) {
+  const plain = (text) => text.toLowerCase().replace(/(?<=\d)\s*[x×*]\s*(?=\d|$)/g, "x"), wanted = plain(words.trim());
+  buttons.forEach((button, index) => {
+    const { name, operation } = layers[index];
+    button.hidden = wanted !== String(index + 1) && ![name, operation, shapeOf(layers[index])].some((text) => plain(text).includes(wanted));
+  });
+  byId("no-match").textContent = buttons.every((button) => button.hidden) ? `No layer's number, name, operation or size has “${words.trim()}”.` : "";
+  place.set({ find: wanted ? words : null });
+}
+
+search((byId("search").value = place.get("find") ?? ""));
+byId("search").oninput = ({ target }) => search(target.value);
+byId("search").onkeydown = ({ key, target }) => key === "Enter" && (buttons[target.value - 1] ?? buttons.find((button) => !button.hidden))?.click();
