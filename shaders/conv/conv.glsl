@@ -57,19 +57,41 @@ void main() {
 {% endblock %}
 
 {% block iterations %}
-    // Each iteration adds one input group.
-{% for iteration in unrolled.iterations %}
+{% set parts = [patch[0] // iteration_patch[0], patch[1] // iteration_patch[1]] %}
+{% set whole = parts == [1, 1] %}
+    // Each iteration adds {{ "all" if whole else iteration_patch[1] ~ "x" ~ iteration_patch[0] }} taps of {{ unrolled.input_groups | length }} input group(s).
+{% if copies > 1 %}
+    // They are written out, so that a weight in a block has a constant index.
+{% endif %}
+{% if guards %}
+    // No `if` below ever fails. They keep a compiler from starting more fetches at once than there are registers for.
+{% endif %}
+    int input_group = first_input_of(output_group);
+{% if unrolled.loops and not whole %}
+    ivec2 tap = ivec2(0);
+{% endif %}
+{% for copy in range(copies) %}
 {% if unrolled.loops %}
-{# There is then one iteration to write out, and `iteration_weights` is how many weights it takes. #}
+{# `iteration_weights` is how many weights the body takes. #}
     for (int iteration = 0; iteration < iterations; iteration++, first += {{ unrolled.iteration_weights }}) {
-        ivec3 group_offset = group_address(source_layout, first_input + iteration);
-{% elif depthwise %}
-    {
-        ivec3 group_offset = group_address(source_layout, output_group);
+{% elif copies > 1 %}
+    if (iterations > {{ copy }}) {
+        first = first_weight_of(output_group) + {{ copy * unrolled.iteration_weights }};
+        input_group = first_input_of(output_group) + {{ copy // (parts[0] * parts[1]) * unrolled.input_groups | length }};
+        corner = origin + at.wz * STRIDE + ivec2({{ copy % parts[1] * iteration_patch[1] * dilation[1] }}, {{ copy // parts[1] % parts[0] * iteration_patch[0] * dilation[0] }});
 {% else %}
     {
-        ivec3 group_offset = group_address(source_layout, first_input + {{ loop.index0 }});
 {% endif %}
+{% block stage %}{% endblock %}
+{% for iteration in unrolled.input_groups %}
+{% set unrolled_group = loop.index0 %}
+{% if not loop.first %}
+        }
+{% endif %}
+{% if loop.length > 1 %}
+        {
+{% endif %}
+        ivec3 group_offset = OFFSET_OF(input_group + {{ unrolled_group }});
 {% block products %}
 {# A term fetches its new texels, names its weights and multiplies:
      vec4 in_0_1 = fetch(address_of(batch_entry, corner + ivec2(1, 0)), group_offset);
@@ -79,35 +101,62 @@ void main() {
 {% for y, x in term.fetches %}
         vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch({% if unrolled.addresses %}at_{{ y }}_{{ x }}{% else %}address_of(batch_entry, corner + ivec2({{ x }}, {{ y }})){% endif %}, group_offset){% endblock %};
 {% endfor %}
-        {
+        {{ "if (iterations > 0) " if guards and guards_taps else "" }}{
 {% for weight in term.weights %}
-            vec4 w{{ loop.index0 }} = {{ weight }};
-{% endfor %}
-{% for p in term.products %}
+{% set index = loop.index0 %}
+{% set last = loop.last %}
+            vec4 w{{ index }} = {{ weight }};
+{% for p in term.products if (last if weights_first else p.weight == index) %}
 {% if zero_filled %}
             sum{{ p.sum }}.{{ p.channels }} += guarded_product(w{{ p.weight }}, vec4(in_{{ p.texel | join("_") }}{{ "." ~ p.lane if lanes[0] != "xyzw" else "" }})).{{ p.channels }};
 {% else %}
             sum{{ p.sum }}.{{ p.channels }} += w{{ p.weight }}.{{ p.channels }} * in_{{ p.texel | join("_") }}.{{ p.lane }};
 {% endif %}
 {% endfor %}
+{% endfor %}
         }
 {% endfor %}
 {% endblock %}
+{% endfor %}
+{% if unrolled.input_groups | length > 1 %}
+        }
+{% endif %}
+{% if unrolled.loops and not whole %}
+{% if parts[1] > 1 %}
+        tap.x = tap.x == {{ patch[1] - iteration_patch[1] }} ? 0 : tap.x + {{ iteration_patch[1] }};
+{% endif %}
+        tap.y += tap.x == 0 ? {{ iteration_patch[0] }} : 0;
+        input_group += int(tap.y == {{ patch[0] }});
+        tap.y = tap.y == {{ patch[0] }} ? 0 : tap.y;
+        corner = origin + at.wz * STRIDE + tap * ivec2({{ dilation[1] }}, {{ dilation[0] }});
+{% elif unrolled.loops %}
+        input_group += {{ unrolled.input_groups | length }};
+{% endif %}
     }
 {% endfor %}
 {% endblock %}
 {% block after %}{% endblock %}
 
-{% for sum in unrolled.sums %}
+{% set guarded = guards and (adds_partial or formula.broadcasts) and unrolled.sums | length > 2 %}
+{% for sums in unrolled.sums | batch(2 if guarded else 16) %}
+    {{ "if (iterations > -" ~ loop.index ~ ") " if guarded else "" }}{
+{% for sum in sums %}
 {% if sums_lanes %}
-    sum{{ sum.index }} = vec4(dot(sum{{ sum.index }}, vec4(1.0)));
+        sum{{ sum.index }} = vec4(dot(sum{{ sum.index }}, vec4(1.0)));
 {% endif %}
 {% if adds_partial %}
-    sum{{ sum.index }} += FETCH_TEXEL(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
+        sum{{ sum.index }} += FETCH_TEXEL(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
 {% endif %}
 {% if finishes %}
-    sum{{ sum.index }} = finish(sum{{ sum.index }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }}));
+        sum{{ sum.index }} = finish(sum{{ sum.index }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }}));
 {% endif %}
-    STORE({{ sum.index }}, sum{{ sum.index }});
+{% endfor %}
+    }
+{% endfor %}
+{% if guarded or copies > 1 %}
+    float one = float(iterations > 0);  // nouveau gives up where results come straight out of an `if`.
+{% endif %}
+{% for sum in unrolled.sums %}
+    STORE({{ sum.index }}, sum{{ sum.index }}{{ " * one" if guarded or copies > 1 else "" }});
 {% endfor %}
 }

@@ -22,7 +22,7 @@ void main() {
             for (int x = 0; x < {{ patch[1] }}; x++) {
                 ivec2 pixel = origin + at.wz * ivec2({{ stride[1] }}, {{ stride[0] }}) + ivec2(x, y) * ivec2({{ dilation[1] }}, {{ dilation[0] }});
                 bool inside = {{ "all(greaterThanEqual(pixel, ivec2(0))) && all(lessThan(pixel, source_layout.dims.wz))" if pads_with_zeros else "true" }};
-                ivec4 from = ivec4(at.x, {{ "at.y" if depthwise else "first_input + iteration" }}, pixel.yx);
+                ivec4 from = ivec4(at.x, first_input_of(at.y) + iteration, pixel.yx);
                 vec4 texel = inside ? imageLoad(source, address(source_layout, from)) : vec4(0.0);
 {% for lane in lanes %}
 {% if zero_filled %}

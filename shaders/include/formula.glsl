@@ -13,7 +13,11 @@ vec4 finish(vec4 result, ivec4 at) {
 {% for line in formula.lines %}
     {{ line }}
 {% endfor %}
-{% if formula.half %}
+{% if formula.reports_overflow %}
+    // An infinity fits 16 bits, and a large number does not.
+    vec4 finite = mix(vec4(0.0), abs(result), lessThanEqual(abs(result), vec4(3e38)));
+    if (max(max(finite.x, finite.y), max(finite.z, finite.w)) >= 65504.0) REPORT_OVERFLOW;
+{% elif formula.half %}
     // A value too large for 16 bits is stored as the largest that fits, which the overflow check looks for.
     result = mix(clamp(result, -65504.0, 65504.0), result, not(lessThanEqual(abs(result), vec4(3e38))));
 {% endif %}

@@ -40,7 +40,8 @@ ivec3 pixel_address(Layout tensor, int n, ivec2 pixel) {
 ivec3 group_address(Layout tensor, int group) {
     int plane = group << (tensor.cell_bits.x + tensor.cell_bits.y);
     int stack = plane >> tensor.layer_bits, below = stack >> tensor.across_bits;
-    return ivec3((stack - (below << tensor.across_bits)) << tensor.row_bits, below * tensor.plane_rows,
+    int top = int(float(below) * float(tensor.plane_rows));  // Many GPUs multiply integers slowly.
+    return ivec3((stack - (below << tensor.across_bits)) << tensor.row_bits, top,
                  plane - (stack << tensor.layer_bits));
 }
 

@@ -3,25 +3,29 @@
 {{ per_draw("Part", "part") }};
 
 {% if writer.image %}
-layout(local_size_x = {{ writer.local_size[0] }}, local_size_y = {{ writer.local_size[1] }}) in;
+layout(local_size_x = {{ writer.local_size[0] }}, local_size_y = {{ writer.local_size[1] }}, local_size_z = {{ writer.local_size[2] }}) in;
 layout({{ writer.image }}, binding = 0) writeonly uniform highp image2DArray results;
-layout(std430, binding = 0) buffer DrawChecks { uint dispatches; };
+layout(std430, binding = 0) buffer DrawChecks { uint dispatches, overflow; };
 uniform ivec2 area_corner, area_size;  // of the texels to write
-uniform int first_layer;
+uniform int depth;                     // how many ranges of groups the dispatch has, along z
+uniform int first_layer, serial;
 
 #define TEXEL (area_corner + ivec2(gl_GlobalInvocationID.xy))
-#define STORE(index, value) imageStore(results, ivec3(TEXEL, first_layer + index), value)
+#define RANGE min(int(gl_GlobalInvocationID.z), depth - 1)
+#define STORE(index, value) imageStore(results, ivec3(TEXEL, first_layer + RANGE * {{ writer.targets }} + index), value)
+#define REPORT_OVERFLOW atomicMax(overflow, ~uint(serial))
 
 // Work groups overhang the area. The last invocation inside it counts the dispatch, so a lost one is noticed.
 bool has_work() {
-    ivec2 here = ivec2(gl_GlobalInvocationID.xy);
-    if (here == area_size - 1) atomicAdd(dispatches, 1u);
-    return all(lessThan(here, area_size));
+    ivec3 here = ivec3(gl_GlobalInvocationID), size = ivec3(area_size, depth);
+    if (here == size - 1) atomicAdd(dispatches, 1u);
+    return all(lessThan(here, size));
 }
 {% else %}
 {{ "layout(location = 0) " if output_locations else "" }}out vec4 results[{{ writer.targets }}];
 
 #define TEXEL ivec2(gl_FragCoord.xy)
+#define REPORT_OVERFLOW discard  // The draw's query then counts too few.
 {% if compiles_twice and writer.targets == 1 %}
 // No group is negative. But this driver compiles a shader with one target twice, unless it might discard.
 #define STORE(index, value) if (part.group < 0) discard; results[index] = value
@@ -41,7 +45,7 @@ int divide(int a, int b) {
 
 // The column and the row of `texel` within its plane, and its group.
 ivec3 place_at(ivec2 texel) {
-    ivec3 place = ivec3(texel - part.corner, part.group);
+    ivec3 place = ivec3(texel - part.corner, part.group{{ " + RANGE * " ~ writer.groups if writer.image else "" }});
 {% if writer.stacked %}
     ivec2 stack = ivec2(place.x >> target.row_bits, divide(place.y, target.plane_rows));
     place.xy -= ivec2(stack.x << target.row_bits, stack.y * target.plane_rows);

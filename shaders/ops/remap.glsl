@@ -3,10 +3,13 @@
 // Each output coordinate has an entry with its share of the source position. A negative entry means padding.
 uniform List shares;
 {{ per_draw("ivec4", "starts") }};  // where the entries of each axis begin; the very first holds the padding value
+{{ per_draw("ivec4", "first_batch") }};    // an axis with one entry needs no fetch
+{{ per_draw("ivec4", "first_channel") }};
 
 {{ "float" if by_lane else "vec4" }} compute(ivec4 at) {
-    vec4 batch = entry(shares, starts.x + at.x);
-    vec4 channel = entry(shares, starts.y + {{ "at.y" if by_lane else "4 * at.y" }});
+    vec4 batch = vec4(first_batch), channel = vec4(first_channel);
+    if (target.dims.x > 1) batch = entry(shares, starts.x + at.x);
+    if (target.dims.y > 1) channel = entry(shares, starts.y + {{ "at.y" if by_lane else "4 * at.y" }});
     vec4 row = entry(shares, starts.z + at.z);
     vec4 column = entry(shares, starts.w + at.w);
     ivec4 from = ivec4(batch) + ivec4(channel) + ivec4(row) + ivec4(column);

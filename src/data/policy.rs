@@ -22,48 +22,116 @@ pub enum Renderer {
 }
 
 /// The most that one invocation of a convolution takes on. With more, a GPU's compiler runs out of registers and keeps
-/// sums in memory, or gives up.
+/// sums in memory, or gives up. A sum is one texel of results: an output group of a pixel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Budget {
-    /// Texels of results: output groups times pixels.
-    pub sums: usize,
-    /// Of those, the pixels.
-    pub pixels: usize,
-    /// Texels that are fetched, outside a loop or in one iteration of it.
-    pub fetches: usize,
-    /// Vectors that are read from a uniform block.
-    pub weights: usize,
+    pub block: BlockBudget,
+    /// With weights in a texture: the sums, and the texels that an iteration holds at once.
+    pub texture: [usize; 2],
+    /// The sums, with weights in a compute shader's shared memory.
+    pub shared: usize,
 }
 
-impl Budget {
-    /// What a layer steps down to when its shader does not fit, one after the other.
-    pub const STEPS_DOWN: [Self; 2] = [Self::new(2, 1, 9, 80), Self::new(1, 1, 1, 0)];
+/// With weights in a uniform block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct BlockBudget {
+    pub spatial: Shape,
+    /// For a 1x1 layer, whose pixels share no input.
+    pub pointwise: Shape,
+    /// Whether a loop may index the block. On Intel and Radeon HD, that makes each weight a fetch.
+    pub loops: bool,
+    /// A draw of fewer multiply-adds takes longer to start than to run.
+    pub least_draw: usize,
+    /// A draw of fewer pixels leaves most of the GPU idle.
+    pub least_pixels: usize,
+}
 
-    const fn new(sums: usize, pixels: usize, fetches: usize, weights: usize) -> Self {
-        Self { sums, pixels, fetches, weights }
+/// The output groups and the pixels of a shader's sums; the texels that an iteration fetches; and the weight vectors that
+/// it names, which bound its length and so the time that it takes to compile.
+pub type Shape = [usize; 4];
+
+impl Budget {
+    /// For a GPU of no known family.
+    pub const CAUTIOUS: Self = Self::new([4, 1, 3, 900], [4, 10], 4).tiled([4, 1, 4, 900]);
+    /// What a layer steps down to when its shader does not fit, one after the other.
+    pub const STEPS_DOWN: [Self; 2] = [Self::new([2, 1, 3, 80], [1, 5], 0), Self::new([1, 1, 1, 0], [1, 1], 0)];
+
+    const fn new(spatial: Shape, texture: [usize; 2], shared: usize) -> Self {
+        let [groups, pixels, _, weights] = spatial;
+        let pointwise = [groups * pixels, 1, 4, if weights > 650 { 1300 } else { 2 * weights }];
+        let block = BlockBudget { spatial, pointwise, loops: false, least_draw: 1 << 20, least_pixels: 512 };
+        Self { block, texture, shared }
+    }
+
+    /// For a GPU with a thousand lanes or more.
+    const fn wide(self) -> Self {
+        Self { block: BlockBudget { least_draw: 1 << 22, least_pixels: 2048, ..self.block }, ..self }
+    }
+
+    /// For a GPU that may load and store its targets tile by tile in every draw.
+    const fn tiled(self, pointwise: Shape) -> Self {
+        Self { block: BlockBudget { pointwise, least_draw: 1 << 21, ..self.block }, ..self }
+    }
+
+    const fn looping(self) -> Self {
+        Self { block: BlockBudget { loops: true, ..self.block }, ..self }
+    }
+
+    /// Every family's, for the tuner to try.
+    pub fn all() -> impl Iterator<Item = Self> {
+        FAMILIES.iter().map(|family| family.2).chain([Self::CAUTIOUS])
     }
 }
 
-/// Each family's name, words in the names of its renderers, and its budget. `docs/benchmarks.md` has the compilers'
-/// figures behind them. The first that matches counts.
-const FAMILIES: [(&str, &[&str], Budget); 5] = [
-    ("Intel Sandy Bridge", &["SNB", "Sandybridge"], Budget::new(4, 2, 12, 150)),
-    ("Intel Ivy Bridge and later", &["Mesa Intel", "Mesa DRI Intel"], Budget::new(4, 4, 20, 300)),
-    // Only the kernel driver of the older Radeons has a version of 2.
-    ("Radeon HD", &["(DRM 2."], Budget::new(8, 4, 20, 600)),
+/// A draw of this many multiply-adds takes a quarter of a second where a GPU manages a billion a second, or eight
+/// billion. A watchdog would step in after two.
+const SMALL: u64 = 1 << 28;
+const LARGE: u64 = 1 << 31;
+
+/// Each family's name, words in the names of its renderers, its budget, and the most work in a draw. The first that
+/// matches counts. `docs/benchmarks.md` has the compilers' figures behind them.
+#[rustfmt::skip]
+const FAMILIES: [(&str, &[&str], Budget, u64); 12] = [
+    ("Intel Sandy Bridge", &["SNB", "Sandybridge", "Graphics 2000", "Graphics 3000"],
+        Budget::new([8, 1, 9, 650], [8, 17], 4), LARGE),
+    ("Intel Ivy Bridge and later", &["Intel"],
+        Budget::new([4, 2, 4, 650], [8, 17], 8), LARGE),
+    // With the kernel's older driver, which has a version of 2, only a chip's name tells the two kinds of Radeon apart.
+    ("Radeon since GCN", &["radeonsi", "RADV", "DRM 3.", "TAHITI", "PITCAIRN", "VERDE", "OLAND", "HAINAN", "BONAIRE", "KABINI",
+        "KAVERI", "HAWAII", "MULLINS", "Radeon RX", "Radeon R5", "Radeon R7", "Radeon R9", "Radeon Pro", "Radeon PRO",
+        "Radeon(TM)", "Radeon (TM)", "Vega", "Radeon HD 77", "Radeon HD 78", "Radeon HD 79", "Radeon Graphics", "Xclipse"],
+        Budget::new([4, 2, 24, 650], [8, 22], 16).wide(), LARGE),
+    ("Radeon HD", &["DRM 2.", "Radeon"],
+        Budget::new([4, 2, 48, 650], [8, 22], 4), LARGE),
+    ("GeForce since Maxwell", &["NV1", "RTX", "GTX 9", "GTX 10", "GTX 16", "GT 10", "GeForce MX", "TITAN", "Quadro M",
+        "Quadro P", "Quadro T", "Tesla", "NVIDIA A", "NVIDIA H", "NVIDIA L", "Tegra X"],
+        Budget::new([8, 1, 9, 1300], [8, 22], 16).wide(), LARGE),
+    // They have 63 registers.
+    ("GeForce before Maxwell", &["NV5", "NV8", "NV9", "NVA", "NVC", "NVD", "NVE", "NVF", "GeForce", "Quadro"],
+        Budget::new([8, 1, 3, 1300], [4, 10], 4), LARGE),
+    ("Apple", &["Apple"],
+        Budget::new([4, 2, 12, 300], [8, 17], 8).looping().wide(), LARGE),
+    ("Adreno", &["Adreno", "FD3", "FD4", "FD5", "FD6", "FD7"],
+        Budget::new([4, 2, 12, 450], [8, 17], 8), SMALL),
     // It has sixteen registers.
-    ("Mali Midgard", &["Mali-T"], Budget::new(2, 1, 9, 80)),
-    // With twice as much, the Pi's compiler takes minutes, and a Mali loads most weights from memory.
-    ("Raspberry Pi and Mali", &["V3D", "Mali-"], Budget::new(2, 2, 9, 80)),
+    ("Mali Midgard", &["Mali-T"],
+        Budget::new([2, 1, 9, 80], [1, 5], 0).tiled([2, 1, 4, 80]), SMALL),
+    // It loads every weight from memory, so pixels must share them.
+    ("Mali since Bifrost", &["Mali-", "Immortalis"],
+        Budget::new([1, 4, 6, 300], [4, 10], 4).looping().tiled([4, 2, 2, 300]), SMALL),
+    // With twice the sums, its compiler takes minutes.
+    ("Raspberry Pi", &["V3D", "VideoCore"],
+        Budget::new([2, 1, 9, 80], [2, 12], 2).tiled([3, 1, 2, 240]), SMALL),
+    ("PowerVR and Vivante", &["PowerVR", "Vivante"],
+        Budget::CAUTIOUS, SMALL),
 ];
 
 impl Policy {
-    /// For a GPU of no known family. Its budget fits Mesa's compilers for Intel, Radeon and GeForce.
+    /// For a GPU of no known family.
     pub const GPU: Self = Self {
         name: "a GPU",
-        renderer: Renderer::Gpu(Budget::new(4, 2, 18, 300)),
-        // A quarter of a second on a GPU that manages a billion a second, where a watchdog would step in after two.
-        most_work: 1 << 28,
+        renderer: Renderer::Gpu(Budget::CAUTIOUS),
+        most_work: LARGE,
         sample_side: 512,
         long_job: 20_000_000_000_000,
     };
@@ -84,7 +152,7 @@ impl Policy {
 
     /// Whether the GPU has registers for only one pixel's addresses at a time.
     pub fn is_cramped(&self) -> bool {
-        matches!(self.renderer, Renderer::Gpu(Budget { pixels: 1, .. }))
+        matches!(self.renderer, Renderer::Gpu(Budget { texture: [1, _], .. }))
     }
 
     pub fn is_software(&self) -> bool {
@@ -102,7 +170,13 @@ impl Policy {
 
     /// For the GPU with this `GL_RENDERER`.
     pub fn of_gpu(renderer: &str) -> Self {
-        let family = FAMILIES.iter().find(|(_, words, _)| words.iter().any(|word| renderer.contains(word)));
-        family.map_or(Self::GPU, |&(name, _, budget)| Self { name, renderer: Renderer::Gpu(budget), ..Self::GPU })
+        let family = FAMILIES.iter().find(|(_, words, ..)| words.iter().any(|word| renderer.contains(word)));
+        let of = |&(name, _, budget, most_work): &(_, _, _, _)| Self {
+            name,
+            renderer: Renderer::Gpu(budget),
+            most_work,
+            ..Self::GPU
+        };
+        family.map_or(Self::GPU, of)
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::tensor::MAX_AXIS;
+use super::texture::Area;
 
 /// What the name of a uniform starts with when the vertex shader hands it on.
 pub const FORWARDED: &str = "given_";
@@ -59,8 +60,21 @@ pub enum Mode {
     Partial,
     /// The same, with a shader that discards all fragments unless a value breaks the rule.
     Check(Rule),
-    /// Work groups of this width and height.
-    Dispatch([usize; 2]),
+    Dispatch(Dispatch),
+}
+
+/// A compute shader's invocations: one for each texel of the area, for each of `depth` ranges of layers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dispatch {
+    /// The width, height and depth of a work group.
+    pub local_size: [usize; 3],
+    pub depth: usize,
+}
+
+impl Dispatch {
+    pub fn work_groups(self, area: Area) -> [usize; 3] {
+        [0, 1, 2].map(|axis| [area.width, area.height, self.depth][axis].div_ceil(self.local_size[axis]))
+    }
 }
 
 /// What must hold of a tensor's values.

@@ -20,6 +20,10 @@ impl Cache {
         Self { folder: dirs::cache_dir().map(|folder| folder.join("fragconv").join(name)) }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.folder.is_some()
+    }
+
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
         let file = std::fs::read(self.folder.as_ref()?.join(name)).ok()?;
         let (checksum, contents) = file.split_first_chunk()?;

@@ -75,8 +75,9 @@ impl Drop for Geometry {
 }
 
 impl Gl {
-    pub fn dispatch(&self, area: Area, [width, height]: [usize; 2]) {
-        unsafe { self.raw.dispatch_compute(area.width.div_ceil(width) as u32, area.height.div_ceil(height) as u32, 1) }
+    pub fn dispatch(&self, work_groups: [usize; 3]) {
+        let [x, y, z] = work_groups.map(|count| count as u32);
+        unsafe { self.raw.dispatch_compute(x, y, z) }
     }
 
     /// Orders image stores with every way in which a plan touches a texture.

@@ -29,29 +29,30 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// For uniform blocks.
-    pub fn constants(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
-        Self::new(gl, glow::UNIFORM_BUFFER, bytemuck::cast_slice(values), glow::STATIC_DRAW)
+    /// For a uniform block, or a storage buffer that is only read.
+    pub fn constants(gl: &Rc<Gl>, values: &[f32], is_storage: bool) -> Result<Self> {
+        let target = if is_storage { glow::SHADER_STORAGE_BUFFER } else { glow::UNIFORM_BUFFER };
+        Self::new(gl, target, bytemuck::cast_slice(values), glow::STATIC_DRAW)
     }
 
     /// For a buffer texture. Its length is never a power of two, for which some drivers would compile anew.
-    pub(super) fn list(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
-        let spare = values.len().is_power_of_two().then(|| [values, &[0.0; 20]].concat());
+    pub(super) fn list(gl: &Rc<Gl>, bytes: &[u8]) -> Result<Self> {
+        let spare = bytes.len().is_power_of_two().then(|| [bytes, &[0; 80]].concat());
         // Any target will do to fill it, and a host's binding of this one is saved anyway.
-        Self::new(gl, glow::ARRAY_BUFFER, bytemuck::cast_slice(spare.as_deref().unwrap_or(values)), glow::STATIC_DRAW)
+        Self::new(gl, glow::ARRAY_BUFFER, spare.as_deref().unwrap_or(bytes), glow::STATIC_DRAW)
     }
 
-    /// One integer that compute shaders count up from zero.
+    /// Two integers that compute shaders raise from zero.
     pub fn counter(gl: &Rc<Gl>) -> Result<Self> {
-        Self::new(gl, glow::SHADER_STORAGE_BUFFER, &[0; 4], glow::DYNAMIC_READ)
+        Self::new(gl, glow::SHADER_STORAGE_BUFFER, &[0; 8], glow::DYNAMIC_READ)
     }
 
-    /// Binds a range of 32-bit words to binding point 0.
-    pub fn bind(&self, words: Range<usize>) {
+    /// Binds a range of 32-bit words to a binding point.
+    pub fn bind(&self, point: u32, words: Range<usize>) {
         unsafe {
             self.gl.raw.bind_buffer_range(
                 self.target,
-                0,
+                point,
                 Some(self.raw),
                 4 * words.start as i32,
                 4 * words.len() as i32,
@@ -59,10 +60,10 @@ impl Buffer {
         }
     }
 
-    pub fn read_counter(&self) -> Result<u32> {
-        let mut count = [0; 4];
+    pub fn read_counter(&self) -> Result<[u32; 2]> {
+        let mut counts = [0; 2];
         unsafe { self.gl.raw.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT) };
-        self.read(&mut count).map(|()| u32::from_ne_bytes(count))
+        self.read(bytemuck::cast_slice_mut(&mut counts)).map(|()| counts)
     }
 
     /// Does `work` while this is bound to `target`.

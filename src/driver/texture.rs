@@ -113,9 +113,10 @@ impl Texture {
     }
 
     /// A buffer texture of `vec4`s.
-    pub fn list(gl: &Rc<Gl>, values: &[f32]) -> Result<Self> {
-        let buffer = Buffer::list(gl, values)?;
-        let (kind, format) = (TextureKind::Buffer, Format::Rgba32F);
+    pub fn list(gl: &Rc<Gl>, values: &[f32], in_halves: bool) -> Result<Self> {
+        let halves = in_halves.then(|| values.iter().copied().map(half::f16::from_f32).collect::<Vec<_>>());
+        let buffer = Buffer::list(gl, halves.as_deref().map_or(bytemuck::cast_slice(values), bytemuck::cast_slice))?;
+        let (kind, format) = (TextureKind::Buffer, if in_halves { Format::Rgba16F } else { Format::Rgba32F });
         let spec = TextureSpec { kind, format, width: values.len() / 4, height: 1, layers: 1 };
         let ((gl, raw), storage) = (gl.adopt(unsafe { gl.raw.create_texture() })?, buffer.raw);
         let texture = Self { gl, raw, spec, _buffer: Some(buffer) };

@@ -6,6 +6,7 @@
 mod builder;
 mod checks;
 mod convolve;
+mod cuts;
 mod elementwise;
 mod fetch;
 mod fuse;

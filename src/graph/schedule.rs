@@ -2,10 +2,10 @@
 //!
 //! Most graphs are one segment. But a statistic of the whole picture, as in global pooling, would make every tile read
 //! all of it. The first step of such a reduction is local and its result is small, so that ends a segment. The result is
-//! read back, and is one more input of the segments that follow.
+//! read back, and is one more input of the segments that follow. A deep network is [cut](super::cuts) in the same way.
 
-use super::tile::area;
-use super::{Edge, Graph, Node, Output, TileLimits, Tiling};
+use super::tile::{area, bytes};
+use super::{Edge, Graph, Node, Output, TileLimits, Tiling, cuts};
 use crate::data::op::Op;
 
 /// A step of a reduction shortens its axis at least this many times, which ordinary pooling does not.
@@ -13,6 +13,11 @@ const LEAST_SHORTENING: usize = 8;
 /// Every segment starts again from the picture. For each time that the work is done, a graph may take this many tiles'
 /// memory before segments are the better choice.
 const TILES_FOR_EACH_REPEAT: f64 = 2.0;
+/// A network whose halos repeat more of its work than this is deep. Its tiles may take so many times the memory.
+const DEEP_OVERHEAD: f64 = 1.5;
+const DEEP_ROOM: u64 = 8;
+/// Reading a byte back and uploading it again takes about as long as computing this many.
+const TRANSFER_COST: f64 = 16.0;
 
 #[derive(Debug)]
 pub struct Segment {
@@ -50,7 +55,34 @@ impl Tile<'_> {
 impl Schedule {
     /// The arguments are [`Tiling::choose`]'s.
     pub fn new(graph: &Graph, side: Option<usize>, limits: TileLimits) -> Self {
-        Self::split(graph, side, limits).unwrap_or_else(|| Self::in_one(graph, side, limits))
+        Self::split(graph, side, limits).unwrap_or_else(|| {
+            let in_one = Self::in_one(graph, side, limits);
+            let is_deep = in_one.work() > DEEP_OVERHEAD * area(graph) || in_one.peak_bytes() > DEEP_ROOM * limits.bytes;
+            (is_deep && side.is_none()).then(|| Self::cut(graph, limits)).flatten().unwrap_or(in_one)
+        })
+    }
+
+    /// For a deep network, the least work that fits.
+    fn cut(graph: &Graph, limits: TileLimits) -> Option<Self> {
+        let limits = TileLimits { bytes: DEEP_ROOM * limits.bytes, ..limits };
+        let counts = (0..6).map(|power| 1 << power).filter(|count| 4 * count <= graph.nodes.len());
+        let schedules = counts.map(|count| Self::of(graph, parts(graph, &cuts::ends(graph, count)), None, limits));
+        schedules.filter(|schedule| schedule.peak_bytes() <= limits.bytes).min_by_key(|schedule| schedule.work() as u64)
+    }
+
+    /// In the measure of [`area`].
+    fn work(&self) -> f64 {
+        let tiles =
+            self.segments.iter().zip(self.typical_tiles()).map(|(it, tile)| area(&tile) * it.tiling.count() as f64);
+        let earlier = self.segments.iter().rev().skip(1).map(|segment| &segment.graph);
+        let kept = earlier.flat_map(|graph| graph.output_edges().map(|edge| bytes(&graph.nodes[edge.node]) as f64));
+        tiles.sum::<f64>() + TRANSFER_COST * kept.sum::<f64>()
+    }
+
+    /// Whether a segment after this one reads the input with this index.
+    pub fn reads_later(&self, segment: usize, input: usize) -> bool {
+        let mut later = self.segments[segment + 1..].iter().flat_map(|segment| &segment.graph.nodes);
+        later.any(|node| matches!(node.op, Op::Input { index, .. } if index == input))
     }
 
     /// Nothing is read back on the way.
@@ -65,16 +97,7 @@ impl Schedule {
 
     /// `None` if the graph has no statistics of the whole picture, or is better run as it is.
     fn split(graph: &Graph, side: Option<usize>, limits: TileLimits) -> Option<Self> {
-        let ends = ends(graph);
-        let (mut kept, mut graphs) = (Vec::new(), Vec::new());
-        for segment in 0..=ends.iter().flatten().copied().max()? {
-            let nodes: Vec<_> = (0..ends.len()).filter(|&node| ends[node] == Some(segment)).collect();
-            let whole = |&node: &usize| Output::of(Edge { node, origin: [0, 0], dims: graph.nodes[node].dims });
-            graphs.push(part(graph, nodes.iter().map(whole).collect(), &kept));
-            kept.extend(nodes);
-        }
-        graphs.push(part(graph, graph.outputs.clone(), &kept));
-
+        let graphs = Some(parts(graph, &ends(graph))).filter(|graphs| graphs.len() > 1)?;
         let (repeats, whole) = (graphs.iter().map(area).sum::<f64>() / area(graph), graph.peak_bytes());
         if side.is_none() && whole as f64 <= limits.bytes as f64 * TILES_FOR_EACH_REPEAT * repeats {
             return None;
@@ -139,6 +162,19 @@ fn ends(graph: &Graph) -> Vec<Option<usize>> {
         (needs[index], ends[index]) = (segment + usize::from(kept), kept.then_some(segment));
     }
     ends
+}
+
+/// The graph of each segment, given the one that each node `ends`.
+fn parts(graph: &Graph, ends: &[Option<usize>]) -> Vec<Graph> {
+    let (mut kept, mut graphs) = (Vec::new(), Vec::new());
+    for segment in 0..ends.iter().flatten().max().map_or(0, |last| last + 1) {
+        let nodes: Vec<_> = (0..ends.len()).filter(|&node| ends[node] == Some(segment)).collect();
+        let whole = |&node: &usize| Output::of(Edge { node, origin: [0, 0], dims: graph.nodes[node].dims });
+        graphs.push(part(graph, nodes.iter().map(whole).collect(), &kept));
+        kept.extend(nodes);
+    }
+    graphs.push(part(graph, graph.outputs.clone(), &kept));
+    graphs
 }
 
 /// What `outputs` need of the graph, where the `kept` nodes are further inputs.

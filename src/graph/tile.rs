@@ -116,7 +116,7 @@ impl Tiling {
     }
 }
 
-fn bytes(node: &Node) -> u64 {
+pub(super) fn bytes(node: &Node) -> u64 {
     let [n, c, h, w] = node.dims.map(|length| length as u64);
     let channels = if c == 1 { 1 } else { c.next_multiple_of(4) };
     if matches!(node.op, Op::Constant(_)) { 0 } else { 4 * n * channels * h * w }

@@ -1,6 +1,7 @@
 //! Draws that let a fragment through only where a value breaks a rule. An occlusion query then tells whether any did,
 //! and nothing is read back.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -11,28 +12,31 @@ use super::{Binding, Cost, Pass, Setup};
 use crate::data::error::Result;
 use crate::data::op::{Conv, Op};
 use crate::data::program::{Mode, Rule, Uniform};
-use crate::data::texture::{Format, TextureKind, TextureSpec};
+use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::{Edge, Node};
 
 impl Planner<'_> {
-    /// On what `pass` has just stored in 16 bits.
-    pub(super) fn check_overflow(&mut self, pass: &Pass) -> Result<()> {
+    /// On what has just been stored, if that was in 16 bits by passes that do not look for themselves.
+    pub(super) fn check_overflow(&mut self, texture: usize, layers: Range<usize>, area: Area) -> Result<()> {
         #[derive(Serialize, Hash)]
         struct Parameters {
             packed: bool,
         }
-        let spec = self.plan.textures[pass.target];
+        let spec = self.plan.textures[texture];
+        if !spec.format.is_half() || self.settings.reports_overflow() {
+            return Ok(());
+        }
         let shader =
             self.shaders.get("probe/overflow", false, &Parameters { packed: spec.kind == TextureKind::Array })?;
-        let samplers = vec![("stored".into(), Binding::Texture(pass.target))];
+        let samplers = vec![("stored".into(), Binding::Texture(texture))];
         let uniforms = vec![
-            ("first_layer".into(), Uniform::int(pass.array_layers.start)),
-            ("layer_count".into(), Uniform::int(pass.array_layers.len())),
+            ("first_layer".into(), Uniform::int(layers.start)),
+            ("layer_count".into(), Uniform::int(layers.len())),
         ];
         let (setup, target) = (Arc::new(Setup { samplers, uniforms, ..Setup::new(shader) }), self.unread_target(spec));
-        let layers = pass.array_layers.len();
+        let layers = layers.len();
         let cost = Cost { iterations: layers, ..Cost::NONE }.fetching(layers, layers, spec.format.texel_bytes());
-        self.push_pass(Pass { cost, ..Pass::new(&setup, target, pass.area, Mode::Check(Rule::NoOverflow)) })
+        self.push_pass(Pass { cost, ..Pass::new(&setup, target, area, Mode::Check(Rule::NoOverflow)) })
     }
 
     /// Holds what `edge` reads to the bounds of `rule`.

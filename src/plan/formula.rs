@@ -14,6 +14,7 @@ pub struct FormulaText {
     functions: Vec<&'static str>,
     broadcasts: Vec<Broadcast>,
     half: bool,
+    reports_overflow: bool,
     spare_lanes: bool,
 }
 
@@ -26,7 +27,7 @@ struct Broadcast {
 
 impl FormulaText {
     /// For a result that is stored in `format`.
-    pub fn new(graph: &Graph, node: &Node, format: Format) -> Self {
+    pub fn new(graph: &Graph, node: &Node, format: Format, reports_overflow: bool) -> Self {
         let (lines, functions) = statements(node);
         let broadcast = |edge: &Edge| Broadcast {
             pixels: matches!((&graph.nodes[edge.node].op, edge.dims), (Op::Constant(values), [1, c, 1, 1]) if values.len() == c),
@@ -38,6 +39,7 @@ impl FormulaText {
             functions,
             broadcasts,
             half: format.is_half(),
+            reports_overflow: reports_overflow && format.is_half(),
             spare_lanes: format.lanes() == 4 && !node.dims[1].is_multiple_of(4),
         }
     }

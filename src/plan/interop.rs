@@ -80,7 +80,7 @@ fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) 
     );
     let writer = Writer {
         image: None,
-        local_size: [1, 1],
+        local_size: [1; 3],
         targets: 1,
         groups: 1,
         stacked: false,

@@ -11,12 +11,12 @@ use super::software;
 use crate::data::caps::Caps;
 use crate::data::error::{Result, bail};
 use crate::data::op::{Dims, chunks};
-use crate::data::policy::Policy;
 use crate::data::program::{Name, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 
-/// Narrower pictures are wrapped, since GPUs shade squares of texels.
+/// Narrower pictures are wrapped, since GPUs shade squares of texels. Those of few lines lie side by side instead.
 const NARROWEST: usize = 8;
+const FEW_LINES: usize = 64;
 /// Keeps one row of the costliest pass within the bound on a draw's work.
 const WIDEST: usize = 2048;
 /// Narrow planes that lie side by side fill this much of a row.
@@ -82,16 +82,21 @@ impl Layout {
     /// The same for invocations that each write a range of so many groups.
     pub fn for_groups(dims: Dims, cell: [usize; 2], group_range: usize, stacked: bool, caps: &Caps) -> Result<Self> {
         let (count, natural) = (cell_count(dims, cell), !caps.policy.is_software());
+        let is_short = dims[0] == 1 && dims[2] <= FEW_LINES * cell[0];
         let [width, across] = if natural {
             // As in the picture, or else in a square: a GPU's texture cache likes neighbours to be near both ways.
             let width = count.isqrt().next_power_of_two().max(count.min(4).next_power_of_two()).min(WIDEST);
-            [width, if stacked { (NARROWEST / width).max(1) } else { 1 }]
+            [
+                width,
+                if stacked { (NARROWEST / if is_short { dims[3].div_ceil(cell[1]) } else { width }).max(1) } else { 1 },
+            ]
         } else {
             let texels = count * cell[0] * cell[1] * dims[1].div_ceil(4);
             software::plane_shape(count, texels, dims[1].div_ceil(4 * group_range), stacked)
         };
-        let layout =
-            Self::arranged(dims, cell, [width, across], (stacked || across > 1).then_some(group_range), caps, natural)?;
+        let (group_range, narrowest) =
+            ((stacked || across > 1).then_some(group_range), natural.then_some(if is_short { 1 } else { NARROWEST }));
+        let layout = Self::arranged(dims, cell, [width, across], group_range, caps, narrowest)?;
         let top = if stacked && !natural { software::balancing_rows(layout.texture(Format::Rgba32F)) } else { 0 };
         Ok(Self { top, ..layout })
     }
@@ -106,18 +111,19 @@ impl Layout {
     pub fn in_columns(dims: Dims, cell: [usize; 2], narrowest: usize, caps: &Caps) -> Result<Self> {
         let widest = if caps.policy.is_software() { 4 } else { 32 };
         let width = software::thrifty_width(cell_count(dims, cell), 4, narrowest..=widest);
-        Self::arranged(dims, cell, [width, (ROW_TEXELS / width).max(1)], Some(1), caps, false)
+        Self::arranged(dims, cell, [width, (ROW_TEXELS / width).max(1)], Some(1), caps, None)
     }
 
     /// The `width` of wrapped planes gives way if they would get too high, and the number `across` if that would get
     /// too wide. A stack has as few layers as it can if the length of a `group_range` is given, and else as many.
+    /// A picture is left unwrapped from a width of `narrowest` cells on.
     fn arranged(
         dims: Dims,
         cell: [usize; 2],
         [width, across]: [usize; 2],
         group_range: Option<usize>,
         caps: &Caps,
-        natural: bool,
+        narrowest: Option<usize>,
     ) -> Result<Self> {
         let side = texture_side(caps);
         let most_layers: usize = 1 << caps.array_layers.ilog2();
@@ -126,14 +132,15 @@ impl Layout {
         let (count, planes) = (cell_count(dims, cell), dims[1].div_ceil(4) * phases);
         let with = |width: usize, wrapped: bool| {
             let rows = if wrapped { count.div_ceil(width) } else { lines };
-            let across = if wrapped && rows <= side { across.min(side.min(WIDEST) / width).max(1) } else { 1 };
+            let across =
+                if width.is_power_of_two() && rows <= side { across.min(side.min(WIDEST) / width).max(1) } else { 1 };
             let fewest = planes.div_ceil((side / rows).max(1) * across).next_power_of_two();
             let layers =
                 fewest.max(group_range.map_or(planes.next_power_of_two().min(most_layers), |groups| groups * phases));
             let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across, top: 0 };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
-        let natural = natural && (NARROWEST..=side.min(WIDEST)).contains(&cells[1]) && lines <= side;
+        let natural = narrowest.is_some_and(|least| (least..=side.min(WIDEST)).contains(&cells[1])) && lines <= side;
         let layout = (natural.then(|| with(cells[1], false)).flatten())
             .or_else(|| with(width.max(count.div_ceil(side).next_power_of_two()).min(side), true))
             .or_else(|| with(side.min(count.next_power_of_two()), true))
@@ -145,10 +152,9 @@ impl Layout {
         Ok(layout)
     }
 
-    /// The layout of a single picture in which neighbouring cells are neighbouring texels, if there is one.
+    /// The layout in which neighbouring cells are neighbouring texels, if there is one.
     pub fn unwrapped(dims: Dims, cell: [usize; 2], caps: &Caps) -> Option<Self> {
-        let layout = Self::new(dims, cell, false, &Caps { policy: Policy::GPU, ..caps.clone() }).ok();
-        layout.filter(Self::is_natural)
+        Self::arranged(dims, cell, [1, 1], None, caps, Some(1)).ok().filter(|layout| !layout.wrapped)
     }
 
     /// Whether it is one picture on one page, in which neighbouring cells are neighbouring texels.
@@ -171,6 +177,10 @@ impl Layout {
 
     pub fn phases(&self) -> usize {
         self.cell[0] * self.cell[1]
+    }
+
+    pub fn groups_in_a_stack(&self) -> usize {
+        self.layers / self.phases()
     }
 
     fn planes(&self) -> usize {
@@ -207,7 +217,7 @@ impl Layout {
         if rows.len() == self.rows {
             return self.stacked_parts(1).collect();
         }
-        let in_a_stack = self.layers / self.phases();
+        let in_a_stack = self.groups_in_a_stack();
         let side_by_side = |group: usize| {
             let page = self.parts_of(group..group + 1).nth(rows.start / self.page_rows)?;
             let [columns, _] = self.spread((self.groups() - group).div_ceil(in_a_stack));
@@ -220,7 +230,7 @@ impl Layout {
 
     /// All texels, in parts that each have one `group_range` from every stack.
     pub fn stacked_parts(&self, group_range: usize) -> impl Iterator<Item = Part> + use<> {
-        let (layout, in_a_stack) = (*self, self.layers / self.phases());
+        let (layout, in_a_stack) = (*self, self.groups_in_a_stack());
         chunks(0..layout.groups().min(in_a_stack), group_range).flat_map(move |groups| {
             let [columns, rows] = layout.spread((layout.groups() - groups.start).div_ceil(in_a_stack));
             layout.parts_of(groups).map(move |part| {

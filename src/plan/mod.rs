@@ -31,7 +31,7 @@ pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
-pub use self::tuned::{Choices, budgeted, candidates, kind_of, weights_key};
+pub use self::tuned::{Choices, all_candidates, budgeted, candidates, kind_of, weights_key};
 pub use self::variant::{Blocking, Order, SMALL_MAP, Variant, Weights, suits_stages};
 use crate::data::memory::Region;
 use crate::data::op::{Blob, Dims};
@@ -115,6 +115,8 @@ pub enum Binding {
     Constant(Blob, Layout),
     /// A list of `vec4`, for GLSL's `entry`.
     List(Blob),
+    /// The same, rounded to 16 bits.
+    HalfList(Blob),
 }
 
 /// What the passes of a layer share.
@@ -135,8 +137,7 @@ pub struct Setup {
 pub struct Pass {
     pub setup: Arc<Setup>,
     pub uniforms: Vec<(Name, Uniform)>,
-    /// These floats of a blob, as the uniform block.
-    pub block: Option<(Blob, Range<usize>)>,
+    pub block: Option<Block>,
     /// The texture that it writes, and which of its layers. One that is no array has just `0..1`.
     pub target: usize,
     pub array_layers: Range<usize>,
@@ -144,6 +145,16 @@ pub struct Pass {
     pub mode: Mode,
     /// For each invocation.
     pub cost: Cost,
+    /// Its shader tells of a value too large for 16 bits: a draw by leaving that texel out, a dispatch in a buffer.
+    pub reports_overflow: bool,
+}
+
+/// Some floats of a blob, as a pass's uniform block or its storage buffer.
+#[derive(Debug, Clone)]
+pub struct Block {
+    pub values: Blob,
+    pub floats: Range<usize>,
+    pub is_storage: bool,
 }
 
 impl Layer {
@@ -160,7 +171,8 @@ impl Setup {
 
 impl Pass {
     pub fn invocations(&self) -> u64 {
-        self.area.texels() as u64
+        let Mode::Dispatch(dispatch) = self.mode else { return self.area.texels() as u64 };
+        dispatch.work_groups(self.area).iter().chain(&dispatch.local_size).product::<usize>() as u64
     }
 
     /// In multiply-adds.
@@ -191,11 +203,11 @@ impl Binding {
             Self::Constant(_, layout) => {
                 Some(layout.texture(if layout.dims[1] == 1 { Format::R32F } else { Format::Rgba32F }))
             }
-            Self::List(values) => {
+            Self::List(values) | Self::HalfList(values) => {
                 let count = values.len() / 4;
                 Some(TextureSpec {
                     kind: TextureKind::Array,
-                    format: Format::Rgba32F,
+                    format: if matches!(self, Self::List(_)) { Format::Rgba32F } else { Format::Rgba16F },
                     width: count.next_power_of_two().min(LIST_SIDE),
                     height: count.div_ceil(LIST_SIDE).min(LIST_SIDE),
                     layers: count.div_ceil(LIST_SIDE * LIST_SIDE),

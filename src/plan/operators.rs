@@ -59,7 +59,7 @@ impl Planner<'_> {
         let caps = &self.settings.caps;
         let most = match caps.policy.renderer {
             _ if caps.policy.is_cramped() => 1,
-            Renderer::Gpu(budget) => budget.sums.min(4),
+            Renderer::Gpu(budget) => budget.texture[0].min(4),
             Renderer::Software | Renderer::Llvmpipe => 8,
         };
         most.min(registers(self.settings.engine, caps)).min(node.untiled[3].next_power_of_two())
@@ -74,7 +74,7 @@ impl Planner<'_> {
         };
         let mut parameters = Parameters {
             writer: Writer { groups, split_k, ..self.writer(format, columns * groups, true) },
-            formula: FormulaText::new(self.graph, node, format),
+            formula: self.formula(node, format),
             sources: node.inputs.len(),
             by_lane: false,
             lanes: node.dims[1].min(4),
@@ -96,6 +96,9 @@ impl Planner<'_> {
                 let (list, starts) = list_of_shares(remap);
                 lists.push(("shares".into(), Binding::List(list)));
                 uniforms.push(("starts".into(), Uniform::ivec4(starts)));
+                let first =
+                    |axis: usize| Uniform::Ivec4(remap.shares[axis][0].map_or([-1; 4], |it| it.map(|at| at as i32)));
+                uniforms.extend([("first_batch".into(), first(0)), ("first_channel".into(), first(1))]);
             }
             Op::Resample(resample) => {
                 (parameters.axis, parameters.by_lane) = (resample.axis, resample.axis == 1);
@@ -164,7 +167,7 @@ impl Planner<'_> {
         let (mut multiply_adds, mut iterations) = (4 * sums * node.formula.0.len(), 1);
         // The fetches from lists and from the first source, and those of the second that no neighbour repeats.
         let [entries, texels, own] = match &node.op {
-            Op::Remap(_) => [4 * lanes, lanes, 1],
+            Op::Remap(_) => [lanes * (2 + node.dims[..2].iter().filter(|&&length| length > 1).count()), lanes, 1],
             Op::Resample(resample) => {
                 iterations = resample.width;
                 let taps = lanes * resample.width * if resample.combine == Combine::Variance { 2 } else { 1 };

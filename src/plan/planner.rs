@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::formula::FormulaText;
 use super::glsl::Shaders;
 use super::layout::{Layout, Part};
 use super::variant::WORK_GROUP;
 use super::{Action, Binding, Cost, Download, Pass, Piece, Plan, Setup, Step};
-use crate::data::caps::Caps;
+use crate::data::caps::{Caps, Counts};
 use crate::data::error::Result;
 use crate::data::memory::Region;
 use crate::data::op::{Dims, strides_of};
 use crate::data::options::{Engine, Precision};
-use crate::data::program::{Mode, Name, Shader, Uniform};
+use crate::data::program::{Dispatch, Mode, Name, Shader, Uniform};
 use crate::data::texture::{Area, Format, TextureSpec};
 use crate::graph::{Edge, Graph, Node};
 
@@ -26,6 +27,8 @@ pub struct Settings {
     pub precision: Precision,
     /// The input is 8-bit samples, which are uploaded as they are.
     pub byte_input: bool,
+    /// The context is a host's, whose own occlusion query may keep a draw from being counted.
+    pub hosted: bool,
 }
 
 /// A node's result. The classic engine needs it one channel a texture; everything else needs it packed.
@@ -50,7 +53,7 @@ pub struct Planner<'a> {
 pub(super) struct Writer {
     /// The format that a compute shader writes; `None` for a fragment shader.
     pub image: Option<String>,
-    pub local_size: [usize; 2],
+    pub local_size: [usize; 3],
     pub targets: usize,
     /// The output groups of an invocation.
     pub groups: usize,
@@ -70,7 +73,11 @@ pub(super) struct ShaderInputs {
 
 impl Writer {
     pub fn mode(&self) -> Mode {
-        if self.image.is_some() { Mode::Dispatch(self.local_size) } else { Mode::Triangle }
+        if self.image.is_some() {
+            Mode::Dispatch(Dispatch { local_size: self.local_size, depth: 1 })
+        } else {
+            Mode::Triangle
+        }
     }
 }
 
@@ -128,26 +135,32 @@ impl<'a> Planner<'a> {
         self.plan.steps.push(Step { layer: self.plan.layers.len() - 1, action });
     }
 
-    /// Adds a pass in bands of bounded work, and a check on what it stored in 16 bits.
+    /// Adds a pass, and a check on what it stored in 16 bits.
     pub(super) fn push_pass(&mut self, pass: Pass) -> Result<()> {
-        let Area { y, width, height, .. } = pass.area;
-        let band = ((self.settings.caps.policy.most_work / (pass.cost.work() * width as u64)) as usize).max(1);
+        self.push_bands(&pass);
+        if pass.mode == Mode::Partial { Ok(()) } else { self.check_overflow(pass.target, pass.array_layers, pass.area) }
+    }
+
+    /// Adds a pass in the fewest bands of bounded work.
+    pub(super) fn push_bands(&mut self, pass: &Pass) {
+        let Area { y, height, .. } = pass.area;
+        let work = |height| Pass { area: Area { height, ..pass.area }, ..pass.clone() }.work();
+        let most = self.settings.caps.policy.most_work;
+        // A GPU works on squares of up to eight rows.
+        let step = [8, 4, 1].into_iter().find(|&rows| work(rows) <= most).unwrap_or(1);
         // A pass that discards is cheap, and a band of it with nothing to write would look like a dropped draw.
-        let band = if pass.mode == Mode::Partial {
-            height
-        } else if band > 8 {
-            band / 8 * 8
-        } else {
-            band
-        };
+        let steps = if pass.mode == Mode::Partial { height } else { (most / work(step)).max(1) as usize };
+        let band = height.div_ceil(height.div_ceil(steps * step)).next_multiple_of(step);
+        let reports_overflow = self.plan.textures[pass.target].format.is_half() && self.settings.reports_overflow();
         for top in (0..height).step_by(band) {
             let area = Area { y: y + top, height: band.min(height - top), ..pass.area };
-            self.push(Action::Pass(Pass { area, ..pass.clone() }));
+            self.push(Action::Pass(Pass { area, reports_overflow, ..pass.clone() }));
         }
-        if self.plan.textures[pass.target].format.is_half() && pass.mode != Mode::Partial {
-            self.check_overflow(&pass)?;
-        }
-        Ok(())
+    }
+
+    /// A node's formula, for a result that is stored in `format`.
+    pub(super) fn formula(&self, node: &Node, format: Format) -> FormulaText {
+        FormulaText::new(self.graph, node, format, self.settings.reports_overflow())
     }
 
     pub(super) fn writer(&self, format: Format, targets: usize, stacked: bool) -> Writer {
@@ -213,7 +226,7 @@ impl<'a> Planner<'a> {
             let spec = match binding {
                 Binding::Texture(texture) => Some(self.plan.textures[texture]),
                 Binding::Constant(..) => binding.constant_texture(),
-                Binding::List(_) => None,
+                Binding::List(_) | Binding::HalfList(_) => None,
             };
             let as_image = self.settings.caps.policy.is_llvmpipe() || (template == "conv/naive" && name == "source");
             match spec.filter(|_| as_image) {
@@ -253,6 +266,7 @@ impl Pass {
             area,
             mode,
             cost: Cost::NONE,
+            reports_overflow: false,
         }
     }
 
@@ -268,7 +282,14 @@ impl Pass {
 
 impl Settings {
     pub fn new(caps: &Caps, engine: Engine) -> Self {
-        Self { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false }
+        Self { caps: caps.clone(), engine, precision: Precision::F32, byte_input: false, hosted: false }
+    }
+
+    /// Whether passes look for overflow themselves. That takes a count of what each draw wrote, and a formula in every
+    /// pass that stores 16 bits.
+    pub(super) fn reports_overflow(&self) -> bool {
+        let is_counted = self.engine.is_compute() || (self.caps.counts == Counts::Exact && !self.hosted);
+        is_counted && self.caps.float_targets && self.engine != Engine::Classic
     }
 
     /// The most exact format that this driver can draw `channels` channels to.

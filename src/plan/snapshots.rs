@@ -23,10 +23,10 @@ const POOL_AND_TURN: Build = |b, x| b.reduce(x, &[3], Reduction::Mean).and_then(
 const LAYERS: [(&str, Engine, [usize; 4], Build, Pick); 11] = [
     ("classic", Engine::Classic, [1, 9, 48, 64], |b, x| conv(b, x, 2, 3), DEFAULT),
     ("naive", Engine::ComputeNaive, [1, 8, 48, 64], RELU_3X3, DEFAULT),
-    ("3x3", Engine::Fragment, [1, 8, 48, 64], RELU_3X3, DEFAULT),
+    ("3x3", Engine::Fragment, [1, 8, 96, 128], RELU_3X3, DEFAULT),
     ("3x3-small-map", Engine::Fragment, [1, 8, 4, 4], RELU_3X3, DEFAULT),
-    ("5x5-from-grey", Engine::Fragment, [1, 1, 48, 64], |b, x| conv(b, x, 8, 5), DEFAULT),
-    ("1x1-residual", Engine::Fragment, [1, 32, 48, 64], RESIDUAL_1X1, DEFAULT),
+    ("5x5-from-grey", Engine::Fragment, [1, 1, 192, 128], |b, x| conv(b, x, 8, 5), DEFAULT),
+    ("1x1-residual", Engine::Fragment, [1, 32, 96, 128], RESIDUAL_1X1, DEFAULT),
     ("depthwise", Engine::Compute, [1, 8, 48, 64], DEPTHWISE, DEFAULT),
     ("shared", Engine::Compute, [1, 8, 48, 64], |b, x| conv(b, x, 1, 2), |v| matches!(v, Variant::Shared { .. })),
     ("winograd", Engine::Fragment, [1, 8, 48, 64], |b, x| conv(b, x, 4, 3), |v| matches!(v, Variant::Winograd { .. })),
@@ -67,7 +67,7 @@ fn typical_layers_keep_their_plans_and_shaders() {
             let choices = Choices::by(&graph, |node, conv| {
                 candidates(conv, node.dims, engine, caps).into_iter().find(pick).unwrap()
             });
-            let settings = Settings::new(&caps, engine);
+            let settings = Settings::new(caps, engine);
             let plan = lower(&graph, &settings, &choices, &mut Memo::new(caps)).unwrap();
             let variants = plan.layers.iter().filter_map(|layer| Some(format!(": {}", layer.variant?.1)));
             let heading = format!("{name} on {shape:?}, {engine} engine{}\n", variants.collect::<String>());

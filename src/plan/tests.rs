@@ -1,13 +1,14 @@
 //! What plans must be like, checked with no driver and against the weakest limits of every level.
 
-use super::{Action, Choices, Download, Memo, Plan, Settings, Variant, candidates, lower};
+use super::{Action, Block, Choices, Download, Memo, Plan, Settings, Variant, candidates, lower};
 use crate::data::caps::Caps;
 use crate::data::error::Result;
 use crate::data::op::{Binary, Op, Unary};
 use crate::data::options::{Engine, Precision, Profile};
+use crate::data::policy::{Budget, Policy, Renderer};
 use crate::data::program::{Mode, Name, Uniform};
 use crate::data::texture::{Format, TextureKind};
-use crate::graph::{Builder, Fusion, Graph, PadMode, Padding, Reduction, Sliding, Value};
+use crate::graph::{Builder, Fusion, Graph, PadMode, Padding, Reduction, Schedule, Sliding, TileLimits, Value};
 
 pub type Build = fn(&mut Builder, &Value) -> Result<Value>;
 
@@ -20,7 +21,7 @@ pub fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
 
 fn plan_of(graph: &Graph, engine: Engine, precision: Precision, caps: &Caps) -> Plan {
     let choices = Choices::defaults(graph, engine, caps);
-    let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false };
+    let settings = Settings { precision, ..Settings::new(caps, engine) };
     lower(graph, &settings, &choices, &mut Memo::new(caps)).unwrap()
 }
 
@@ -138,6 +139,50 @@ fn classic_draws_640_quads_and_copies_576_times_for_64_to_64_channels() {
     assert!(plan.textures.iter().all(|spec| (spec.kind, spec.format) == (TextureKind::Rectangle, Format::R32F)));
 }
 
+/// Inverted residual blocks, as in MobileNet.
+const MOBILE: Build = |b, x| {
+    let sliding = |stride| Sliding { strides: vec![stride; 2], ..Sliding::padded(Padding::SameUpper) };
+    let mut x = b.conv(x, &halves(&[16, 3, 3, 3]), None, 1, &sliding(2))?;
+    for (outputs, side, stride) in [(24, 3, 2), (24, 3, 1), (40, 5, 2), (40, 5, 1), (80, 3, 2), (80, 3, 1)] {
+        let channels = 4 * x.shape()[1];
+        x = conv(b, &x, channels, 1)?;
+        x = b.conv(&x, &halves(&[channels, 1, side, side]), None, channels, &sliding(stride))?;
+        x = conv(b, &x, outputs, 1)?;
+    }
+    Ok(x)
+};
+
+#[test]
+fn a_mobile_network_of_19_layers_takes_few_passes_on_every_gpu() {
+    let graph = graph_of(&[1, 3, 288, 512], MOBILE, Engine::Fragment);
+    for budget in Budget::all() {
+        let policy = Policy { renderer: Renderer::Gpu(budget), ..Policy::GPU };
+        let caps = Caps { policy, ..Caps::weakest(Profile::Gl43) };
+        let passes = |engine, precision| plan_of(&graph, engine, precision, &caps).passes().count();
+        let draws = passes(Engine::Fragment, Precision::F32);
+        assert!(draws <= 60, "{draws} with {budget:?}");
+        assert_eq!(passes(Engine::Fragment, Precision::F16), draws);
+        assert!(budget.shared == 0 || passes(Engine::Compute, Precision::F32) == 19, "{budget:?}");
+    }
+}
+
+#[test]
+fn a_deep_network_is_cut_where_little_crosses() {
+    let dense_blocks: Build = |b, x| {
+        (0..40).try_fold(conv(b, x, 16, 3)?, |x, _| {
+            let grown = conv(b, &x, 32, 3)?;
+            let joined = b.concat(&[x, grown], 1)?;
+            conv(b, &joined, 16, 3)
+        })
+    };
+    let (graph, limits) =
+        (graph_of(&[1, 3, 600, 800], dense_blocks, Engine::Fragment), TileLimits { bytes: 1 << 20, side: 4096 });
+    let schedule = Schedule::new(&graph, None, limits);
+    assert!(schedule.segments.len() > 2 && schedule.peak_bytes() <= 8 << 20);
+    assert!(schedule.segments.iter().all(|it| matches!(&it.graph.outputs[..], [output] if output.whole[1] == 16)));
+    assert!(!schedule.reads_later(1, 1) && schedule.reads_later(1, 2));
+}
+
 const DEMANDING: [([usize; 4], Build); 5] = [
     ([1, 24, 700, 900], |b, x| conv(b, x, 8, 3).and_then(|x| conv(b, &x, 4, 9))),
     ([1, 2, 40, 40], |b, x| conv(b, x, 2, 101)),
@@ -166,7 +211,8 @@ fn assert_within_limits(plan: &Plan, caps: &Caps) {
         assert!(pass.work() <= caps.policy.most_work, "{} does {} in one pass", pass.setup.shader.name, pass.work());
         // Every iteration of a loop fetches, and llvmpipe ends loops after 65,535 iterations in all.
         assert!(pass.cost.fetches <= 1 << 15, "{} fetches {} times", pass.setup.shader.name, pass.cost.fetches);
-        if let Some((_, floats)) = &pass.block {
+        if let Some(Block { values, floats, is_storage: false }) = &pass.block {
+            assert!(floats.end <= values.len());
             assert!(4 * floats.len() <= caps.block_bytes && 4 * floats.start % caps.block_alignment == 0);
         }
         let vectors =
@@ -230,7 +276,7 @@ fn stages_keep_to_the_weakest_driver_of_every_level() {
             assert!(!variants.is_empty());
             for variant in variants {
                 let (precision, choices) = (Precision::F16, Choices::by(&graph, |_, _| variant));
-                let settings = Settings { caps: caps.clone(), engine, precision, byte_input: false };
+                let settings = Settings { precision, ..Settings::new(&caps, engine) };
                 let plan = lower(&graph, &settings, &choices, &mut Memo::new(&caps)).unwrap();
                 assert_within_limits(&plan, &caps);
                 assert_ordered(&plan);

@@ -9,12 +9,10 @@ use crate::graph::Node;
 
 /// The products for a cell and a channel in F(4x4, 3x3).
 pub const POINTS: usize = 36;
-/// The invocations of a compute shader's work group, each way.
-pub const WORK_GROUP: [usize; 2] = [8, 8];
+/// The width, height and depth of a compute shader's work group, unless it shares memory.
+pub const WORK_GROUP: [usize; 3] = [8, 8, 1];
 /// Feature maps with fewer pixels have too few cells to fill a draw, so groups are stacked in one.
 pub const SMALL_MAP: usize = 32;
-/// The 16 KB of shared memory that ES 3.1 promises.
-const SHARED_TEXELS: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Variant {
@@ -23,8 +21,8 @@ pub enum Variant {
     Direct(Blocking, Order),
     /// For one input channel: a pass first puts four neighbouring pixels in each texel.
     Wide(Blocking, Order),
-    /// For compute shaders: a work group fetches its input once, into shared memory.
-    Shared(Blocking),
+    /// For compute shaders: a work group of this size fetches its input and its weights once, into shared memory.
+    Shared(Blocking, [usize; 3]),
     /// For fragment shaders: two neighbours share their weights.
     SplitK(Blocking),
     /// F(2x2, 3x3), in one pass.
@@ -46,6 +44,28 @@ pub struct Blocking {
     /// The most taps of the kernel.
     pub taps: usize,
     pub weights: Weights,
+    pub unroll: Unroll,
+}
+
+/// The most that one iteration of a shader sums: a part of the kernel, or all of it for some input groups.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Unroll {
+    pub taps: usize,
+    pub input_groups: usize,
+    /// Whether the iterations are those of a loop. If not, each is written out, with constant indices for its weights.
+    pub loops: bool,
+}
+
+impl Unroll {
+    pub const ONE_GROUP: Self = Self { taps: usize::MAX, input_groups: 1, loops: true };
+    pub const ALL: Self = Self { taps: usize::MAX, input_groups: usize::MAX, loops: false };
+
+    /// The input groups, rows and columns of one iteration, which divide those of the pass.
+    pub fn within(self, input_groups: usize, [rows, columns]: [usize; 2]) -> (usize, [usize; 2]) {
+        let divisor = |count: usize, most: usize| (1..=most.min(count)).rev().find(|&it| count.is_multiple_of(it));
+        let part = [divisor(rows, self.taps / columns), divisor(columns, self.taps)].map(|it| it.unwrap_or(1));
+        (divisor(input_groups, self.input_groups).filter(|_| part == [rows, columns]).unwrap_or(1), part)
+    }
 }
 
 /// What one invocation of the second stage sums.
@@ -73,11 +93,12 @@ pub enum Order {
 pub enum Weights {
     /// In its text, for so many input groups a pass. Fastest on some drivers, but every pass is a program to compile.
     Literal { iterations: usize },
-    /// In a uniform block, for so many input groups a pass. There is no loop: a GPU has a uniform at a constant index
-    /// for nothing, and on old ones a varying index makes it a fetch.
+    /// In a uniform block, for so many input groups a pass. They cost no fetch, but a draw has only a few output groups.
     Block { iterations: usize },
     /// In a texture, which lets one draw cover every group.
     Texture,
+    /// In a storage buffer.
+    Buffer,
 }
 
 impl Weights {
@@ -86,6 +107,7 @@ impl Weights {
             Self::Literal { .. } => "literal",
             Self::Block { .. } => "block",
             Self::Texture => "texture",
+            Self::Buffer => "buffer",
         }
     }
 
@@ -100,7 +122,7 @@ impl Variant {
             Self::Naive => "naive",
             Self::Direct(..) => "direct",
             Self::Wide(..) => "wide",
-            Self::Shared(_) => "shared",
+            Self::Shared(..) => "shared",
             Self::SplitK(_) => "split-K",
             Self::Winograd { .. } => "Winograd",
             Self::Staged(_) => "staged",
@@ -109,14 +131,19 @@ impl Variant {
 
     pub fn blocking(&self) -> Blocking {
         match *self {
-            Self::Naive => Blocking { cell: [1, 1], groups: 1, taps: 1024, weights: Weights::Texture },
-            Self::Direct(blocking, _) | Self::Wide(blocking, _) | Self::Shared(blocking) | Self::SplitK(blocking) => {
-                blocking
+            Self::Naive => {
+                Blocking { cell: [1, 1], groups: 1, taps: 1024, weights: Weights::Texture, unroll: Unroll::ONE_GROUP }
             }
-            Self::Winograd { groups, weights } => Blocking { cell: [2, 2], groups, taps: 16, weights },
+            Self::Direct(blocking, _)
+            | Self::Wide(blocking, _)
+            | Self::Shared(blocking, _)
+            | Self::SplitK(blocking) => blocking,
+            Self::Winograd { groups, weights } => {
+                Blocking { cell: [2, 2], groups, taps: 16, weights, unroll: Unroll::ALL }
+            }
             Self::Staged(Staged { groups, literals, .. }) => {
                 let weights = if literals { Weights::Literal { iterations: usize::MAX } } else { Weights::Texture };
-                Blocking { cell: [4, 4], groups, taps: 1, weights }
+                Blocking { cell: [4, 4], groups, taps: 1, weights, unroll: Unroll::ALL }
             }
         }
     }
@@ -144,17 +171,9 @@ impl Variant {
         let taps = match self {
             Self::Winograd { .. } => 16,
             Self::Staged(_) => POINTS,
-            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(_) | Self::SplitK(_) => conv.taps(),
+            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(..) | Self::SplitK(_) => conv.taps(),
         };
         if self.blocking().weights.is_literal() { conv.weights.len() / conv.taps() * taps } else { 0 }
-    }
-}
-
-impl Blocking {
-    /// The height and width of the input that a work group reads.
-    pub fn shared_tile(&self, conv: &Conv) -> [usize; 2] {
-        let last = |axis: usize| conv.source(axis, WORK_GROUP[axis] * self.cell[axis] - 1, conv.kernel[axis] - 1);
-        [0, 1].map(|axis| (last(axis) - conv.origin[axis]) as usize + 1)
     }
 }
 
@@ -188,13 +207,16 @@ pub fn most_groups(conv: &Conv) -> usize {
     if conv.groups > 1 { 1 } else { conv.outputs.div_ceil(4).next_power_of_two() }
 }
 
+/// For a layer in groups that fall into whole texels: the input groups and the output groups of each.
+pub fn texels_per_group(conv: &Conv) -> Option<[usize; 2]> {
+    let channels = [conv.inputs_per_group(), conv.outputs / conv.groups];
+    let is_whole = conv.groups > 1 && channels.iter().all(|count| count.is_multiple_of(4));
+    (is_whole || conv.is_depthwise()).then(|| channels.map(|count| count.div_ceil(4)))
+}
+
 /// GLSL cannot spell an infinity, and Winograd's transforms would spread one.
 pub fn is_finite(conv: &Conv) -> bool {
     conv.weights.iter().chain(&*conv.bias).all(|weight| weight.abs() < 1e37)
-}
-
-pub fn can_share(conv: &Conv, blocking: Blocking) -> bool {
-    conv.taps() > 1 && blocking.shared_tile(conv).iter().product::<usize>() <= SHARED_TEXELS
 }
 
 pub fn suits_winograd(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> bool {
@@ -226,7 +248,7 @@ pub fn suits_widening(conv: &Conv, dims: Dims) -> bool {
 
 impl std::fmt::Display for Variant {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Blocking { cell: [height, width], groups, weights, .. } = self.blocking();
+        let Blocking { cell: [height, width], groups, weights, unroll, .. } = self.blocking();
         let order = if self.order() == Order::ByChannel { ", by channel" } else { "" };
         write!(
             f,
@@ -234,10 +256,13 @@ impl std::fmt::Display for Variant {
             self.method(),
             weights.name()
         )?;
-        if let Weights::Block { iterations } = weights {
-            write!(f, ", {iterations} iteration(s) a pass")
-        } else {
-            Ok(())
+        match (self, weights, unroll) {
+            (Self::Shared(_, [x, y, z]), ..) => write!(f, ", work groups of {x}x{y}x{z}"),
+            (_, Weights::Block { iterations }, Unroll { loops: false, .. }) => {
+                write!(f, ", {iterations} input group(s) a pass")
+            }
+            (_, _, Unroll { taps, .. }) if taps < usize::MAX => write!(f, ", {taps} tap(s) an iteration"),
+            _ => Ok(()),
         }
     }
 }

@@ -51,11 +51,12 @@ impl Counter {
             *if matches!(pass.mode, Mode::Dispatch(_)) { &mut estimate.dispatches } else { &mut estimate.draws } += 1;
             *self.programs.entry(pass.setup.shader.id).or_default() += plan.work_of(pass);
             let sampled = pass.setup.bindings().filter_map(|binding| match binding {
-                Binding::Constant(values, _) | Binding::List(values) => Some(values),
+                Binding::Constant(values, _) | Binding::List(values) => Some((values, 4)),
+                Binding::HalfList(values) => Some((values, 2)),
                 Binding::Texture(_) => None,
             });
-            let blobs = sampled.chain(pass.block.iter().map(|(values, _)| values));
-            constants.extend(blobs.map(|values| (values.id(), 4 * values.len() as u64)));
+            let blobs = sampled.chain(pass.block.iter().map(|block| (&block.values, 4)));
+            constants.extend(blobs.map(|(values, bytes)| (values.id(), bytes * values.len() as u64)));
         }
         estimate.programs = self.programs.len();
         estimate.copies += plan.steps.iter().filter(|step| matches!(step.action, Action::Copy { .. })).count();

@@ -134,6 +134,8 @@ impl Runner {
             let pending = self.start_tiles(segment, &Source::followed_by(own, &kept), &mut sinks, watcher)?;
             pending.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
             kept.extend(outputs);
+            let done = (own.len()..).zip(&mut kept).filter(|(input, _)| !self.schedule.reads_later(segment, *input));
+            done.for_each(|(_, values)| *values = Vec::new());
         }
         self.start_tiles(last, &Source::followed_by(own, &kept), sinks, watcher)
     }
@@ -203,4 +205,35 @@ impl Runner {
 
 pub fn room_for(outputs: &[Output]) -> Result<Vec<Vec<f32>>> {
     outputs.iter().map(|output| Tensor::zeros(output.shape.clone()).map(Tensor::into_data)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::op::Binary;
+    use crate::data::tensor::noise;
+    use crate::graph::{Builder, Fusion, Padding, Sliding, Value};
+
+    #[test]
+    fn a_network_that_is_cut_into_segments_keeps_its_results() {
+        let mut b = Builder::default();
+        let (x, weights) = (b.input(0, &[1, 2, 70, 60], false).unwrap(), Value::from_floats(&[2, 2, 3, 3], noise(36)));
+        let mut layers = vec![x];
+        for index in 0..24 {
+            layers.push(b.conv(&layers[index], &weights, None, 1, &Sliding::padded(Padding::SameUpper)).unwrap());
+        }
+        // One result skips most segments, and one is an output from the middle.
+        let sum = b.binary(Binary::Add, &layers[24], &layers[1]).unwrap();
+        let (graph, input) = (b.finish(&[sum, layers[11].clone()], Fusion::Any).unwrap(), noise(2 * 70 * 60));
+        let gl = crate::driver::open(None, None).unwrap();
+        for mut runner in [Runner::on_cpu(&Options::default()), Runner::on_gl(&gl, &Options::default()).unwrap()] {
+            let [whole, cut] = [TileLimits::DEFAULT.bytes, 6 << 10].map(|bytes| {
+                runner.limits.bytes = bytes;
+                runner.load(graph.clone(), InputKind::Floats);
+                (runner.run(&[Source::F32(&input)], &mut None).unwrap(), runner.schedule.segments.len())
+            });
+            assert!(whole.1 == 1 && cut.1 > 2, "{} segments", cut.1);
+            assert!(whole.0 == cut.0);
+        }
+    }
 }

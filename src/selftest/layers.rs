@@ -33,13 +33,21 @@ pub const PLAIN: Kind = Kind {
     pads: [1, 0, 2, 1],
 };
 
-pub const KINDS: [Kind; 7] = [
+pub const KINDS: [Kind; 8] = [
     PLAIN,
     Kind { name: "2x5 from one channel", input: [2, 1, 15, 35], kernel: [2, 5], stride: [1, 2], ..PLAIN },
     Kind { name: "3x2 to one channel", outputs: 1, kernel: [3, 2], dilation: [2, 1], ..PLAIN },
     Kind { name: "depthwise", input: [1, 3, 17, 37], outputs: 3, groups: 3, kernel: [3, 2], stride: [2, 1], ..PLAIN },
     Kind { name: "1x1", outputs: 35, kernel: [1, 1], ..PLAIN },
     Kind { name: "2x2 in groups", input: [1, 12, 9, 11], outputs: 9, groups: 3, kernel: [2, 2], ..PLAIN },
+    Kind {
+        name: "2x1 in groups of whole texels",
+        input: [1, 16, 9, 11],
+        outputs: 24,
+        groups: 2,
+        kernel: [2, 1],
+        ..PLAIN
+    },
     Kind { name: "3x3 on a small map", input: [2, 13, 3, 5], ..PLAIN },
 ];
 
@@ -71,7 +79,7 @@ pub fn variants(graph: &Graph, engine: Engine, caps: &Caps) -> Vec<Variant> {
         variants.truncate(1);
         return variants;
     }
-    let on_large = |conv: &Conv| candidates(conv, [1, conv.outputs, 256, 256], engine, caps);
+    let on_large = |conv: &Conv| candidates(conv, [1, conv.outputs, 1024, 1024], engine, caps);
     if conv.groups == 1 && node.dims[2] * node.dims[3] >= SMALL_MAP {
         let deep = on_large(&Conv { inputs: 32, outputs: 32, ..conv.clone() });
         let fits = |variant: &Variant| match variant {
@@ -82,7 +90,7 @@ pub fn variants(graph: &Graph, engine: Engine, caps: &Caps) -> Vec<Variant> {
     }
     variants.extend(
         Budget::STEPS_DOWN
-            .map(|budget| budgeted(conv, [1, 1, 256, 256], engine, caps, budget))
+            .map(|budget| budgeted(conv, [1, 1, 1024, 1024], engine, caps, budget))
             .iter()
             .filter(|_| conv.kernel == [2, 2]),
     );

@@ -11,6 +11,8 @@
 //! # Ok::<(), fragconv::Error>(())
 //! ```
 
+#[cfg(test)]
+mod costs;
 mod layers;
 mod networks;
 #[cfg(test)]
@@ -67,7 +69,7 @@ pub fn checks(device: &Device) -> Result<Vec<Check>> {
     let (caps, mut checks) = (&device.gl.caps, Vec::new());
     let mut add = |name, work| checks.push(Check { name, device: device.clone(), work });
     for &engine in Engine::ALL.iter().filter(|&&engine| engine != Engine::Cpu && device.supports(engine).is_ok()) {
-        let settings = Settings::new(&caps, engine);
+        let settings = Settings::new(caps, engine);
         for kind in layers::KINDS {
             let problem = Rc::new(Problem::new(kind.graph(engine)?)?);
             for variant in layers::variants(&problem.graph, engine, caps) {

@@ -11,12 +11,12 @@ use super::layers::{KINDS, Kind, PLAIN, constant, variants};
 use super::problem::Problem;
 use crate::data::caps::Caps;
 use crate::data::op::{Binary, Op};
-use crate::data::options::{Engine, Precision, Profile};
-use crate::data::policy::Policy;
+use crate::data::options::{Engine, Profile};
+use crate::data::policy::{Budget, Policy, Renderer};
 use crate::data::program::Mode;
 use crate::driver::{self, Gl};
 use crate::graph::{Builder, Fusion};
-use crate::plan::{Choices, Order, Piece, Plan, Settings, Variant};
+use crate::plan::{Choices, Order, Piece, Plan, Settings, Variant, budgeted};
 
 /// The same kind of layer, with other channels, sizes and steps.
 fn varied(kind: Kind, runner: &mut TestRunner) -> Kind {
@@ -38,7 +38,7 @@ fn solve(
     (gl, caps): (&Rc<Gl>, &Caps),
     dump: Option<&std::path::Path>,
 ) -> Plan {
-    let settings = Settings::new(&caps, engine);
+    let settings = Settings::new(caps, engine);
     let plan = problem.solve(gl, &settings, &Choices::by(&problem.graph, |_, _| variant), dump);
     plan.unwrap_or_else(|error| panic!("{variant:?} on {:?}: {error}", problem.graph.convs().next()))
 }
@@ -100,6 +100,26 @@ variant_tests! {
     fragment_variants_for_a_gpu_on_gl30: Some(Profile::Gl30), Fragment, Some(Policy::GPU);
     fragment_variants_for_a_gpu_on_es30: Some(Profile::Es30), Fragment, Some(Policy::GPU);
     compute_variants_for_a_gpu: None, Compute, Some(Policy::GPU);
+}
+
+/// What each family of GPUs makes of a large picture and of a small one.
+#[test]
+fn every_family_sums_rightly() {
+    let (gl, mut tried) = (driver::open(None, None).unwrap(), HashSet::new());
+    let kinds =
+        [Kind { input: [1, 10, 9, 19], outputs: 24, ..PLAIN }, Kind { input: [1, 24, 9, 19], outputs: 32, ..KINDS[4] }];
+    for (kind, engine) in kinds.into_iter().flat_map(|kind| [(kind, Engine::Fragment), (kind, Engine::Compute)]) {
+        let problem = Problem::new(kind.graph(engine).unwrap()).unwrap();
+        let (node, conv) = problem.graph.convs().next().unwrap();
+        for budget in Budget::all() {
+            let caps = Caps { policy: Policy { renderer: Renderer::Gpu(budget), ..Policy::GPU }, ..gl.caps.clone() };
+            for variant in [node.dims, [1, 1, 1024, 1024]].map(|dims| budgeted(conv, dims, engine, &caps, budget)) {
+                if tried.insert((kind.kernel, variant)) {
+                    solve(&problem, variant, engine, (&gl, &caps), None);
+                }
+            }
+        }
+    }
 }
 
 /// Several bands with spare rows, and a last range that is not full; also in the layouts made for a GPU.
@@ -167,7 +187,7 @@ fn pairs_and_single_invocations_multiply_matrices() {
     let gl = driver::open(None, None).unwrap();
     let settings = |policy| {
         let caps = Caps { policy, ..gl.caps.clone() };
-        Settings { caps, engine: Engine::Fragment, precision: Precision::F32, byte_input: false }
+        Settings::new(&caps, Engine::Fragment)
     };
     for (shape, columns) in [([2, 19, 20], 36), ([3, 9, 21], 10), ([1, 70, 44], 20), ([2, 12, 16], 16)] {
         let mut b = Builder::default();

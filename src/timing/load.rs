@@ -122,7 +122,7 @@ impl Load {
         for _ in 0..batch.passes {
             if self.compute {
                 self.target.bind_image(0, true);
-                self.gl.dispatch(area, [GROUP_SIDE; 2]);
+                self.gl.dispatch([area.width, area.height, 1].map(|side| side.div_ceil(GROUP_SIDE)));
                 self.gl.barrier();
             } else {
                 self.geometry.draw(area, Mode::Triangle);

@@ -3,7 +3,7 @@
 use crate::data::caps::Caps;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::{Area, TextureKind};
-use crate::plan::{Action, Binding, Download, Pass, Plan};
+use crate::plan::{Action, Binding, Block, Download, Pass, Plan};
 
 pub fn of(plan: &Plan, action: &Action, caps: &Caps) -> Vec<String> {
     match *action {
@@ -26,15 +26,17 @@ pub fn of(plan: &Plan, action: &Action, caps: &Caps) -> Vec<String> {
 fn of_pass(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     let mut calls = vec![format!("glUseProgram({});", pass.setup.shader.name)];
     calls.extend(pass.setup.uniforms.iter().chain(&pass.uniforms).map(|(name, value)| uniform(name, value)));
-    if let Some((_, floats)) = &pass.block {
+    if let Some(Block { floats, is_storage, .. }) = &pass.block {
         let (start, bytes) = (4 * floats.start, 4 * floats.len());
-        calls.push(format!("glBindBufferRange(GL_UNIFORM_BUFFER, 0, weights, {start}, {bytes});"));
+        let point = if *is_storage { "GL_SHADER_STORAGE_BUFFER, 1" } else { "GL_UNIFORM_BUFFER, 0" };
+        calls.push(format!("glBindBufferRange({point}, weights, {start}, {bytes});"));
     }
     let Area { x, y, width, height } = pass.area;
-    if let Mode::Dispatch([across, down]) = pass.mode {
+    if let Mode::Dispatch(dispatch) = pass.mode {
         calls.push(format!("glBindImageTexture(0, texture{}, 0, GL_TRUE, 0, GL_WRITE_ONLY, ...);", pass.target));
         calls.extend(samplers(plan, pass, caps));
-        calls.push(format!("glDispatchCompute({}, {}, 1);", width.div_ceil(across), height.div_ceil(down)));
+        let [x, y, z] = dispatch.work_groups(pass.area);
+        calls.push(format!("glDispatchCompute({x}, {y}, {z});"));
         return calls;
     }
     calls.push(framebuffer(pass.target));
@@ -64,7 +66,9 @@ fn samplers(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     for (unit, (name, binding)) in pass.setup.samplers.iter().enumerate() {
         let [activate, bind] = match *binding {
             Binding::Texture(texture) => bind(plan, unit, texture),
-            Binding::List(_) if caps.buffer_lists => [activate(unit), "glBindTexture(GL_TEXTURE_BUFFER, list);".into()],
+            Binding::List(_) | Binding::HalfList(_) if caps.buffer_lists => {
+                [activate(unit), "glBindTexture(GL_TEXTURE_BUFFER, list);".into()]
+            }
             _ => [activate(unit), "glBindTexture(GL_TEXTURE_2D_ARRAY, constants);".into()],
         };
         calls.extend([activate, format!("{bind}  // {name}")]);

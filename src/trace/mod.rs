@@ -27,7 +27,7 @@ pub use self::accumulation::{Accumulation, Term};
 pub use self::web::WebPlan;
 use crate::api::session::{Session, views};
 use crate::data::error::{Error, Result, ensure, error};
-use crate::data::program::Mode;
+use crate::data::program::{Dispatch, Mode};
 use crate::data::tensor::Tensor;
 use crate::plan::{Action, Plan};
 use crate::run::exec::{AfterStep, Executor};
@@ -204,8 +204,10 @@ impl fmt::Display for Step<'_> {
         };
         let (shader, width, height) = (&pass.setup.shader.name, pass.area.width, pass.area.height);
         match (pass.mode, pass.array_layers.len()) {
-            (Mode::Dispatch([across, down]), _) => {
-                write!(f, "{shader} shader, {width}x{height} invocations in groups of {across}x{down}")
+            (Mode::Dispatch(Dispatch { local_size: [x, y, z], depth }), _) => {
+                let [depth, z] =
+                    [depth, z].map(|count| if depth.max(z) > 1 { format!("x{count}") } else { String::new() });
+                write!(f, "{shader} shader, {width}x{height}{depth} invocations in groups of {x}x{y}{z}")
             }
             (_, 1) => write!(f, "{shader} shader, {width}x{height} fragments"),
             (_, targets) => write!(f, "{shader} shader, {width}x{height} fragments into {targets} targets"),

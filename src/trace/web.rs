@@ -8,7 +8,7 @@ use crate::data::caps::Caps;
 use crate::data::error::{Result, ensure};
 use crate::data::memory::Region;
 use crate::data::op::{Op, strides_of};
-use crate::data::options::{Engine, Precision, Profile};
+use crate::data::options::{Engine, Profile};
 use crate::data::program::{Mode, Shader, Uniform};
 use crate::data::texture::{Area, TextureKind, TextureSpec};
 use crate::graph::{Builder, Fusion, Graph};
@@ -42,12 +42,7 @@ impl WebPlan {
         ensure!(draws, Unsupported with FragmentEngine, "WebGL 2 can only draw, so it cannot run the {engine} engine");
         let (graph, caps) = (graph_of(model, shape, engine)?, Caps::weakest(Profile::Es30));
         let (choices, mut memo) = (Choices::defaults(&graph, engine, &caps), Memo::new(&caps));
-        let plan = lower(
-            &graph,
-            &Settings { caps, engine, precision: Precision::F32, byte_input: false },
-            &choices,
-            &mut memo,
-        )?;
+        let plan = lower(&graph, &Settings::new(&caps, engine), &choices, &mut memo)?;
         Ok(Spelling::of(&plan))
     }
 }
@@ -156,7 +151,7 @@ impl<'a> Spelling<'a> {
             "shader": number_of(&mut self.shaders, &*pass.setup.shader, |a, b| a.id == b.id),
             "samplers": samplers,
             "uniforms": uniforms.collect::<Vec<_>>(),
-            "block": pass.block.as_ref().map(|(values, range)| [self.constant(values), range.start, range.len()]),
+            "block": pass.block.as_ref().map(|it| [self.constant(&it.values), it.floats.start, it.floats.len()]),
             "target": pass.target,
             "layers": pass.array_layers.clone().collect::<Vec<_>>(),
             "area": pass.area.to_array(),

@@ -163,3 +163,36 @@ fn the_kind_of_driver_that_is_assumed_shapes_the_shaders() {
         assert_eq!(shaders.contains("uniform Weights"), has_blocks, "{kind}");
     }
 }
+
+#[test]
+fn the_work_that_is_reported_is_what_a_trace_shows() {
+    const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
+    let folder = crate::media::Folder::new();
+    for engine in ["fragment", "compute"] {
+        let words = format!(
+            "{FIXTURES}/operators/exported.onnx -i {FIXTURES}/operators/input.npy --assume gpu --engine {engine}"
+        );
+        let report = folder.shell(&format!(r#""$FRAGCONV" info --compile --json {words}"#));
+        let report: serde_json::Value = serde_json::from_slice(&report.stdout).unwrap();
+        let sum = |field| {
+            report["programs"].as_array().unwrap().iter().map(|it| it["run"][field].as_u64().unwrap()).sum::<u64>()
+        };
+        let script = format!(
+            r#"apitrace trace --api egl -o {engine}.trace "$FRAGCONV" run {words} >/dev/null &&
+               apitrace dump --arg-names=no --call-nos=no --color=never {engine}.trace"#
+        );
+        let (mut viewport, mut passes, mut invocations) = (0, 0, 0);
+        for line in String::from_utf8_lossy(&folder.shell(&script).stdout).lines() {
+            let Some((name, arguments)) = line.trim_end_matches(')').split_once('(') else { continue };
+            let product =
+                |skipped| arguments.split(", ").skip(skipped).map(|it| it.parse::<u64>().unwrap()).product::<u64>();
+            match name {
+                "glViewport" => viewport = product(2),
+                "glDrawArrays" => (passes, invocations) = (passes + 1, invocations + viewport),
+                "glDispatchCompute" => (passes, invocations) = (passes + 1, invocations + 64 * product(0)),
+                _ => {}
+            }
+        }
+        assert_eq!([passes, invocations], ["passes", "invocations"].map(sum), "{engine}");
+    }
+}

@@ -25,8 +25,9 @@ fn f16_is_close_to_the_oracle_but_not_the_same() {
 fn an_overflow_is_an_error_and_the_next_run_is_sound() {
     let scaling = |outputs, inputs, by| Conv::new(Tensor::new([outputs, inputs, 1, 1], vec![by; 6]).unwrap());
     let model = Model::conv(scaling(6, 1, 1000.0)).then(&Model::conv(scaling(1, 6, 0.5))).unwrap();
-    let rig = Rig::open(None);
-    for engine in rig.engines().into_iter().filter(|&engine| engine != fragconv::Engine::Classic) {
+    let rigs = [Rig::open(None), Rig::open(Some(Profile::Es30))];
+    let all = rigs.iter().flat_map(|rig| rig.engines().into_iter().map(move |engine| (rig, engine)));
+    for (rig, engine) in all.filter(|(_, engine)| *engine != fragconv::Engine::Classic) {
         let mut session = rig.session(&model, &on(engine).precision(Precision::F16));
         let mut input = Tensor::new([1, 1, 9, 7], vec![1.0; 63]).unwrap();
         input.data_mut()[62] = -70.0;
@@ -36,8 +37,23 @@ fn an_overflow_is_an_error_and_the_next_run_is_sound() {
             error.to_string().contains("65504") && error.remedy() == Some(fragconv::Remedy::FullPrecision),
             "{error}"
         );
+        // A draw then writes nothing at all.
+        let everywhere = Tensor::new([1, 1, 9, 7], vec![70.0; 63]).unwrap();
+        assert!(session.run(&[everywhere]).unwrap_err().to_string().contains("65504"), "{engine}");
         // The sum of six values of 32,000 would not fit 16 bits, but is never stored in them.
         input.data_mut()[62] = 32.0;
         assert_eq!(session.run(&[input]).unwrap()[0].data()[61..], [3000.0, 96000.0], "{engine}");
+    }
+}
+
+#[test]
+fn weights_that_16_bits_would_lose_stay_in_32() {
+    let device = fragconv::Device::open_with(&fragconv::DeviceOptions::new().assume(fragconv::Assume::Gpu)).unwrap();
+    for (weight, value) in [(1e-8, 1e8), (1e6, 1e-6), (0.1, 10.0)] {
+        let scaling = |by| Model::conv(Conv::new(Tensor::new([4, 4, 1, 1], vec![by; 16]).unwrap()));
+        let (model, options) = (scaling(weight).then(&scaling(0.25)).unwrap(), on(fragconv::Engine::Fragment));
+        let mut session = fragconv::Session::with_options(&device, &model, &options.precision(Precision::F16)).unwrap();
+        let got = session.run(&[Tensor::new([1, 4, 3, 3], vec![value; 36]).unwrap()]).unwrap();
+        assert!(got[0].data().iter().all(|sum| (sum - 4.0).abs() < 0.01), "{weight}: {:?}", got[0].data());
     }
 }

@@ -115,3 +115,16 @@ fn start_log(cli: &Cli) {
         })
         .init();
 }
+
+// A laptop with two GPUs gives the fast one to a program that exports these. Rust exports nothing from a program.
+#[cfg(all(windows, target_arch = "x86_64"))]
+std::arch::global_asm!(
+    ".data",
+    ".globl NvOptimusEnablement, AmdPowerXpressRequestHighPerformance",
+    ".balign 4",
+    "NvOptimusEnablement: .long 1",
+    "AmdPowerXpressRequestHighPerformance: .long 1",
+    ".section .drectve, \"yn\"",
+    ".ascii \" -export:NvOptimusEnablement,data -export:AmdPowerXpressRequestHighPerformance,data\"",
+    ".text",
+);

@@ -26,14 +26,14 @@ use crate::data::options::Profile;
 pub struct Platform {
     /// `glGetGraphicsResetStatus`.
     reset_status: Option<unsafe extern "system" fn() -> u32>,
-    /// `None` where the driver has no log of messages, or that is a host's.
-    message_log: Option<messages::MessageLog>,
     /// `glGetQueryObjectuiv`. Below OpenGL 4.5, glow calls an ES extension in its place, and panics without that.
     get_query_object: unsafe extern "system" fn(u32, u32, *mut u32),
     /// `None` for a context of our own.
     guest: Option<guest::Guest>,
     /// `None` for a host's context, which the host keeps current.
     owned: Option<context::Owned>,
+    /// `None` where the driver has no messages, or they are a host's. The context writes to it for as long as it lives.
+    message_log: Option<messages::MessageLog>,
     /// Held while the context is destroyed.
     last_turn: turns::Turn,
 }

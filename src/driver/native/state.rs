@@ -292,7 +292,7 @@ impl Saved {
         }
         if caps.block_bytes > 0 {
             let names = [glow::UNIFORM_BUFFER_BINDING, glow::UNIFORM_BUFFER_START, glow::UNIFORM_BUFFER_SIZE];
-            self.first_binding_point(gl, glow::UNIFORM_BUFFER, names);
+            self.binding_point(gl, glow::UNIFORM_BUFFER, 0, names);
         }
         if caps.level.has_compute() {
             let names = [
@@ -300,7 +300,7 @@ impl Saved {
                 glow::SHADER_STORAGE_BUFFER_START,
                 glow::SHADER_STORAGE_BUFFER_SIZE,
             ];
-            self.first_binding_point(gl, glow::SHADER_STORAGE_BUFFER, names);
+            (0..2).for_each(|point| self.binding_point(gl, glow::SHADER_STORAGE_BUFFER, point, names));
             let units = if caps.policy.is_llvmpipe() { Policy::IMAGE_UNITS as u32 } else { 2 };
             (0..units).for_each(|unit| self.image_unit(gl, unit));
         }
@@ -312,13 +312,13 @@ impl Saved {
         self.later(move |gl| unsafe { gl.bind_buffer(target, theirs) });
     }
 
-    fn first_binding_point(&mut self, gl: &Context, target: u32, names: [u32; 3]) {
+    fn binding_point(&mut self, gl: &Context, target: u32, point: u32, names: [u32; 3]) {
         self.buffer(gl, target, names[0]);
-        let [name, start, size] = names.map(|name| unsafe { gl.get_parameter_indexed_i32(name, 0) });
+        let [name, start, size] = names.map(|name| unsafe { gl.get_parameter_indexed_i32(name, point) });
         let buffer = NonZeroU32::new(name as u32).map(glow::NativeBuffer);
         self.later(move |gl| match size {
-            1.. => unsafe { gl.bind_buffer_range(target, 0, buffer, start, size) },
-            _ => unsafe { gl.bind_buffer_base(target, 0, buffer) },
+            1.. => unsafe { gl.bind_buffer_range(target, point, buffer, start, size) },
+            _ => unsafe { gl.bind_buffer_base(target, point, buffer) },
         });
     }
 

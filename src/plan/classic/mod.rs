@@ -90,7 +90,7 @@ impl Planner<'_> {
             kernel,
             weight_vectors: (INPUTS_A_PASS * kernel[0] * kernel[1]).div_ceil(4).min(room),
             zero_filled: conv.zero_filled,
-            formula: FormulaText::new(self.graph, layer.node, self.channel_spec([1, 1]).format),
+            formula: self.formula(layer.node, self.channel_spec([1, 1]).format),
         };
         let mut setup = Setup::new(self.shaders.get("classic/classic", false, &parameters)?);
         setup.kernels = Some((channels.clone(), kernel));

@@ -4,7 +4,8 @@ use crate::data::caps::Caps;
 use crate::data::op::{Conv, Dims, Op};
 use crate::data::options::Engine;
 use crate::graph::Node;
-use crate::plan::variant::{Blocking, Order, SMALL_MAP, Staged, Variant, Weights, can_share, cell, is_finite, lanes};
+use crate::plan::tuned::shared_variant;
+use crate::plan::variant::{Blocking, Order, SMALL_MAP, Staged, Unroll, Variant, Weights, cell, is_finite, lanes};
 use crate::plan::variant::{most_groups, registers, suits_stages, suits_widening, suits_winograd};
 
 /// Literals need a draw for every few channels, which only layers with this many pixels repay.
@@ -24,7 +25,7 @@ const LITERALS_A_PASS: usize = 8192;
 pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
     if dims[2] * dims[3] < SMALL_MAP {
         return Variant::Direct(
-            Blocking { cell: [1, 1], groups: 1, taps: 49, weights: Weights::Texture },
+            Blocking { cell: [1, 1], groups: 1, taps: 49, weights: Weights::Texture, unroll: Unroll::ONE_GROUP },
             Order::ByTap,
         );
     }
@@ -33,7 +34,13 @@ pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
     // A weight costs less to fetch than an input. So where taps share few inputs, two groups share them.
     let shares_few = !wide && (conv.taps() == 1 || conv.stride != [1, 1]);
     let groups = if shares_few && has_even_groups(conv) && registers >= 4 { 2 } else { 1 };
-    let blocking = Blocking { cell: cell(conv, registers.min(8) / groups), groups, taps, weights: Weights::Texture };
+    let blocking = Blocking {
+        cell: cell(conv, registers.min(8) / groups),
+        groups,
+        taps,
+        weights: Weights::Texture,
+        unroll: Unroll::ONE_GROUP,
+    };
     if wide { Variant::Wide(blocking, Order::ByChannel) } else { Variant::Direct(blocking, Order::ByChannel) }
 }
 
@@ -49,7 +56,13 @@ pub fn better_than_plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -
     // A pair fetches an input for each tap, where a plain cell's pixels share theirs.
     let shares_few = conv.taps() == 1 || conv.stride != [1, 1];
     let long = conv.inputs > 1 && conv.inputs.div_ceil(4) * conv.taps() >= SPLIT_K_TERMS;
-    let split_k = Variant::SplitK(Blocking { cell: [2, 2], groups: 2, taps: 256, weights: Weights::Texture });
+    let split_k = Variant::SplitK(Blocking {
+        cell: [2, 2],
+        groups: 2,
+        taps: 256,
+        weights: Weights::Texture,
+        unroll: Unroll::ONE_GROUP,
+    });
     (can_split_k(engine, caps) && has_even_groups(conv) && shares_few && long && !conv.zero_filled).then_some(split_k)
 }
 
@@ -82,7 +95,10 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, default:
     let with = |groups: usize, pixels: usize| Blocking { groups, cell: cell(conv, pixels), ..usual };
     let mut all = Vec::new();
     if caps.block_bytes > 0 {
-        all.push(direct(Blocking { weights: Weights::Block { iterations: 4 }, ..usual }, Order::ByTap));
+        all.push(direct(
+            Blocking { weights: Weights::Block { iterations: 4 }, unroll: Unroll::ALL, ..usual },
+            Order::ByTap,
+        ));
     }
     if dims[2] * dims[3] < SMALL_MAP {
         return all;
@@ -90,7 +106,7 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, default:
     let groups = most_groups(conv).min(2).min(registers);
     let broad = with(groups, (registers / groups).min(8));
     all.push(direct(broad, Order::ByTap));
-    all.extend((engine.is_compute() && can_share(conv, broad)).then_some(Variant::Shared(broad)));
+    all.extend(shared_variant(conv, dims, 8).filter(|_| engine.is_compute()));
 
     let winograd = suits_winograd(conv, dims, engine, caps);
     let (staged, sums) = (winograd && suits_stages(conv), registers.min(8));
@@ -103,7 +119,7 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, default:
         let room = literal_taps(conv, groups) / (blocking.cell[0] * blocking.cell[1]).div_ceil(2);
         let taps = conv.taps().min(room);
         let weights = Weights::Literal { iterations: (room / taps).max(1) };
-        all.push(direct(Blocking { taps, weights, ..blocking }, default.order()));
+        all.push(direct(Blocking { taps, weights, unroll: Unroll::ALL, ..blocking }, default.order()));
     }
     if winograd && pixels >= LITERAL_MAP {
         // It has more weights than the direct sum, so it wins only if they cost nothing to load.

@@ -5,18 +5,19 @@
 
 use serde::Serialize;
 
+use super::shared::{Staging, dispatched_parts};
 use super::unrolled::{PassWeights, Unrolled, texels_read};
-use super::weights::{PackedWeights, Slice, is_zero_filled};
+use super::weights::{PackedWeights, Slice, UNUSED_VECTORS, block_capacity, is_zero_filled};
 use crate::data::error::Result;
-use crate::data::op::Conv;
-use crate::data::program::{Mode, Uniform};
+use crate::data::op::{Conv, chunks};
+use crate::data::program::{Dispatch, Mode, Uniform};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 use crate::graph::Node;
 use crate::plan::formula::FormulaText;
 use crate::plan::layout::{Layout, Part};
 use crate::plan::planner::{Planner, ShaderInputs, Writer};
-use crate::plan::variant::{Blocking, Order, Variant, Weights, lanes, sums_lanes};
-use crate::plan::{Binding, Cost, Pass, Piece};
+use crate::plan::variant::{Blocking, Order, Variant, Weights, lanes, sums_lanes, texels_per_group};
+use crate::plan::{Binding, Block, Cost, Pass, Piece};
 
 /// The parameters of `conv.glsl` and its kin.
 #[derive(Serialize, Hash)]
@@ -30,18 +31,30 @@ struct Parameters {
     groups: usize,
     stride: [usize; 2],
     dilation: [usize; 2],
+    /// The rows and columns of the kernel that the pass sums, and that one iteration does.
     patch: [usize; 2],
+    iteration_patch: [usize; 2],
+    /// How many iterations are written out.
+    copies: usize,
+    /// Tests that never fail keep a GPU's compiler from holding more fetches than there are registers for.
+    guards: bool,
+    /// The weights of a tap are not fetched before its turn.
+    guards_taps: bool,
+    /// A term names all its weights before its products. If not, each is used up before the next.
+    weights_first: bool,
     pads_with_zeros: bool,
-    /// The cell of the source, if its layout is natural.
-    source_cell: Option<[usize; 2]>,
-    depthwise: bool,
+    natural_source: bool,
+    /// For a layer that has programs of its own anyway: the source's cell, and whether that is one stack.
+    source_cell_bits: Option<[u32; 2]>,
+    layered_source: bool,
+    texels_per_group: Option<[usize; 2]>,
     sums_lanes: bool,
     zero_filled: bool,
     lanes: &'static [&'static str],
     weights: &'static str,
     /// The `vec4`s of the uniform block.
     capacity: usize,
-    tile: Option<[usize; 2]>,
+    staging: Option<Staging>,
 }
 
 /// What all passes of a layer have in common.
@@ -67,14 +80,17 @@ impl Planner<'_> {
         weights: &PackedWeights,
         format: Format,
     ) -> Result<Piece> {
-        let blocking = variant.blocking();
-        let (caps, shared) = (&self.settings.caps, matches!(variant, Variant::Shared(_)));
+        let (caps, mut blocking, mut variant) = (&self.settings.caps, variant.blocking(), variant);
+        let shared = matches!(variant, Variant::Shared(..));
         let unwrapped = shared.then(|| Layout::unwrapped(node.dims, blocking.cell, caps)).flatten();
         // A work group can only share what its cells read if they lie side by side.
-        let variant = if shared && unwrapped.is_none() { Variant::Direct(blocking, Order::ByTap) } else { variant };
+        if shared && unwrapped.is_none() {
+            blocking.weights = Weights::Texture;
+            variant = Variant::Direct(blocking, Order::ByTap);
+        }
         let whole_ranges = conv.outputs.div_ceil(4).is_multiple_of(blocking.groups);
-        let stacked = (blocking.weights == Weights::Texture && whole_ranges && unwrapped.is_none())
-            && (conv.groups == 1 || conv.is_depthwise());
+        let stacked = (blocking.weights == Weights::Texture && whole_ranges)
+            && (conv.groups == 1 || texels_per_group(conv).is_some());
         let layout = match unwrapped {
             Some(layout) => layout,
             None if matches!(variant, Variant::SplitK(_)) => {
@@ -87,11 +103,22 @@ impl Planner<'_> {
         let layer = TunedLayer { node, conv, variant, blocking, weights, layout, stacked, widened };
 
         let result = self.packed_result(layout, format);
-        let parts: Vec<Part> = match stacked {
-            true => layout.stacked_parts(blocking.groups).collect(),
-            false => weights.group_ranges.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect(),
+        let parts: Vec<Part> = if stacked {
+            layout.stacked_parts(blocking.groups).collect()
+        } else if let Variant::Shared(_, [_, height, depth]) = variant {
+            // A row of work groups must stay within the bound on a dispatch's work.
+            let row = 2 * conv.inputs.max(16) * conv.taps() * 4 * layout.phases() * layout.width.max(8) * height;
+            let ranges = (self.settings.caps.policy.most_work / (row * blocking.groups) as u64).max(depth as u64);
+            dispatched_parts(&layout, blocking.groups << ranges.min(1 << 16).ilog2())
+        } else {
+            weights.group_ranges.iter().flat_map(|(groups, _)| layout.parts_of(groups.clone())).collect()
         };
         parts.iter().try_for_each(|part| self.sum_part(&layer, part, result.texture()))?;
+        // One look at many groups saves draws.
+        let stacks = chunks(0..layout.groups(), layout.groups_in_a_stack()).flat_map(|groups| layout.parts_of(groups));
+        for part in if stacked { parts } else { stacks.collect() } {
+            self.check_overflow(result.texture(), part.layers, part.area)?;
+        }
         widened.into_iter().for_each(|(texture, _)| self.release(texture));
         Ok(result)
     }
@@ -117,7 +144,11 @@ impl Planner<'_> {
             let added = partial.filter(|_| blended.is_none());
             let pass =
                 self.conv_pass(layer, slice, (target, if finishes { part } else { &scratch_part }), added, finishes)?;
-            self.push_pass(if blended.is_some() { Pass { mode: Mode::Blend, ..pass } } else { pass })?;
+            match blended {
+                _ if finishes => self.push_bands(&pass),
+                Some(_) => self.push_pass(Pass { mode: Mode::Blend, ..pass })?,
+                None => self.push_pass(pass)?,
+            }
             added.into_iter().for_each(|texture| self.release(texture));
             partial = Some(target);
         }
@@ -133,26 +164,36 @@ impl Planner<'_> {
         finishes: bool,
     ) -> Result<Pass> {
         let &TunedLayer { node, conv, variant, blocking, weights, ref layout, .. } = layer;
-        let (naive, split_k) = (variant == Variant::Naive, matches!(variant, Variant::SplitK(_)));
         let (format, groups) = (self.plan.textures[target].format, slice.weight_order.groups);
-        let (patch, iterations) = ([slice.patch[0].len(), slice.patch[1].len()], slice.input_groups.len());
-        let writer = Writer {
-            natural: layout.is_natural(),
-            groups,
-            split_k,
-            ..self.writer(format, part.layers.len(), layer.stacked)
+        let (patch, input_groups) = (slice.patch.clone().map(|range| range.len()), slice.input_groups.len());
+        let (unrolled_groups, iteration_patch) = blocking.unroll.within(input_groups, patch);
+        let iteration_taps = iteration_patch[0] * iteration_patch[1];
+        let iterations = input_groups / unrolled_groups * (patch[0] * patch[1] / iteration_taps);
+        // Other layers can share a loop, so it stays unless none of this kind would go round twice.
+        let loops = blocking.unroll.loops && (iterations > 1 || (conv.inputs > 4 && !conv.is_depthwise()));
+
+        let (template, local_size) = match variant {
+            Variant::Naive => ("conv/naive", Some([1; 3])),
+            Variant::Winograd { .. } => ("conv/winograd", None),
+            Variant::Shared(_, local_size) => ("conv/shared", Some(local_size)),
+            Variant::SplitK(_) => ("software/conv_split_k", None),
+            Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", None),
+            Variant::Staged(_) => unreachable!("it has passes of its own"),
         };
         let source_layout =
             if let Some((_, layout)) = layer.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
-        let unrolled = blocking.weights != Weights::Texture || conv.is_depthwise() || conv.inputs <= 4;
+        let (sums, split_k) = (groups * layout.phases(), matches!(variant, Variant::SplitK(_)));
+        let natural = layout.is_natural() && source_layout.is_natural();
+        let mut writer = Writer { natural, groups, split_k, ..self.writer(format, sums, layer.stacked) };
+        writer.local_size = local_size.unwrap_or(writer.local_size);
         let in_block = matches!(blocking.weights, Weights::Block { .. });
+        let literals = blocking.weights.is_literal().then_some(&weights.values);
         let parameters = Parameters {
-            writer: if naive { Writer { local_size: [1, 1], ..writer } } else { writer },
-            formula: if finishes { FormulaText::new(self.graph, node, format) } else { FormulaText::default() },
+            formula: if finishes { self.formula(node, format) } else { FormulaText::default() },
             unrolled: Unrolled {
-                weights: PassWeights::new(slice, blocking.weights.is_literal().then_some(&weights.values), unrolled),
+                weights: PassWeights::new(slice, literals, [unrolled_groups, iteration_taps], loops),
                 cell: blocking.cell,
-                patch,
+                patch: iteration_patch,
                 stride: conv.stride,
                 dilation: conv.dilation,
                 lanes: lanes(conv),
@@ -166,27 +207,34 @@ impl Planner<'_> {
             stride: conv.stride,
             dilation: conv.dilation,
             patch,
+            iteration_patch,
+            guards_taps: matches!(blocking.weights, Weights::Texture | Weights::Buffer)
+                && unrolled_groups * iteration_taps > 1
+                && lanes(conv).len() > 1,
+            guards: !self.settings.caps.policy.is_software(),
+            weights_first: variant.order() == Order::ByChannel || layout.phases() >= 8,
+            copies: if loops { 1 } else { iterations },
             // Whether a larger kernel reaches outside differs from tile to tile, and each answer would be a program.
             pads_with_zeros: !conv.repeats_edge
                 && (conv.taps() > 1 || conv.reaches_outside(node.inputs[0].dims, node.dims)),
-            source_cell: source_layout.is_natural().then_some(source_layout.cell),
-            depthwise: conv.is_depthwise(),
+            natural_source: natural,
+            source_cell_bits: (natural && in_block).then_some(source_layout.cell.map(usize::ilog2)),
+            layered_source: natural && in_block && source_layout.groups() <= source_layout.groups_in_a_stack(),
+            texels_per_group: texels_per_group(conv),
             sums_lanes: sums_lanes(conv),
             zero_filled: is_zero_filled(conv),
             lanes: lanes(conv),
             weights: blocking.weights.name(),
-            capacity: if in_block { slice.vectors.len() } else { 0 },
-            tile: matches!(variant, Variant::Shared(_)).then(|| blocking.shared_tile(conv)),
+            capacity: match blocking.weights {
+                Weights::Block { .. } if loops => block_capacity(&self.settings.caps),
+                Weights::Block { .. } => slice.vectors.len(),
+                Weights::Literal { .. } | Weights::Texture | Weights::Buffer => 0,
+            },
+            staging: (blocking.weights == Weights::Buffer)
+                .then(|| Staging::new(conv, blocking, writer.local_size, unrolled_groups)),
+            writer,
         };
 
-        let (template, taps) = match variant {
-            Variant::Naive => ("conv/naive", patch),
-            Variant::Winograd { .. } => ("conv/winograd", conv.kernel),
-            Variant::Shared(_) => ("conv/shared", patch),
-            Variant::SplitK(_) => ("software/conv_split_k", patch),
-            Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", patch),
-            Variant::Staged(_) => unreachable!("it has passes of its own"),
-        };
         let mut given = ShaderInputs::default();
         let mut origin = [1, 0].map(|axis| conv.source(axis, 0, slice.patch[axis].start) as i32);
         if let Some((texture, layout)) = layer.widened {
@@ -197,28 +245,48 @@ impl Planner<'_> {
             self.bind(&mut given, "source", &node.inputs[0])?;
         }
         given.textures.extend(partial.map(|texture| ("partial".into(), Binding::Texture(texture))));
+        // The shader finds where the inputs of such a layer's output group start.
+        let skipped = texels_per_group(conv).map_or(0, |_| conv.inputs_of(4 * part.group).start / 4);
         given.uniforms.extend([
-            ("first_input".into(), Uniform::int(slice.input_groups.start)),
+            ("first_input".into(), Uniform::int(slice.input_groups.start - skipped)),
             ("iterations".into(), Uniform::int(iterations)),
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
         given.uniforms.extend(split_k.then(|| ("taps".into(), Uniform::xy(patch))));
-        let (sums, source_bytes) = (part.layers.len(), given.textures[0].1.texel_bytes(&self.plan.textures));
-        let texels = texels_read(blocking.cell, taps, conv, layer.widened.is_some());
-        let own = texels.min(layout.phases() * conv.stride[0] * conv.stride[1]);
-        let mut cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), ..Cost::NONE }
-            .fetching(iterations * texels, iterations * own, source_bytes);
-        cost.iterations = if unrolled && !naive { 1 } else { iterations };
-        if let Some(texture) = partial {
-            cost = cost.fetching(sums, sums, self.plan.textures[texture].format.texel_bytes());
-        }
-        if blocking.weights == Weights::Texture {
-            given.textures.push(("weights".into(), Binding::List(weights.values.clone())));
+        if matches!(blocking.weights, Weights::Texture | Weights::Buffer) {
             given.uniforms.extend([
                 ("first_weight".into(), Uniform::int(slice.vectors.start)),
-                ("group_weights".into(), Uniform::int(weights.values.len() / 4 / layout.groups())),
+                ("range_weights".into(), Uniform::int(weights.values.len() / 4 / weights.group_ranges.len())),
             ]);
-            cost = cost.fetching(slice.vectors.len(), 0, 16);
+        }
+        if blocking.weights == Weights::Texture {
+            let in_halves = format.is_half() && weights.suits_halves && !self.settings.caps.policy.is_software();
+            let list = if in_halves { Binding::HalfList } else { Binding::List };
+            given.textures.push(("weights".into(), list(weights.values.clone())));
+        }
+
+        let bytes = |name: &str| {
+            let binding = given.textures.iter().find(|(known, _)| known == name);
+            binding.map_or(0, |(_, binding)| binding.texel_bytes(&self.plan.textures))
+        };
+        let fetched_patch = if variant.transforms() { conv.kernel } else { iteration_patch };
+        let texels = texels_read(blocking.cell, fetched_patch, conv, layer.widened.is_some());
+        let own = input_groups * texels.min(layout.phases() * conv.stride[0] * conv.stride[1]);
+        let mut cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), ..Cost::NONE };
+        cost.iterations = iterations / parameters.copies;
+        cost = match parameters.staging.map(|staging| staging.fetches()) {
+            Some([texels, weights]) => (cost.fetching(iterations * weights + groups, 0, 16)).fetching(
+                iterations * texels,
+                own.div_ceil(parameters.writer.local_size[2]),
+                bytes("source"),
+            ),
+            None => cost.fetching(iterations * unrolled_groups * texels, own, bytes("source")),
+        };
+        if blocking.weights == Weights::Texture {
+            cost = cost.fetching(slice.vectors.len(), 0, bytes("weights"));
+        }
+        if partial.is_some() {
+            cost = cost.fetching(sums, sums, bytes("partial"));
         }
         if finishes {
             self.bind_operands(&mut given, node)?;
@@ -226,7 +294,22 @@ impl Planner<'_> {
         }
 
         let setup = self.setup_for(template, &parameters, layout, given)?;
-        let block = in_block.then(|| (weights.values.clone(), 4 * slice.vectors.start..4 * slice.vectors.end));
-        Ok(Pass { block, ..Pass::over(&setup, target, part, parameters.writer.mode(), cost) })
+        let mode = match parameters.writer.mode() {
+            Mode::Dispatch(dispatch) => Mode::Dispatch(Dispatch { depth: part.layers.len() / sums, ..dispatch }),
+            mode => mode,
+        };
+        let bound = match blocking.weights {
+            Weights::Block { .. } => {
+                Some(4 * (slice.vectors.start - UNUSED_VECTORS)..4 * (slice.vectors.start + parameters.capacity))
+            }
+            Weights::Buffer => Some(0..weights.values.len()),
+            Weights::Literal { .. } | Weights::Texture => None,
+        };
+        let block = bound.map(|floats| Block {
+            values: weights.values.clone(),
+            floats,
+            is_storage: parameters.staging.is_some(),
+        });
+        Ok(Pass { block, ..Pass::over(&setup, target, part, mode, cost) })
     }
 }

@@ -5,11 +5,13 @@
 
 mod choices;
 mod direct;
+mod shared;
 mod staged;
 mod unrolled;
 mod weights;
 
-pub use self::choices::{Choices, budgeted, candidates, kind_of};
+pub use self::choices::{Choices, all_candidates, budgeted, candidates, kind_of};
+pub use self::shared::shared_variant;
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};
 use super::Piece;
@@ -38,7 +40,7 @@ impl Planner<'_> {
             Variant::Naive
             | Variant::Direct(..)
             | Variant::Wide(..)
-            | Variant::Shared(_)
+            | Variant::Shared(..)
             | Variant::SplitK(_)
             | Variant::Winograd { .. } => self.direct(node, conv, variant, weights, format),
         }

@@ -38,7 +38,6 @@ struct Parameters {
     stored: Vec<[usize; 2]>,
     points: Vec<[usize; 2]>,
     pads_with_zeros: bool,
-    source_cell: Option<[usize; 2]>,
     /// What an invocation of the second stage sums.
     cells: usize,
     cell_bits: u32,
@@ -167,7 +166,15 @@ impl Planner<'_> {
         // With weights in a texture each invocation finds its own, so one draw covers all slabs.
         for slab in 0..if literals { band.products.count } else { 1 } {
             let slice = &group_ranges[slab % group_ranges.len()].1[slab / group_ranges.len()];
-            let (vectors, weights) = (&slice.vectors, PassWeights::new(slice, literals.then_some(values), false));
+            let (vectors, weights) = (
+                &slice.vectors,
+                PassWeights::new(
+                    slice,
+                    literals.then_some(values),
+                    [if literals { slice.input_groups.len() } else { 1 }, 1],
+                    !literals,
+                ),
+            );
             let parameters = Parameters {
                 writer: Writer { split_k, ..self.writer(Format::Rgba32F, cells * groups, false) },
                 unrolled: Some(UnrolledPoints { weights, cells }),
@@ -198,7 +205,7 @@ impl Planner<'_> {
         for pixels in chunks(0..band.layout.phases(), registers(self.settings.engine, &self.settings.caps)) {
             let parameters = Parameters {
                 writer: self.writer(format, pixels.len(), true),
-                formula: FormulaText::new(self.graph, band.node, format),
+                formula: self.formula(band.node, format),
                 stored: pixels.clone().map(|pixel| [pixel / 4, pixel % 4]).collect(),
                 ..self.staged_parameters(band, format, pixels.len())
             };
@@ -224,7 +231,6 @@ impl Planner<'_> {
             stored: Vec::new(),
             points: point_order().map(|point| [point / 6, point % 6]).collect(),
             pads_with_zeros: !band.conv.repeats_edge,
-            source_cell: None,
             cells: band.variant.cells,
             cell_bits: band.variant.cells.ilog2(),
             group_bits: band.variant.groups.ilog2(),

@@ -56,17 +56,25 @@ pub struct PassWeights {
     weight_order: WeightOrder,
     /// Their values, if these go into the text.
     literals: Option<(Blob, Range<usize>)>,
-    /// How many iterations are written out one by one, if there is no loop.
-    unrolled: Option<usize>,
+    /// How many input groups are written out one by one, and whether a loop repeats those.
+    input_groups: usize,
+    loops: bool,
 }
 
 impl PassWeights {
-    pub fn new(slice: &Slice, literals: Option<&Blob>, unrolled: bool) -> Self {
+    /// For iterations of so many input groups and taps.
+    pub fn new(slice: &Slice, literals: Option<&Blob>, [input_groups, taps]: [usize; 2], loops: bool) -> Self {
         Self {
-            weight_order: slice.weight_order,
+            weight_order: WeightOrder { taps, ..slice.weight_order },
             literals: literals.map(|values| (values.clone(), slice.vectors.clone())),
-            unrolled: (unrolled || literals.is_some()).then(|| slice.input_groups.len()),
+            input_groups,
+            loops,
         }
+    }
+
+    /// How many vectors that is.
+    pub fn written_out(&self) -> usize {
+        self.input_groups * self.weight_order.iteration_weights()
     }
 
     fn glsl(&self, index: usize) -> String {
@@ -84,7 +92,7 @@ impl PassWeights {
     }
 
     fn iterations(&self) -> Range<usize> {
-        0..self.unrolled.unwrap_or(1)
+        0..self.input_groups
     }
 }
 
@@ -179,18 +187,19 @@ impl Serialize for Unrolled {
         };
         let places =
             (0..self.weights.weight_order.groups).flat_map(|group| self.pixels().map(move |pixel| (group, pixel)));
-        let sum =
-            |(index, (group, [y, x])): (_, (_, [usize; 2]))| Sum { index, group, y, x, bias: self.weights.glsl(group) };
-        let (loops, iterations) =
-            (self.weights.unrolled.is_none(), self.weights.iterations().map(terms).collect::<Vec<_>>());
+        let sum = |(index, (group, [y, x])): (usize, (_, [usize; 2]))| {
+            let bias = if [y, x] == [0, 0] { self.weights.glsl(group) } else { format!("sum{}", index - 1) };
+            Sum { index, group, y, x, bias }
+        };
+        let (loops, iterations) = (self.weights.loops, self.weights.iterations().map(terms).collect::<Vec<_>>());
         // A CPU finds addresses once, before the loop. A GPU has no registers to keep them in.
         let addresses = if loops && self.order == Order::ByChannel { &iterations[0][0].fetches[..] } else { &[] };
         minijinja::context! {
             loops,
             addresses,
-            iteration_weights => self.weights.weight_order.iteration_weights(),
+            iteration_weights => self.weights.written_out(),
             sums => places.enumerate().map(sum).collect::<Vec<_>>(),
-            iterations,
+            input_groups => iterations,
         }
         .serialize(serializer)
     }
@@ -225,7 +234,7 @@ impl Serialize for UnrolledPoints {
             }
         }
         terms[0].fetches = grid([weights.iterations().len(), self.cells]).collect();
-        minijinja::context! { loops => weights.unrolled.is_none(), iteration_weights => weights.weight_order.iteration_weights(), terms }
+        minijinja::context! { loops => weights.loops, iteration_weights => weights.written_out(), terms }
             .serialize(serializer)
     }
 }

@@ -7,11 +7,14 @@ use std::ops::Range;
 use crate::data::caps::Caps;
 use crate::data::hash_of;
 use crate::data::op::{Blob, Conv, Window, chunks};
-use crate::plan::variant::{Blocking, POINTS, Variant, Weights, lanes, sums_lanes};
+use crate::plan::variant::{Blocking, POINTS, Variant, Weights, lanes, sums_lanes, texels_per_group};
 
 /// The most multiply-adds of one invocation. It bounds a draw's work, and keeps loops far below the 65,535 iterations
 /// after which llvmpipe silently ends them.
 const MAX_INVOCATION_WORK: usize = 1 << 16;
+
+/// What `weights.glsl` leaves unused at the start of a uniform block.
+pub const UNUSED_VECTORS: usize = 64;
 
 /// The points in the order in which they are stored, as indices into the 6x6. The first and the last row need three
 /// rows of the input, and each column of the others three or four columns, so neighbours here share most fetches.
@@ -74,12 +77,24 @@ pub struct PackedWeights {
     pub values: Blob,
     /// The output groups that an invocation computes together, and the passes that sum them.
     pub group_ranges: Vec<(Range<usize>, Vec<Slice>)>,
+    pub suits_halves: bool,
 }
 
 /// Whether some of the packed weights are zeros that stand for no term, as between groups that share a texel.
 pub fn is_zero_filled(conv: &Conv) -> bool {
-    let whole_texels = conv.inputs_per_group().is_multiple_of(4) && (conv.outputs / conv.groups).is_multiple_of(4);
-    conv.zero_filled || (conv.groups > 1 && !conv.is_depthwise() && !whole_texels)
+    conv.zero_filled || (conv.groups > 1 && texels_per_group(conv).is_none())
+}
+
+/// Whether 16 bits keep the leading digits of each output's larger weights.
+fn suits_halves(conv: &Conv) -> bool {
+    let largest = |weights: &[f32]| weights.iter().map(|weight| weight.abs()).max_by(f32::total_cmp).unwrap_or(0.0);
+    let fits = |largest: f32| largest == 0.0 || (1.0 / 1024.0..65504.0).contains(&largest);
+    largest(&conv.bias) < 65504.0 && conv.weights.chunks(conv.weights.len() / conv.outputs).map(largest).all(fits)
+}
+
+/// How many vectors a uniform block can hold after its unused ones.
+pub fn block_capacity(caps: &Caps) -> usize {
+    caps.block_bytes.min(1 << 16) / 16 - UNUSED_VECTORS
 }
 
 /// A 3x3 kernel with `spread` applied along its rows, and then down its columns.
@@ -112,7 +127,7 @@ impl PackedWeights {
                 let weights = Blob::new(kernels.into_flattened().into_flattened());
                 Self::by_patch(&Conv { weights, kernel: [4, 4], ..conv.clone() }, blocking, caps)
             }
-            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(_) | Variant::SplitK(_) => {
+            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(..) | Variant::SplitK(_) => {
                 Self::by_patch(conv, blocking, caps)
             }
         }
@@ -143,25 +158,25 @@ impl PackedWeights {
         let group_ranges = (0..count)
             .map(|group_range| (group_range * groups..(group_range + 1) * groups, slices(group_range)))
             .collect();
-        Self { values: Blob::new(values), group_ranges }
+        Self { values: Blob::new(values), group_ranges, suits_halves: false }
     }
 
-    fn by_patch(conv: &Conv, Blocking { cell, groups, taps, weights }: Blocking, caps: &Caps) -> Self {
+    fn by_patch(conv: &Conv, Blocking { cell, groups, taps, weights, unroll }: Blocking, caps: &Caps) -> Self {
         let in_block = matches!(weights, Weights::Block { .. });
-        let capacity = if in_block { caps.block_bytes.min(1 << 16) / 16 } else { usize::MAX };
+        let capacity = if in_block { block_capacity(caps) } else { usize::MAX };
         let alignment = if in_block { caps.block_alignment.next_multiple_of(16) / 4 } else { 4 };
         let tap_vectors = groups * lanes(conv).len();
         let patches = conv.patches(taps.min((capacity - groups) / tap_vectors));
         let iteration_vectors = tap_vectors * patches[0][0].len() * patches[0][1].len();
         let iteration_work = 16 * groups * cell[0] * cell[1] * iteration_vectors / tap_vectors;
         let most = ((capacity - groups) / iteration_vectors).min(MAX_INVOCATION_WORK / iteration_work).max(1);
-        let span = if let Weights::Literal { iterations } | Weights::Block { iterations } = weights {
-            iterations.min(most)
-        } else {
-            most
+        let span = match weights {
+            Weights::Literal { iterations } | Weights::Block { iterations } => iterations.min(most),
+            Weights::Texture => most,
+            Weights::Buffer => usize::MAX,
         };
 
-        let mut values = Vec::with_capacity(conv.weights.len());
+        let mut values = vec![0.0; if in_block { 4 * UNUSED_VECTORS } else { 0 }];
         let mut group_ranges = Vec::new();
         for group_range in chunks(0..conv.outputs.div_ceil(4), groups) {
             let last_output = conv.outputs.min(4 * group_range.end) - 1;
@@ -178,7 +193,11 @@ impl PackedWeights {
             }
             group_ranges.push((group_range, slices));
         }
-        Self { values: Blob::new(values), group_ranges }
+        if in_block && unroll.loops {
+            // A loop's shader declares a whole block, so that layers can share it, and as much must be bound.
+            values.resize(values.len() + 4 * capacity, 0.0);
+        }
+        Self { values: Blob::new(values), group_ranges, suits_halves: suits_halves(conv) }
     }
 }
 

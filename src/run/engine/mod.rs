@@ -40,7 +40,7 @@ impl GlEngine {
         let cache = if options.no_cache { Cache::default() } else { gl.cache() };
         Ok(Self {
             executor: Executor::new(gl, &cache, options.dump_shaders.clone())?,
-            plans: Plans::new(Settings { precision, ..Settings::new(&gl.caps, options.engine) }),
+            plans: Plans::new(Settings { precision, hosted: gl.is_guest(), ..Settings::new(&gl.caps, options.engine) }),
             fallbacks: Fallbacks::new(cache.clone(), options.engine),
             tuner: Tuner::new(cache, options),
             options: options.clone(),

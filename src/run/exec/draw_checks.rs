@@ -36,6 +36,7 @@ struct Draw {
     kind: Option<u64>,
     mode: Mode,
     texels: usize,
+    reports_overflow: bool,
     /// How many it wrote, if that is not for its query to tell.
     written: Option<usize>,
 }
@@ -47,6 +48,8 @@ pub struct DrawChecks {
     draws: Vec<Draw>,
     /// The counter, and what it should have reached.
     dispatches: Option<(Buffer, u32)>,
+    /// The layer of each dispatch that would report an overflow, by its index here.
+    reporting: Vec<Arc<str>>,
     /// For draws that could be given neither a query nor a mark, and whether there were any.
     test_draw: Option<TestDraw>,
     unchecked: bool,
@@ -62,6 +65,7 @@ impl DrawChecks {
             queries: Vec::new(),
             draws: Vec::new(),
             dispatches: None,
+            reporting: Vec::new(),
             test_draw: None,
             unchecked: false,
             waived: false,
@@ -71,6 +75,10 @@ impl DrawChecks {
 
     pub fn forget(&mut self) {
         self.draws.clear();
+        // What a run that was given up has reported must not fail the next.
+        if !std::mem::take(&mut self.reporting).is_empty() {
+            self.dispatches = None;
+        }
     }
 
     /// Whether the GPU has got to the last draw.
@@ -79,7 +87,7 @@ impl DrawChecks {
     }
 
     pub fn is_full(&self) -> bool {
-        self.draws.len() >= MAX_PENDING
+        self.draws.len().max(self.reporting.len()) >= MAX_PENDING
     }
 
     /// `target` is the texture behind `framebuffer`, unless that is a host's. Writing a mark takes a texture unit, so
@@ -123,17 +131,20 @@ impl DrawChecks {
             return Ok(());
         };
         let (kind, layer) = (layer.kind(), layer.name.clone());
-        self.draws.push(Draw { layer, kind, mode: pass.mode, texels: pass.area.texels(), written });
+        let &Pass { mode, area, reports_overflow, .. } = pass;
+        self.draws.push(Draw { layer, kind, mode, texels: area.texels(), reports_overflow, written });
         Ok(())
     }
 
-    pub fn dispatch(&mut self, dispatch: impl FnOnce()) -> Result<()> {
+    /// `dispatch` is given the number by which its shader reports an overflow.
+    pub fn dispatch(&mut self, pass: &Pass, layer: &Layer, dispatch: impl FnOnce(usize)) -> Result<()> {
         let (counter, expected) = match &mut self.dispatches {
             Some(dispatches) => dispatches,
             none => none.insert((Buffer::counter(&self.gl)?, 0)),
         };
-        counter.bind(0..1);
-        dispatch();
+        counter.bind(0, 0..2);
+        dispatch(self.reporting.len());
+        self.reporting.extend(pass.reports_overflow.then(|| layer.name.clone()));
         *expected = expected.wrapping_add(1);
         Ok(())
     }
@@ -142,7 +153,7 @@ impl DrawChecks {
     pub fn verify(&mut self) -> Result<()> {
         const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
-        for (index, draw) in self.draws.drain(..).enumerate() {
+        for (index, draw) in std::mem::take(&mut self.draws).into_iter().enumerate() {
             let (written, layer) = (draw.written.unwrap_or_else(|| self.queries[index].result()), draw.layer);
             if let Mode::Check(rule) = draw.mode {
                 if written > 0 {
@@ -152,7 +163,14 @@ impl DrawChecks {
             } else {
                 let least =
                     if self.gl.caps.counts == Counts::Any || draw.mode == Mode::Partial { 1 } else { draw.texels };
-                self.failures.unfit.extend(draw.kind.filter(|_| written < least).zip(Some(layer.clone())));
+                // A draw that overflowed everywhere cannot be told from a shader that the driver will not run.
+                let may_overflow = draw.reports_overflow && written < least;
+                if written < least && (written == 0 || !may_overflow) {
+                    self.failures.unfit.extend(draw.kind.zip(Some(layer.clone())));
+                }
+                if may_overflow && self.still_draws()? {
+                    return Err(broken(Rule::NoOverflow, true).within(format_args!("layer {layer:?}")));
+                }
                 ensure!(
                     written >= least,
                     Driver with SmallerTiles,
@@ -162,18 +180,27 @@ impl DrawChecks {
             }
         }
         if std::mem::take(&mut self.unchecked) {
-            let test_draw = match &mut self.test_draw {
-                Some(test_draw) => test_draw,
-                none => none.insert(TestDraw::new(&self.gl)?),
-            };
-            ensure!(test_draw.succeeds(), Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
+            ensure!(self.still_draws()?, Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
         }
         if let Some((counter, expected)) = &mut self.dispatches {
-            let counted = counter.read_counter()?;
+            let ([counted, overflow], reporting) = (counter.read_counter()?, std::mem::take(&mut self.reporting));
             let lost = std::mem::replace(expected, counted).wrapping_sub(counted);
+            // The shaders keep the largest complement, which is that of the first.
+            if let Some(layer) = reporting.get(!overflow as usize) {
+                self.dispatches = None;
+                return Err(broken(Rule::NoOverflow, true).within(format_args!("layer {layer:?}")));
+            }
             ensure!(lost == 0, Driver with SmallerTiles, "the driver dropped {lost} dispatch(es). {CAUSE}");
         }
         self.gl.check("running the model")
+    }
+
+    fn still_draws(&mut self) -> Result<bool> {
+        let test_draw = match &mut self.test_draw {
+            Some(test_draw) => test_draw,
+            none => none.insert(TestDraw::new(&self.gl)?),
+        };
+        Ok(test_draw.succeeds())
     }
 }
 

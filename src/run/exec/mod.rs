@@ -82,13 +82,17 @@ impl Executor {
         (0..).zip(&pass.setup.samplers).for_each(|(unit, (name, _))| program.set(name, &Uniform::Int(unit)));
         pass.setup.uniforms.iter().chain(&pass.uniforms).for_each(|(name, value)| program.set(name, value));
         let checks = &mut self.readbacks.current.checks;
-        if let Mode::Dispatch(group_size) = pass.mode {
+        if let Mode::Dispatch(dispatch) = pass.mode {
             program.set("area_corner", &pass.area.corner());
             program.set("area_size", &pass.area.size());
+            program.set("depth", &Uniform::int(dispatch.depth));
             program.set("first_layer", &Uniform::int(pass.array_layers.start));
             self.resources.texture(pass.target).bind_image(0, true);
             self.resources.bind_inputs(pass);
-            checks.dispatch(|| self.gl.dispatch(pass.area, group_size))
+            checks.dispatch(pass, layer, |serial| {
+                program.set("serial", &Uniform::int(serial));
+                self.gl.dispatch(dispatch.work_groups(pass.area));
+            })
         } else {
             self.resources.framebuffer(pass.target, pass.array_layers.clone())?.bind();
             checks.draw(pass, layer, self.resources.target(pass), || {

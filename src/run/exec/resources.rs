@@ -11,7 +11,7 @@ use crate::data::memory::{Region, Source};
 use crate::data::op::{Blob, strides_of};
 use crate::data::texture::{Area, TextureSpec};
 use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture, TextureId};
-use crate::plan::{Binding, HOST_TARGET, LIST_SIDE, Pass};
+use crate::plan::{Binding, Block, HOST_TARGET, LIST_SIDE, Pass};
 
 pub struct Resources {
     gl: Rc<Gl>,
@@ -20,7 +20,7 @@ pub struct Resources {
     framebuffers: HashMap<(TextureId, Range<usize>), Framebuffer>,
     /// Each with whether it has been needed since the last trim.
     constants: HashMap<Binding, (Texture, bool)>,
-    blocks: HashMap<Blob, (Buffer, bool)>,
+    blocks: HashMap<(Blob, bool), (Buffer, bool)>,
     /// What stands behind [`HOST_TARGET`].
     pub host_target: Option<Rc<Framebuffer>>,
     /// The same plans come again and again, as they do for frames, so textures should grow to suit them all.
@@ -101,18 +101,18 @@ impl Resources {
                 self.constants.insert(binding.clone(), (texture, true));
             }
         }
-        if let Some((values, _)) = &pass.block {
-            match self.blocks.entry(values.clone()) {
+        if let Some(Block { values, is_storage, .. }) = &pass.block {
+            match self.blocks.entry((values.clone(), *is_storage)) {
                 Entry::Occupied(mut known) => known.get_mut().1 = true,
-                Entry::Vacant(slot) => _ = slot.insert((Buffer::constants(&self.gl, values)?, true)),
+                Entry::Vacant(slot) => _ = slot.insert((Buffer::constants(&self.gl, values, *is_storage)?, true)),
             }
         }
         Ok(())
     }
 
     fn constant(&self, binding: &Binding) -> Result<Option<Texture>> {
-        if let (Binding::List(values), true) = (binding, self.gl.caps.buffer_lists) {
-            return Texture::list(&self.gl, values).map(Some);
+        if let (Binding::List(values) | Binding::HalfList(values), true) = (binding, self.gl.caps.buffer_lists) {
+            return Texture::list(&self.gl, values, matches!(binding, Binding::HalfList(_))).map(Some);
         }
         let texture = binding.constant_texture().map(|spec| Texture::new(&self.gl, spec)).transpose()?;
         match (binding, &texture) {
@@ -120,10 +120,14 @@ impl Resources {
                 let region = Region { strides: strides_of(layout.dims, false), origin: [0, 0], dims: layout.dims };
                 Uploader::default().write_packed(Source::F32(values), &region, layout, texture);
             }
-            (Binding::List(values), Some(texture)) => {
+            (Binding::List(values) | Binding::HalfList(values), Some(texture)) => {
                 for (row, values) in values.chunks(4 * LIST_SIDE).enumerate() {
                     let area = Area { x: 0, y: row % LIST_SIDE, width: values.len() / 4, height: 1 };
-                    texture.write(row / LIST_SIDE, area, Pixels::Floats(values));
+                    // A driver may round toward zero.
+                    let round = |&value: &f32| {
+                        if texture.spec.format.is_half() { half::f16::from_f32(value).to_f32() } else { value }
+                    };
+                    texture.write(row / LIST_SIDE, area, Pixels::Floats(&values.iter().map(round).collect::<Vec<_>>()));
                 }
             }
             _ => {}
@@ -153,8 +157,9 @@ impl Resources {
         };
         (1..).zip(&pass.setup.images).for_each(|(unit, binding)| texture(binding).bind_image(unit, false));
         pass.setup.samplers.iter().enumerate().for_each(|(unit, (_, binding))| texture(binding).bind(unit));
-        if let Some((values, range)) = &pass.block {
-            self.blocks[values].0.bind(range.clone());
+        if let Some(Block { values, floats, is_storage }) = &pass.block {
+            // The first binding point for storage has the draw checks' counter.
+            self.blocks[&(values.clone(), *is_storage)].0.bind(u32::from(*is_storage), floats.clone());
         }
     }
 

@@ -6,7 +6,7 @@ use crate::data::op::{Blob, Conv, Dims, Formula, Op, strides_of};
 use crate::data::policy::Policy;
 use crate::data::tensor::noise;
 use crate::graph::{Edge, Graph, Node, Output};
-use crate::plan::{Choices, Memo, Plan, SMALL_MAP, Settings, Variant, candidates, lower, suits_stages};
+use crate::plan::{Choices, Memo, Plan, SMALL_MAP, Settings, Variant, all_candidates, lower, suits_stages};
 
 pub struct Sample {
     /// Under which its record is cached.
@@ -21,7 +21,7 @@ pub struct Sample {
 impl Sample {
     pub fn of(conv: &Conv, dims: Dims, settings: &Settings) -> Self {
         let (conv, dims) = shrunk(conv, dims, &settings.caps.policy);
-        let candidates = candidates(&conv, dims, settings.engine, &settings.caps);
+        let candidates = all_candidates(&conv, dims, settings.engine, &settings.caps);
         let name = format!("record-{:016x}", hash_of(&(&conv, dims, &candidates, settings.engine, settings.precision)));
         Self { name, conv, dims, candidates }
     }
@@ -39,7 +39,7 @@ impl Sample {
 
 /// The candidates that a real layer may take over.
 pub fn suitable(node: &Node, conv: &Conv, settings: &Settings) -> Vec<Variant> {
-    let mut all = candidates(conv, node.dims, settings.engine, &settings.caps);
+    let mut all = all_candidates(conv, node.dims, settings.engine, &settings.caps);
     all.retain(|variant| variant.suits(node, conv));
     all
 }
@@ -139,7 +139,7 @@ mod tests {
 
     use super::*;
     use crate::data::caps::Caps;
-    use crate::data::options::{Engine, Precision, Profile};
+    use crate::data::options::{Engine, Profile};
 
     fn layer(inputs: usize, outputs: usize, side: usize) -> Conv {
         let (weights, bias) = (Blob::new(noise(inputs * outputs * side * side)), Blob::new(noise(outputs)));
@@ -163,7 +163,7 @@ mod tests {
     fn a_staged_sample_compiles_few_programs() {
         let caps = Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) };
         let (conv, dims) = shrunk(&layer(64, 64, 3), [1, 64, 128, 128], &Policy::SOFTWARE);
-        let variant = *candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
+        let variant = *all_candidates(&conv, dims, Engine::Fragment, &caps).last().unwrap();
         assert_eq!(variant.literals(&conv), 36 * 64 * 64);
         let conv = with_repeats(&conv, &variant);
         let (engine, choices) = (Engine::Fragment, Choices::by(&graph(&conv, dims), |_, _| variant));
@@ -174,9 +174,20 @@ mod tests {
     }
 
     #[test]
+    fn an_unknown_gpu_can_be_tuned_to_every_family() {
+        let (settings, conv) = (Settings::new(&Caps::weakest(Profile::Gl43), Engine::Fragment), layer(64, 64, 3));
+        let node = graph(&conv, [1, 64, 360, 640]).nodes.remove(1);
+        for budget in crate::data::policy::Budget::all() {
+            let variant = crate::plan::budgeted(&conv, node.dims, settings.engine, &settings.caps, budget);
+            assert!(Sample::of(&conv, node.dims, &settings).candidates.contains(&variant), "{variant}");
+            assert!(suitable(&node, &conv, &settings).contains(&variant), "{variant}");
+        }
+    }
+
+    #[test]
     fn exact_sums_are_never_transformed() {
         let (caps, conv) = (Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) }, layer(64, 64, 3));
-        let settings = Settings { caps, engine: Engine::Fragment, precision: Precision::F32, byte_input: false };
+        let settings = Settings::new(&caps, Engine::Fragment);
         for exact in [false, true] {
             let node = Node { sensitive: exact, ..graph(&conv, [1, 64, 128, 128]).nodes[1].clone() };
             assert_eq!(suitable(&node, &conv, &settings).iter().any(Variant::transforms), !exact);
