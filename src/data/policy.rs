@@ -180,3 +180,35 @@ impl Policy {
         family.map_or(Self::GPU, of)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn families_are_known_under_mesa_the_makers_drivers_angle_and_macos() {
+        for (renderer, family) in [
+            ("Mesa Intel(R) HD Graphics 3000 (SNB GT2)", "Intel Sandy Bridge"),
+            ("Intel(R) HD Graphics 3000", "Intel Sandy Bridge"),
+            ("ANGLE (Intel, Intel(R) UHD Graphics 620 Direct3D11 vs_5_0 ps_5_0, D3D11)", "Intel Ivy Bridge and later"),
+            ("Intel Iris OpenGL Engine", "Intel Ivy Bridge and later"),
+            ("AMD CYPRESS (DRM 2.50.0, LLVM 15.0.6)", "Radeon HD"),
+            ("ATI Radeon HD 5770 OpenGL Engine", "Radeon HD"),
+            ("PITCAIRN (, LLVM 15.0.6, DRM 2.50)", "Radeon since GCN"),
+            ("AMD Radeon RX 6600", "Radeon since GCN"),
+            ("AMD Radeon Pro 560X OpenGL Engine", "Radeon since GCN"),
+            ("NVC1", "GeForce before Maxwell"),
+            ("GeForce GT 430/PCIe/SSE2", "GeForce before Maxwell"),
+            ("NV136", "GeForce since Maxwell"),
+            ("ANGLE (NVIDIA, NVIDIA GeForce GTX 1060 6GB Direct3D11 vs_5_0 ps_5_0, D3D11)", "GeForce since Maxwell"),
+            ("ANGLE (Apple, ANGLE Metal Renderer: Apple M1, Unspecified Version)", "Apple"),
+            ("ANGLE (Intel, ANGLE Metal Renderer: Intel(R) Iris(TM) Plus Graphics, Unspecified Version)", "Intel Ivy Bridge and later"),
+            ("Adreno (TM) 630", "Adreno"),
+            ("FD630", "Adreno"),
+            ("Mali-T860 (Panfrost)", "Mali Midgard"),
+            ("Mali-G52", "Mali since Bifrost"),
+            ("V3D 4.2", "Raspberry Pi"),
+            ("SVGA3D; build: RELEASE", "a GPU"),
+        ] {
+            assert_eq!(super::Policy::of_gpu(renderer).name, family, "{renderer}");
+        }
+    }
+}

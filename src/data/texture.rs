@@ -68,10 +68,13 @@ impl TextureSpec {
 
     /// Shaders address texels from the corner, so a larger texture will do.
     pub fn covers(&self, other: &Self) -> bool {
-        (self.kind, self.format) == (other.kind, other.format)
-            && self.width >= other.width
-            && self.height >= other.height
-            && self.layers >= other.layers
+        self.covering(other) == Some(*self)
+    }
+
+    /// The smallest that covers both, if they are of one kind and format.
+    pub fn covering(&self, other: &Self) -> Option<Self> {
+        let (width, height, layers) = (self.width.max(other.width), self.height.max(other.height), self.layers.max(other.layers));
+        ((self.kind, self.format) == (other.kind, other.format)).then_some(Self { width, height, layers, ..*self })
     }
 }
 

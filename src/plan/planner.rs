@@ -114,17 +114,20 @@ impl<'a> Planner<'a> {
         Piece::Packed { texture: self.texture(layout.texture(format)), layout }
     }
 
-    /// The smallest free texture that will do, or a new one.
+    /// The free texture that must grow least to hold `spec`, and of those the smallest; or a new one if that takes less.
     pub(super) fn texture(&mut self, spec: TextureSpec) -> usize {
         let textures = &mut self.plan.textures;
-        let fitting = (0..self.free.len()).rev().filter(|&at| textures[self.free[at]].covers(&spec));
-        match fitting.min_by_key(|&at| textures[self.free[at]].bytes()) {
-            Some(at) => self.free.swap_remove(at),
-            None => {
-                textures.push(spec);
-                textures.len() - 1
-            }
+        let growth = |(at, &texture): (usize, &usize)| {
+            let (free, grown) = (textures[texture], textures[texture].covering(&spec)?);
+            Some(((grown.bytes() - free.bytes(), free.bytes()), at, grown))
+        };
+        let best = self.free.iter().enumerate().rev().filter_map(growth).min_by_key(|&(cost, ..)| cost);
+        if let Some((_, at, grown)) = best.filter(|((more, _), ..)| *more < spec.bytes()) {
+            textures[self.free[at]] = grown;
+            return self.free.swap_remove(at);
         }
+        textures.push(spec);
+        textures.len() - 1
     }
 
     pub(super) fn release(&mut self, texture: usize) {

@@ -156,7 +156,7 @@ fn what_gpus_get_passes_the_same_tests() {
 #[test]
 fn the_kind_of_driver_that_is_assumed_shapes_the_shaders() {
     let folder = crate::media::Folder::new();
-    folder.write("x.npy", crate::rig::npy(&fragconv::Tensor::zeros([1, 4, 32, 32]).unwrap()));
+    folder.write("x.npy", crate::rig::npy(&fragconv::Tensor::zeros([1, 4, 192, 192]).unwrap()));
     folder.write("w.npy", crate::rig::npy(&fragconv::Tensor::zeros([4, 4, 3, 3]).unwrap()));
     for (kind, has_blocks) in [("gpu", true), ("software", false)] {
         let shaders = folder.run(&format!("{} -vv --assume {kind}", crate::commands::CONV));

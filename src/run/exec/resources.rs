@@ -79,11 +79,9 @@ impl Resources {
                 Some(texture) if texture.spec.covers(&spec) => texture,
                 Some(small) => {
                     framebuffers.retain(|(id, _), _| *id != small.id());
-                    let TextureSpec { width, height, layers, .. } = small.spec;
+                    let grown = small.spec.covering(&spec).unwrap_or(spec);
                     drop(small);
-                    let (width, height, layers) =
-                        (width.max(spec.width), height.max(spec.height), layers.max(spec.layers));
-                    Texture::new(&self.gl, TextureSpec { width, height, layers, ..spec })?
+                    Texture::new(&self.gl, grown)?
                 }
                 None => Texture::new(&self.gl, spec)?,
             });
