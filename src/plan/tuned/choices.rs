@@ -94,6 +94,8 @@ pub fn budgeted(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Bu
         _ if caps.policy.is_cramped() => most_sums = 1,
         _ => (fetches, sums) = ((3 * fetches).div_ceil(4), sums.div_ceil(2)),
     }
+    // Such a GPU has no registers for a second pixel, whatever its groups leave over.
+    let groups = if caps.policy.is_cramped() { groups.min(most_groups(conv)) } else { groups };
     let shape = [groups.min(most_sums), pixels.min(most_sums / groups).max(1), fetches, weights];
     let (wide, map) = (suits_widening(conv, dims), dims[0] * dims[2] * dims[3]);
     let is_large = map >= block.least_pixels && map * conv.weights.len() >= BLOCK_WORK;
