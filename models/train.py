@@ -1,150 +1,123 @@
-"""Train one set of weights of the built-in 2x luma model and write it as ONNX. README.md here has the commands."""
+"""Train one set of weights of the built-in 2x luma models and write it as ONNX. README.md here has the commands."""
 
 import argparse
-import io
-from itertools import pairwise
+import pickle
+import time
+import zlib
+from collections.abc import Callable
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import skimage.data
+import pictures
 import torch
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
-from PIL import Image, ImageDraw
+from patches import LEVELS, Pair, Patches, pairs_of
+from soap import Soap
 from torch import nn
 
 SEED = 1
-WIDTH, HIDDEN_LAYERS = 24, 5
-PATCH, BATCH = 32, 16  # the patch's side is in input pixels
-JPEG_COPIES = 8
-SCIKIT_PICTURES = ["brick.png", "grass.png", "gravel.png", "coins.png", "ihc.png", "text.png"]
-WALLPAPERS = [
-    "aitzgorri_by_Aitzol_Berasategi.jpg",
-    "friends_by_Aitzol_Berasategi.jpg",
-    "life_by_Aitzol_Berasategi.jpg",
-    "picosdeeuropa_by_Aitzol_Berasategi.jpg",
-    "Picture_0B_by_freespace.jpg",
-    "Picture_1A_by_freespace.jpg",
-    "seeding_by_Clements_Engelhardt.jpg",
-    "Wine_by_Jakkub_Mede.jpg",
-]
+BATCH = 8
+WARM_UP_STEPS = 100
 
-Plane = NDArray[np.float32]
+Pairs = dict[str, list[Pair]]
+
+
+class PRelu(torch.autograd.Function):
+    """PyTorch's own has a backward pass without SIMD, which takes a quarter of a step's time."""
+
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor, slope: torch.Tensor) -> torch.Tensor:
+        ctx.save_for_backward(x, slope)
+        return torch.prelu(x, slope)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        (x, slope), (gradient,) = ctx.saved_tensors, gradients
+        above = torch.ops.aten.threshold_backward(gradient, x, 0)
+        below = gradient - above
+        return above.addcmul_(below, slope[:, None, None]), below.mul_(x).sum(0).sum((1, 2))
 
 
 class Upscaler(nn.Module):
     """Predicts what each of four output pixels adds to the input pixel under it."""
 
-    def __init__(self) -> None:
+    def __init__(self, fast: bool) -> None:
         super().__init__()
-        widths = [1, *[WIDTH] * (HIDDEN_LAYERS + 1), 4]
-        self.convs = nn.ModuleList(nn.Conv2d(i, o, 3, padding=1) for i, o in pairwise(widths))
-        self.slopes = nn.ModuleList(nn.PReLU(WIDTH, 0.5) for _ in range(HIDDEN_LAYERS + 1))
+        width, layers, first = (8, 5, 5) if fast else (24, 6, 3)
+        sides = [first, *[3] * layers]
+        self.convs = nn.ModuleList(
+            nn.Conv2d(i, o, side, padding=side // 2) for (i, o), side in zip(pairwise([1, *[width] * layers, 4]), sides)
+        )
+        self.slopes = nn.ModuleList(nn.PReLU(width, 0.5) for _ in range(layers))
+        # Hidden layers start near the identity, so that a narrow chain loses nothing on the way.
+        for name, values in self.convs.state_dict().items():
+            values *= 0.0 if name.endswith("bias") else 0.5
+            if values.shape[:2] == (width, width):
+                values[:, :, 1, 1] += torch.eye(width)
 
     def forward(self, luma: torch.Tensor) -> torch.Tensor:
         features = luma - 0.5
         for conv, slope in zip(self.convs, self.slopes):
-            features = slope(conv(features))
+            features = PRelu.apply(conv(features), slope.weight)
         return nn.functional.pixel_shuffle(self.convs[-1](features) + luma, 2)
-
-
-def shrunk(picture: Image.Image, longest: int) -> Image.Image:
-    """Shrinking a photograph removes its JPEG blocks and lens blur, which the model should not learn."""
-    small = picture.copy()
-    small.thumbnail((longest, longest), Image.Resampling.LANCZOS, reducing_gap=None)
-    return small
-
-
-def scattered_shapes(rng: np.random.Generator) -> Image.Image:
-    """Overlapping discs, boxes and lines: the hard edges that landscapes lack."""
-    side = 2048
-    canvas = Image.new("L", (side, side), 128)
-    draw = ImageDraw.Draw(canvas)
-    for _ in range(1500):
-        x, y = (float(v) for v in rng.uniform(0, side, 2))
-        w, h = (float(v) for v in np.exp(rng.uniform(np.log(8), np.log(300), 2)))
-        grey, kind = int(rng.integers(256)), rng.integers(3)
-        if kind == 0:
-            draw.ellipse((x - w, y - h, x + w, y + h), fill=grey)
-        elif kind == 1:
-            draw.regular_polygon((x, y, w), 4, int(rng.integers(90)), fill=grey)
-        else:
-            draw.line((x - w, y - h, x + h, y + w), fill=grey, width=int(rng.integers(2, 14)))
-    return shrunk(canvas, 512)
-
-
-def compressed(large: Image.Image, qualities: list[int], rng: np.random.Generator) -> tuple[Plane, Plane]:
-    """The picture is turned and shifted first, so that each copy has its blocks in other places."""
-    left, top = (int(v) for v in rng.integers(16, size=2))
-    turned = large.rotate(90 * int(rng.integers(4)), expand=True)
-    shifted = turned.crop((left, top, turned.width, turned.height))
-    return halved(shifted, int(rng.integers(qualities[0], qualities[1] + 1)))
-
-
-def halved(picture: Image.Image, quality: int | None = None) -> tuple[Plane, Plane]:
-    large = picture.crop((0, 0, picture.width // 2 * 2, picture.height // 2 * 2))
-    small = large.resize((large.width // 2, large.height // 2), Image.Resampling.BICUBIC)
-    if quality:
-        file = io.BytesIO()
-        small.save(file, "JPEG", quality=quality)
-        small = Image.open(file)
-    return np.asarray(small, np.float32) / np.float32(255), np.asarray(large, np.float32) / np.float32(255)
-
-
-def training_pairs(wallpapers: Path, jpeg: list[int] | None, rng: np.random.Generator) -> list[tuple[Plane, Plane]]:
-    pictures = [Image.open(Path(skimage.data.data_dir, name)).convert("L") for name in SCIKIT_PICTURES]
-    for name in WALLPAPERS:
-        photograph = Image.open(wallpapers / name).convert("L")
-        pictures += [shrunk(photograph, longest) for longest in (500, 750, 1100)]
-    pictures += [scattered_shapes(rng) for _ in range(5)]
-    if jpeg:
-        return [compressed(picture, jpeg, rng) for picture in pictures for _ in range(JPEG_COPIES)]
-    return [halved(picture) for picture in pictures]
-
-
-def batch(pairs: list[tuple[Plane, Plane]], rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-    """Random patches, turned, mirrored and inverted at random."""
-    inputs: list[Plane] = []
-    targets: list[Plane] = []
-    for _ in range(BATCH):
-        small, large = pairs[rng.integers(len(pairs))]
-        y, x = (int(rng.integers(side - PATCH + 1)) for side in small.shape)
-        turns, mirror, invert = int(rng.integers(4)), rng.random() < 0.5, rng.random() < 0.25
-        for plane, scale, patches in ((small, 1, inputs), (large, 2, targets)):
-            patch = np.rot90(plane[y * scale : (y + PATCH) * scale, x * scale : (x + PATCH) * scale], turns)
-            patch = patch[::-1] if mirror else patch
-            patches.append(1 - patch if invert else patch)
-    return torch.from_numpy(np.stack(inputs)[:, None]), torch.from_numpy(np.stack(targets)[:, None])
 
 
 def load(model: Upscaler, path: Path) -> None:
     """Undoes `export`."""
-    stored = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in onnx.load(path).graph.initializer}
+    tensors = onnx.load(path).graph.initializer
+    stored = {tensor.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(tensor)) for tensor in tensors}
     state = {f"slopes.{i}.weight": stored[f"prelu{i}.slope"].flatten() for i in range(len(model.slopes))}
     for i in range(len(model.convs)):
         state |= {f"convs.{i}.{part}": stored[f"conv{i}.{part}"] for part in ("weight", "bias")}
     model.load_state_dict(state)
 
 
-def train(model: Upscaler, pairs: list[tuple[Plane, Plane]], steps: int, rate: float, rng: np.random.Generator) -> None:
+def taught(pairs: Pairs, weights: Path) -> Pairs:
+    """Most of a true picture's detail cannot be guessed, and is only noise in the gradients. A teacher's has none of that."""
+    teacher = Upscaler(fast=False)
+    load(teacher, weights)
+    teacher.to(memory_format=torch.channels_last).requires_grad_(False)
+
+    def enlarged(pair: Pair) -> Pair:
+        large = teacher(torch.tensor(pair.small)[None, None] / 255)[0, 0]
+        return pair._replace(large=(large * 255).round().clamp(0, 255).byte().numpy())
+
+    return {kind: [enlarged(pair) for pair in group] for kind, group in pairs.items()}
+
+
+def kept(path: Path, make: Callable[[], Pairs]) -> Pairs:
+    if not path.exists():
+        path.write_bytes(pickle.dumps(make()))
+    pairs: Pairs = pickle.loads(path.read_bytes())
+    return pairs
+
+
+def train(model: Upscaler, patches: Patches, args: argparse.Namespace) -> None:
     model.to(memory_format=torch.channels_last)  # quicker on a CPU
-    optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=0.05, cycle_momentum=False)
-    running = 0.0
-    for step in range(1, steps + 1):
-        inputs, targets = batch(pairs, rng)
+    optimizers = [Soap(parameter) for parameter in model.parameters()]
+    began, running = time.monotonic(), 0.0
+    for step in count(1):
+        left = 1 - max(step / args.steps, (time.monotonic() - began) / 60 / args.minutes)
+        if left <= 0:
+            print(f"{step} steps, {time.process_time() / 60:.1f} minutes of CPU time")
+            return
+        inputs, targets = map(torch.from_numpy, patches.batch(BATCH))
         # Each patch's own root-mean-square error, so that rough textures do not drown out clean edges.
         loss = ((model(inputs) - targets).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-        optimizer.zero_grad()
         loss.backward()
-        optimizer.step()
-        schedule.step()
+        nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+        for optimizer in optimizers:
+            # Biases see no change of basis, and would make the whole picture's brightness jitter.
+            calm = 1 if optimizer.parameter.dim() > 1 else 0.3
+            optimizer.step(args.rate * calm * min(step / WARM_UP_STEPS, left))
         running += loss.item()
-        if step % 1000 == 0:
-            print(f"step {step}: error {running / 1000 * 255:.3f} grey levels", flush=True)
+        if step % 500 == 0:
+            print(f"step {step}: error {running / 500 * 255:.3f} grey levels, {time.process_time():.0f} s", flush=True)
             running = 0.0
+            export(model, args.output)
 
 
 def export(model: Upscaler, path: Path) -> None:
@@ -152,7 +125,11 @@ def export(model: Upscaler, path: Path) -> None:
     nodes = [helper.make_node("Sub", ["luma", "half"], ["centred"], name="centre")]
 
     def stored(name: str, values: torch.Tensor) -> str:
-        weights.append(numpy_helper.from_array(values.detach().numpy(), name))
+        if values.numel() < 1000:
+            weights.append(numpy_helper.from_array(values.numpy(), name))
+        else:  # in half the bytes, since every program that uses fragconv carries them
+            weights.append(numpy_helper.from_array(values.half().numpy(), f"{name}.half"))
+            nodes.insert(0, helper.make_node("Cast", [f"{name}.half"], [name], to=onnx.TensorProto.FLOAT))
         return name
 
     def append(op: str, name: str, *operands: str, **attributes: Any) -> None:
@@ -161,7 +138,8 @@ def export(model: Upscaler, path: Path) -> None:
     state = model.state_dict()
     for i in range(len(model.convs)):
         parameters = [stored(f"conv{i}.{part}", state[f"convs.{i}.{part}"]) for part in ("weight", "bias")]
-        append("Conv", f"conv{i}", *parameters, kernel_shape=[3, 3], pads=[1] * 4)
+        side = state[f"convs.{i}.weight"].shape[-1]
+        append("Conv", f"conv{i}", *parameters, kernel_shape=[side] * 2, pads=[side // 2] * 4)
         if i < len(model.slopes):
             append("PRelu", f"prelu{i}", stored(f"prelu{i}.slope", state[f"slopes.{i}.weight"].reshape(-1, 1, 1)))
     append("Add", "residual", "luma")
@@ -180,21 +158,28 @@ def export(model: Upscaler, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wallpapers", type=Path, default=Path("/usr/share/backgrounds"))
-    parser.add_argument("--steps", type=int, default=25000)
-    parser.add_argument("--rate", type=float, default=3e-3, help="the highest learning rate")
+    parser.add_argument("corpus", type=Path, help="a checkout of imazen/codec-corpus; prepared pictures are kept there")
+    parser.add_argument("--system", type=Path, default=Path("/usr/share"), help="holds backgrounds/ and fonts/")
+    parser.add_argument("--fast", action="store_true")
+    parser.add_argument("--denoise", choices=LEVELS, default="none")
+    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--minutes", type=float, default=np.inf, help="hurry the schedule so that it ends by then")
+    parser.add_argument("--rate", type=float, default=2e-3, help="the highest learning rate")
     parser.add_argument("--start", type=Path, help="weights to go on from")
-    parser.add_argument("--jpeg", type=int, nargs=2, metavar=("LOW", "HIGH"), help="compress inputs at these qualities")
-    parser.add_argument("-o", "--output", type=Path, default=Path(__file__).with_name("fragconv-x2.onnx"))
+    parser.add_argument("--teacher", type=Path, help="learn what these weights make of the clean pictures")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="also written every 500 steps")
     args = parser.parse_args()
     torch.manual_seed(SEED)
     torch.set_num_threads(1)  # the order of sums, and so the result, would otherwise depend on the core count
-    rng = np.random.default_rng(SEED)
-    pairs = training_pairs(args.wallpapers, args.jpeg, rng)
-    model = Upscaler()
+    torch.set_flush_denormal(True)
+    pairs = kept(args.corpus / "pairs.pickle", lambda: pairs_of(pictures.gather(args.corpus, args.system, np.random.default_rng(SEED))))
+    if args.teacher:
+        pairs = kept(args.corpus / f"{zlib.crc32(args.teacher.read_bytes()):08x}.pickle", lambda: taught(pairs, args.teacher))
+    patches = Patches(pairs, args.denoise, np.random.default_rng(SEED))
+    model = Upscaler(args.fast)
     if args.start:
         load(model, args.start)
-    train(model, pairs, args.steps, args.rate, rng)
+    train(model, patches, args)
     export(model, args.output)
 
 
