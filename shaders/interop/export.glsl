@@ -1,6 +1,6 @@
 {% include "include/prelude.glsl" %}
 
-// Copies a tile of the result to a host's texture, in place of a readback.
+// Copies a tile of the result to a host's texture or to the next run's state, in place of a readback.
 uniform ivec2 first_texel;  // where the source's first pixel goes
 uniform ivec2 texel_step;   // to the next column and row
 out vec4 results;
@@ -10,9 +10,10 @@ out vec4 results;
 
 uniform sampler2DArray source;
 uniform Layout source_layout;
+uniform ivec2 plane;  // the batch entry and the group
 
 vec4 fetch(ivec2 pixel) {
-    return texelFetch(source, address(source_layout, ivec4(0, 0, pixel.yx)), 0);
+    return texelFetch(source, address(source_layout, ivec4(plane, pixel.yx)), 0);
 }
 {% else %}
 {% include "classic/channel.glsl" %}

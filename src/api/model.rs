@@ -45,6 +45,10 @@ impl Port {
         Self { name: name.to_owned(), shape, parameter: false, element: None }
     }
 
+    pub(crate) fn with_shape(&self, shape: Vec<Option<usize>>) -> Self {
+        Self { shape: Some(shape), ..self.clone() }
+    }
+
     /// The name in the model's file.
     pub fn name(&self) -> &str {
         &self.name
@@ -81,13 +85,23 @@ impl Model {
         Self { inputs, outputs, operators: BTreeMap::new(), cpu_nodes: Vec::new(), recipe: Arc::new(recipe) }
     }
 
+    /// A model that applies this one, and so has its operators.
+    pub(crate) fn wrapped(
+        &self,
+        [inputs, outputs]: [Vec<Port>; 2],
+        recipe: impl Fn(&mut Builder, &[Value]) -> Result<Vec<Value>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { inputs, outputs, recipe: Arc::new(recipe), ..self.clone() }
+    }
+
     pub(crate) fn with_operators(self, operators: impl IntoIterator<Item = (&'static str, usize)>) -> Self {
         let mut model = self;
         operators.into_iter().for_each(|(name, count)| *model.operators.entry(name).or_default() += count);
         model
     }
 
-    /// Reads an ONNX file. External data is looked for in the file's folder, and nowhere else.
+    /// Reads an ONNX file. External data must lie in the file's folder or, if the file is a link, be linked to the
+    /// same folder as it is.
     ///
     /// # Errors
     /// If the file cannot be read, is damaged, or is past the limits. If it has nodes that cannot run, the message
@@ -106,8 +120,7 @@ impl Model {
     }
 
     fn read(path: &Path, outputs: Option<&[&str]>) -> Result<Self> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let network = read_file(path).and_then(|bytes| Network::parse(bytes, Some(folder), outputs));
+        let network = read_file(path).and_then(|bytes| Network::parse(bytes, Some(path), outputs));
         network.map(Self::from_network).map_err(|error| error.within(path.display()))
     }
 
@@ -125,6 +138,12 @@ impl Model {
     /// `fragconv_model_upscaler` gives.
     pub fn upscaler() -> Self {
         Self::from_bytes(include_bytes!("../../models/fragconv-x2.onnx")).expect("the built-in model is well-formed")
+    }
+
+    /// The same with a tenth of the work, for video on an old GPU.
+    pub fn fast_upscaler() -> Self {
+        Self::from_bytes(include_bytes!("../../models/fragconv-x2-fast.onnx"))
+            .expect("the built-in model is well-formed")
     }
 
     fn from_network(network: Network) -> Self {
@@ -176,7 +195,8 @@ impl Model {
 
     /// The name and the operator of each node for which the CPU works on values that depend on the input, whatever
     /// the engine: those whose size depends on the data, such as `NonMaxSuppression`, and what follows from them
-    /// alone. No convolution or matrix product is among them. A run waits for the GPU at each.
+    /// alone. No convolution or matrix product runs there, but one is listed if the CPU packs weights that were
+    /// computed. A run waits for the GPU at each.
     pub fn cpu_nodes(&self) -> impl Iterator<Item = (&str, &'static str)> {
         self.cpu_nodes.iter().map(|(name, operator)| (name.as_str(), *operator))
     }

@@ -24,6 +24,17 @@ impl Line {
         })
     }
 
+    /// For points that rise in steps, as a length does that is padded to a multiple: the line to the number of steps,
+    /// and the one from that to the length.
+    pub fn stairs(points: &[(i64, i64)]) -> Option<[Self; 2]> {
+        let first = points.first()?;
+        let step = (2..=64).rfind(|step| points.iter().all(|point| (point.1 - first.1) % step == 0))?;
+        let steps: Vec<_> = points.iter().map(|&(x, y)| (x, y / step)).collect();
+        let up = Self { times: 1, plus: step - 1, over: step };
+        let line = Some(up).filter(|up| steps.iter().all(|&(x, y)| up.at(x) == y)).or_else(|| Self::through(&steps))?;
+        (line.times > 0).then_some([line, Self { times: step, plus: first.1 % step, over: 1 }])
+    }
+
     pub fn at(self, x: i64) -> i64 {
         (self.times * x + self.plus).div_euclid(self.over)
     }

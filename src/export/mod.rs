@@ -46,7 +46,10 @@ impl MpvShader {
     /// If the effect is anything else, or its network has a fixed size or a node that no pass can compute.
     pub fn new(effect: &Effect) -> Result<Self> {
         let Some(network) = &effect.bare else {
-            bail!(Unsupported, "a video can have any size, so a shader takes one network that has no size built in");
+            bail!(
+                Unsupported,
+                "a video can have any size, so a shader takes one network that has no size built in, no alpha, and no other frames"
+            );
         };
         let outline = Outline::new(network)?;
         Ok(Self {

@@ -51,11 +51,11 @@ impl Moves {
             let all = table.entries.len() as i64;
             (table.source, (before..all).find(|&at| breaks(table, at)).unwrap_or(all) - before)
         };
-        let length = Line::through(&Vec::from_iter(tables.iter().map(length)))?;
+        let length = Line::through(&Vec::from_iter(tables.iter().map(length)));
         let line = Some(Line { plus: line.plus + line.times * before, ..line });
         let channels: Vec<_> = (before..).take(period).map(channel).collect();
-        let padded =
-            [Edge::Zero, Edge::Clamp, Edge::Mirror, Edge::Wrap].map(|edge| Some(Padding { edge, before, length }));
+        let padded = [Edge::Zero, Edge::Clamp, Edge::Mirror, Edge::Wrap]
+            .map(|edge| Some(Padding { edge, before, length: length? }));
         Some(
             [None]
                 .into_iter()

@@ -14,8 +14,9 @@ pub struct Outline {
 
 impl Outline {
     pub fn new(network: &Bare) -> Result<Self> {
-        // Steps of a prime leave every remainder that a stride can have.
-        let size = |index: usize| [523 - 13 * index, 541 - 11 * index];
+        // Steps of a prime leave every remainder that a stride can have. The sides never share a small factor, so
+        // a network that pads to a multiple always has some padding to do.
+        let size = |index: usize| [523 - 13 * index, 538 - 11 * index];
         let graphs = (0..SIZES).map(|index| graph_for(network, size(index))).collect::<Result<Vec<_>>>()?;
         for other in &graphs[1..] {
             let differs = |&(index, node): &(usize, &Node)| !other.nodes.get(index).is_some_and(|it| alike(node, it));

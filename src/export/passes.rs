@@ -121,7 +121,8 @@ impl Lowering<'_> {
             return Ok(Vec::new());
         }
         ensure!(node.dims[0] == 1, Unsupported, "it makes a batch of the picture");
-        let sources: Vec<_> = node.inputs.iter().map(|edge| (&self.held[edge.node][..], edge.dims[1])).collect();
+        let held: Vec<_> = node.inputs.iter().map(|edge| self.held[edge.node].clone()).collect();
+        let sources: Vec<_> = held.iter().zip(&node.inputs).map(|(held, edge)| (&held[..], edge.dims[1])).collect();
         ensure!(
             sources.iter().all(|(textures, _)| !textures.is_empty()),
             Unsupported,
@@ -136,16 +137,32 @@ impl Lowering<'_> {
         groups.zip(sums).map(|(channels, sum)| self.group(node, channels, sum, &size)).collect()
     }
 
-    fn size_of(&self, index: usize) -> Result<Size> {
+    fn size_of(&mut self, index: usize) -> Result<Size> {
+        let size = self.follow(index, |points| Line::through(points).filter(|line| line.times > 0));
+        if let Some(size) = size {
+            return Ok(size);
+        }
+        // A size is rounded only once, so a small texture's size holds the number of steps.
+        let stairs = self.follow(index, Line::stairs);
+        let stairs = stairs.ok_or_else(|| {
+            unsupported("its size does not follow the picture's, as after global pooling or a reshape")
+        })?;
+        let size = [0, 1].map(|axis| stairs[axis].1[0].polish(&format!("{}.{}", stairs[axis].0, SIDES[axis])));
+        let binds = stairs.iter().map(|(texture, _)| texture.clone()).collect();
+        let ruler = self.push(Pass { what: "a ruler", size, binds, ..Pass::default() });
+        Ok(stairs.map(|(_, [_, length])| (ruler.clone(), length)))
+    }
+
+    /// For a node's rows and columns, a texture whose own they follow by a rule that `find` knows.
+    fn follow<T>(&self, index: usize, find: impl Fn(&[(i64, i64)]) -> Option<T>) -> Option<[(Texture, T); 2]> {
         let along = |axis: usize| {
             let others = self.outline.graph().nodes[index].edges().map(|edge| edge.node).chain(0..index);
             others.into_iter().find_map(|other| {
                 let points: Vec<_> = self.outline.lengths(other, axis).zip(self.outline.lengths(index, axis)).collect();
-                Some((self.held[other].first()?.clone(), Line::through(&points).filter(|line| line.times > 0)?))
+                Some((self.held[other].first()?.clone(), find(&points)?))
             })
         };
-        let size = along(0).zip(along(1)).map(Into::into);
-        size.ok_or_else(|| unsupported("its size does not follow the picture's, as after global pooling or a reshape"))
+        along(0).zip(along(1)).map(Into::into)
     }
 
     fn sums(

@@ -1,6 +1,7 @@
 //! Values of any rank, and how they become four-axis nodes.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::checks::Check;
@@ -9,7 +10,7 @@ use super::view::View;
 use super::{Edge, Graph, Node, Output, checks, fuse};
 use crate::cpu;
 use crate::cpu::{Element, Operand};
-use crate::data::error::{Result, ensure};
+use crate::data::error::{Result, bail, ensure};
 use crate::data::op::{Blob, Dims, Formula, Op, Term, dims_of, strides_of};
 use crate::data::program::Rule;
 use crate::data::tensor::{ElementType, element_count};
@@ -36,6 +37,16 @@ pub struct Request {
     pub carried: BTreeSet<usize>,
 }
 
+/// See [`state`](super::state).
+#[derive(Default)]
+pub struct State {
+    /// The inputs that hold what the last run left, and their shapes. A first run has none.
+    pub inputs: Range<usize>,
+    pub shapes: Vec<Vec<usize>>,
+    /// What this run leaves, in the order in which the model asked for the last.
+    pub next: Vec<Option<Value>>,
+}
+
 /// Builds a [`Graph`]. The operators are in this module's siblings, one family to a file.
 #[derive(Default)]
 pub struct Builder {
@@ -53,6 +64,9 @@ pub struct Builder {
     pub quotients: Vec<f64>,
     /// A size that was built into the model has been changed to follow the input.
     pub refitted: bool,
+    pub(super) state: State,
+    /// Of all loops, which are unrolled.
+    pub turns: usize,
     folded_values: usize,
     table_entries: usize,
 }
@@ -72,6 +86,8 @@ impl Builder {
     /// move its channels first, at no cost.
     pub(super) fn plain_input(&self, node: usize) -> Option<usize> {
         match self.nodes[node] {
+            // State is not uploaded.
+            Node { op: Op::Input { index, .. }, .. } if self.state.inputs.contains(&index) => None,
             Node { op: Op::Input { index, strides }, dims, .. } if strides == strides_of(dims, false) => Some(index),
             _ => None,
         }
@@ -110,7 +126,12 @@ impl Builder {
 
     /// Fails the run if a shader may have rounded the integers `x`.
     pub fn require_exact(&mut self, x: &Value) -> Result<()> {
-        if x.is_constant() { Ok(()) } else { self.require(x, Rule::Exact(x.element.bounds()[0] as i64)) }
+        if x.is_constant() { Ok(()) } else { self.require_exact_in_shaders(x) }
+    }
+
+    /// The same, even for a constant.
+    pub fn require_exact_in_shaders(&mut self, x: &Value) -> Result<()> {
+        self.require(x, Rule::Exact(x.element.bounds()[0] as i64))
     }
 
     fn require(&mut self, x: &Value, rule: Rule) -> Result<()> {
@@ -274,6 +295,7 @@ impl Builder {
                     reshaped
                 }
             },
+            Source::Sequence(_) => bail!(Invalid, "a sequence is not a tensor"),
             Source::View(view) => match view.stored.get() {
                 Some(&node) => node,
                 None => {

@@ -100,13 +100,13 @@ impl Slide {
     }
 }
 
-/// The spatial sizes of the input and of the weights, which must be 1-D or 2-D alike.
+/// The spatial sizes of the input and of the weights, which must have as many axes.
 fn spatial_sizes<'a>(x: &'a Value, weights: &'a Value) -> Result<(&'a [usize], &'a [usize])> {
-    ensure!(x.rank() <= 4, Unsupported, "only 1-D and 2-D convolutions are supported, and the input is {:?}", x.shape);
+    ensure!(x.rank() <= 5, Unsupported, "convolutions have up to three spatial axes, and the input is {:?}", x.shape);
     ensure!(
         x.rank() >= 3 && x.rank() == weights.rank(),
         Invalid,
-        "the input {:?} and the weights {:?} must both have 3 or 4 axes",
+        "the input {:?} and the weights {:?} must both have 3, 4 or 5 axes",
         x.shape,
         weights.shape
     );
@@ -137,7 +137,35 @@ impl Builder {
     ) -> Result<Value> {
         self.note_strides(x, sliding);
         let (conv, shape) = Self::describe_conv(x, weights, bias, groups, sliding)?;
-        self.emit(Op::Conv(conv), &[x], &shape)
+        if x.rank() < 5 {
+            return self.emit(Op::Conv(conv), &[x], &shape);
+        }
+        let (depth, taps) = (sliding.along(&x.shape[2..], &weights.shape[2..])?[0], weights.shape[2]);
+        let source = |at: usize, tap: usize| (at * depth.stride + tap * depth.dilation).checked_sub(depth.pads[0]);
+        self.plane_by_plane(x, [shape[2], taps], source, |graph, planes| {
+            let conv = Conv { inputs: conv.inputs * taps, ..conv };
+            graph.emit(Op::Conv(conv), &[planes], &[planes.shape[0], shape[1], shape[3], shape[4]])
+        })
+    }
+
+    /// A 3-D convolution as a 2-D one. Each of its `depth` planes is a batch entry, in which each channel becomes one
+    /// for each of the `taps` in depth. `source` says which of the input's planes that is.
+    fn plane_by_plane(
+        &mut self,
+        x: &Value,
+        [depth, taps]: [usize; 2],
+        source: impl Fn(usize, usize) -> Option<usize>,
+        convolve: impl FnOnce(&mut Self, &Value) -> Result<Value>,
+    ) -> Result<Value> {
+        let [batch, channels, planes, rows, columns] = [0, 1, 2, 3, 4].map(|axis| x.shape[axis]);
+        let pick = |at: usize| source(at / taps, at % taps).filter(|&plane| plane < planes);
+        let seen = self.select(x, 2, depth.saturating_mul(taps), 0.0, pick)?;
+        let (split, flat) =
+            ([batch, channels, depth, taps, rows, columns], [batch * depth, channels * taps, rows, columns]);
+        let seen = self.shuffle(&seen, &split, &[0, 2, 1, 3, 4, 5], &flat)?;
+        let result = convolve(self, &seen)?;
+        let result = self.reshape(&result, &[&[batch, depth], &result.shape[1..]].concat())?;
+        self.transpose(&result, &[0, 2, 1, 3, 4])
     }
 
     pub(super) fn note_strides(&mut self, x: &Value, sliding: &Sliding) {
@@ -231,12 +259,26 @@ impl Builder {
             });
         }
         let unit = Slide { stride: 1, dilation: 1, extent: 1, pads: [0, 0] };
-        let spread =
-            self.spread(x, weights, groups, as_pair(slides.into_iter(), unit), as_pair(crops.iter().copied(), (0, 1)))?;
+        let (depth, first) = (slides[0], crops[0].0);
+        let (slides, flat_crops) = (as_pair(slides.into_iter(), unit), as_pair(crops.iter().copied(), (0, 1)));
+        let spread = if let [_, each, taps, rows, columns] = weights.shape[..] {
+            let weights =
+                self.shuffle(weights, &weights.shape, &[0, 2, 1, 3, 4], &[inputs * taps, each, rows, columns])?;
+            let source = |at: usize, tap: usize| {
+                let moved = (first + at).checked_sub(tap * depth.dilation)?;
+                moved.is_multiple_of(depth.stride).then_some(moved / depth.stride)
+            };
+            self.plane_by_plane(x, [crops[0].1, taps], source, |graph, x| {
+                graph.spread(x, &weights, groups, slides, flat_crops)
+            })?
+        } else {
+            self.spread(x, weights, groups, slides, flat_crops)?
+        };
         let outputs = spread.shape[1];
         let biased = match bias {
             Some(_) => {
-                self.binary(Binary::Add, &spread, &Value::from_floats(&[outputs, 1, 1], bias_values(bias, outputs)?))?
+                let shape = [&[outputs][..], &vec![1; spread.rank() - 2]].concat();
+                self.binary(Binary::Add, &spread, &Value::from_floats(&shape, bias_values(bias, outputs)?))?
             }
             None => spread,
         };

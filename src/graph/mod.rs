@@ -20,6 +20,7 @@ mod scatter;
 mod schedule;
 mod sensitive;
 mod sort;
+mod state;
 mod tile;
 mod value;
 mod view;

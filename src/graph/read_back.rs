@@ -21,7 +21,8 @@ impl Builder {
         let mut graph = Graph { nodes: self.nodes.clone(), outputs };
         let runs = graph.needed();
         let waiting = self.nodes.iter().zip(&runs).filter(|(_, runs)| !**runs).flat_map(|(node, _)| node.edges());
-        let carried: BTreeSet<usize> = (later.filter_map(Value::node).chain(waiting.map(|edge| edge.node)))
+        let carried: BTreeSet<usize> = (later.flat_map(Value::tensors).filter_map(Value::node))
+            .chain(waiting.map(|edge| edge.node))
             .filter(|&node| runs[node] && self.nodes[node].edges().next().is_some())
             .collect();
         graph.outputs.extend(carried.iter().map(|&node| Output::of(self.edge_to(node))));
@@ -43,6 +44,7 @@ impl Builder {
         }
         checks.iter().zip(&mut outputs).try_for_each(|(check, values)| check.apply(&values))?;
         carried.into_iter().zip(first_input..).for_each(|(node, index)| self.nodes[node].become_input(index));
+        self.state.next.clear();
         self.resumed = std::mem::take(&mut self.progress).into();
         Ok(outputs.collect())
     }

@@ -45,6 +45,7 @@ impl Builder {
                 return self.emit(Op::Remap(view.to_remap(dims_of(&x.shape))?), &[x], shape);
             }
             Source::Node(node) => View::new(*node, tables, fill),
+            Source::Sequence(_) => bail!(Invalid, "a sequence is not a tensor"),
             Source::View(inner) => match inner.then(&tables, fill) {
                 Some(composed) => composed,
                 None => View::new(self.edge(x)?.node, tables, fill),
@@ -161,6 +162,16 @@ impl Builder {
     pub fn entry(&mut self, x: &Value, axis: usize, index: usize) -> Result<Value> {
         let one = self.slice(x, axis, index..index + 1)?;
         self.reshape(&one, &[&x.shape[..axis], &x.shape[axis + 1..]].concat())
+    }
+
+    /// Joins `parts` along a new `axis`.
+    pub fn stack(&mut self, parts: &[Value], axis: usize) -> Result<Value> {
+        let mut widened = |part: &Value| {
+            ensure!(axis <= part.rank(), Invalid, "{:?} cannot get a new axis {axis}", part.shape);
+            self.reshape(part, &[&part.shape[..axis], &[1], &part.shape[axis..]].concat())
+        };
+        let parts = parts.iter().map(&mut widened).collect::<Result<Vec<_>>>()?;
+        self.concat(&parts, axis)
     }
 
     /// The numbers from zero up, along one of `rank` axes.

@@ -22,13 +22,15 @@ impl Builder {
         if x.count() == 0 || updates.count() == 0 {
             return Ok(x.clone());
         }
-        // For each place the last update that lands there, and for each update the one before it.
-        let (mut last, mut before) = (vec![None; length], vec![None; targets.len()]);
-        for (update, target) in targets.iter().enumerate() {
-            before[update] = target.and_then(|target| last[target].replace(update));
-        }
+        let mut landing: Vec<_> =
+            targets.iter().enumerate().filter_map(|(update, &target)| Some((target?, update))).collect();
+        let by_place = |landing: &[(usize, usize)]| {
+            let mut last = vec![None; length];
+            landing.iter().for_each(|&(target, update)| last[target] = Some(update));
+            last
+        };
         let Some(op) = op else {
-            let both = self.concat(&[x.clone(), updates.clone()], axis)?;
+            let (both, last) = (self.concat(&[x.clone(), updates.clone()], axis)?, by_place(&landing));
             return self.select(&both, axis, length, 0.0, |at| Some(last[at].map_or(at, |update| length + update)));
         };
         let neutral = match op {
@@ -37,11 +39,23 @@ impl Builder {
             Binary::Max => f32::NEG_INFINITY,
             _ => 0.0,
         };
-        let mut result = x.clone();
-        while last.iter().any(Option::is_some) {
-            let landed = self.select(updates, axis, length, neutral, |at| last[at])?;
-            result = self.binary(op, &result, &landed)?;
-            last.iter_mut().for_each(|update| *update = update.and_then(|update| before[update]));
+        // Updates for one place are combined in pairs. One that is left alone lands, so that each round has half the work.
+        landing.sort_unstable();
+        let (mut result, mut updates) = (x.clone(), updates.clone());
+        while !landing.is_empty() {
+            let runs = landing.chunk_by(|a, b| a.0 == b.0).map(<[_]>::as_chunks::<2>);
+            let pairs: Vec<_> = runs.clone().flat_map(|(pairs, _)| pairs).collect();
+            let alone: Vec<_> = runs.flat_map(|(_, alone)| alone).copied().collect();
+            if !alone.is_empty() {
+                let last = by_place(&alone);
+                let landed = self.select(&updates, axis, length, neutral, |at| last[at])?;
+                result = self.binary(op, &result, &landed)?;
+            }
+            let mut side =
+                |side: usize| self.select(&updates, axis, pairs.len(), neutral, |at| Some(pairs[at][side].1));
+            let (first, second) = (side(0)?, side(1)?);
+            updates = self.binary(op, &first, &second)?;
+            landing = pairs.iter().map(|pair| pair[0].0).zip(0..).collect();
         }
         Ok(result)
     }

@@ -44,6 +44,8 @@ pub(super) enum Source {
     Node(usize),
     /// A rearrangement that becomes a node only if something reads it, so that a chain of them is one pass.
     View(Rc<View>),
+    /// A list of tensors. Only building sees it.
+    Sequence(Rc<[Value]>),
 }
 
 #[derive(Debug, Clone)]
@@ -77,6 +79,20 @@ impl Value {
         Self::constant(&[], Constant::Integers(Arc::new(vec![value])))
     }
 
+    pub fn sequence(items: impl Into<Rc<[Self]>>) -> Self {
+        Self { shape: vec![0], element: ElementType::F32, source: Source::Sequence(items.into()) }
+    }
+
+    /// `None` for a tensor.
+    pub fn items(&self) -> Option<&[Self]> {
+        if let Source::Sequence(items) = &self.source { Some(items) } else { None }
+    }
+
+    /// Itself, or the items of a sequence.
+    pub fn tensors(&self) -> &[Self] {
+        self.items().unwrap_or(std::slice::from_ref(self))
+    }
+
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -102,9 +118,9 @@ impl Value {
     }
 
     /// The node that the values come from.
-    pub(super) fn node(&self) -> Option<usize> {
+    pub fn node(&self) -> Option<usize> {
         match &self.source {
-            Source::Constant(_) => None,
+            Source::Constant(_) | Source::Sequence(_) => None,
             Source::Node(node) => Some(*node),
             Source::View(view) => Some(view.node),
         }

@@ -6,7 +6,7 @@ use super::planes;
 use super::planes::Edge;
 use crate::data::error::Result;
 use crate::data::op::Binary::{Add, Div, Max, Mul, Sub};
-use crate::graph::{Builder, Value};
+use crate::graph::{Builder, Interpolation, Value};
 
 /// What a transparent pixel weighs: too little to see, but enough to divide by, even in half floats.
 const LEAST_WEIGHT: f32 = 1.0 / 16_384.0;
@@ -19,31 +19,52 @@ const SPREAD_RADIUS: usize = 5;
 pub(super) fn enlarge(
     graph: &mut Builder,
     picture: &Value,
-    scale: usize,
+    [scale, frames_late]: [usize; 2],
     enlarge_colour: impl FnOnce(&mut Builder, &Value) -> Result<Value>,
 ) -> Result<Value> {
     let Some((colour, alpha)) = split(graph, picture)? else { return enlarge_colour(graph, picture) };
     let colour = spread(graph, &colour, &alpha)?;
     let colour = enlarge_colour(graph, &colour)?;
 
+    let alpha = graph.delayed(&alpha, frames_late)?;
     let alpha = planes::enlarge(graph, &alpha, scale)?;
     let alpha = graph.clamp(&alpha, 0.0, 1.0)?;
     graph.concat(&[colour, alpha], 1)
 }
 
+/// Gives `work` the picture as RGBA, and takes its own channels from the result.
+pub(super) fn in_rgba(
+    graph: &mut Builder,
+    picture: &Value,
+    work: impl FnOnce(&mut Builder, &Value) -> Result<Value>,
+) -> Result<Value> {
+    let channels = picture.shape()[1];
+    let source = |at: usize| {
+        if at < 3 { Some(if channels < 3 { 0 } else { at }) } else { channels.is_multiple_of(2).then(|| channels - 1) }
+    };
+    let rgba = graph.select(picture, 1, 4, 1.0, source)?;
+    let result = work(graph, &rgba)?;
+    if channels >= 3 {
+        return graph.slice(&result, 1, 0..channels);
+    }
+    let (colour, alpha) = (graph.slice(&result, 1, 0..3)?, graph.slice(&result, 1, 3..4)?);
+    let grey = planes::mix(graph, &colour, &[planes::LUMA])?;
+    graph.concat(&[grey, alpha][..channels], 1)
+}
+
 /// Resamples a picture to these rows and columns.
-pub(super) fn resize(graph: &mut Builder, picture: &Value, size: [usize; 2]) -> Result<Value> {
+pub(super) fn resize(how: Interpolation, graph: &mut Builder, picture: &Value, size: [usize; 2]) -> Result<Value> {
     if picture.shape()[2..] == size {
         return Ok(picture.clone());
     }
-    let Some((colour, alpha)) = split(graph, picture)? else { return planes::resize(graph, picture, size) };
+    let Some((colour, alpha)) = split(graph, picture)? else { return planes::resize_with(how, graph, picture, size) };
     // Shrinking reaches further than colours are spread, so each is weighed by its alpha. The cubic's negative lobes
     // can cancel those weights, and where little of them is left the plain result takes over.
     let plain = spread(graph, &colour, &alpha)?;
-    let plain = planes::resize(graph, &plain, size)?;
+    let plain = planes::resize_with(how, graph, &plain, size)?;
     let weighted = graph.binary(Mul, &colour, &alpha)?;
-    let weighted = planes::resize(graph, &weighted, size)?;
-    let alpha = planes::resize(graph, &alpha, size)?;
+    let weighted = planes::resize_with(how, graph, &weighted, size)?;
+    let alpha = planes::resize_with(how, graph, &alpha, size)?;
     let total = graph.scalar(Max, &alpha, LEAST_TOTAL)?;
     let missing = graph.binary(Sub, &total, &alpha)?;
     let filling = graph.binary(Mul, &plain, &missing)?;
@@ -85,7 +106,7 @@ pub(super) fn filter(graph: &mut Builder, picture: &Value, filter: &Filter, edge
 }
 
 /// The colour and the alpha of a picture that has both.
-fn split(graph: &mut Builder, picture: &Value) -> Result<Option<(Value, Value)>> {
+pub(super) fn split(graph: &mut Builder, picture: &Value) -> Result<Option<(Value, Value)>> {
     let channels @ (2 | 4) = picture.shape()[1] else { return Ok(None) };
     let colour = graph.slice(picture, 1, 0..channels - 1)?;
     Ok(Some((colour, graph.slice(picture, 1, channels - 1..channels)?)))

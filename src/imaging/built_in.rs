@@ -1,13 +1,13 @@
-//! The built-in upscaler: a luma network with weights for each strength of compression, and colour that follows it.
+//! The built-in upscaler: a luma network in two sizes, with weights for each kind of damage, and colour that follows it.
 
 use super::filters::Filter;
-use super::planes;
 use super::planes::{Edge, LUMA};
+use super::{alpha, planes};
 use crate::api::model::Model;
 use crate::data::error::Result;
 use crate::data::op::Binary::{Add, Div, Mul, Sub};
 use crate::data::options::named_choices;
-use crate::graph::{Builder, Value};
+use crate::graph::{Builder, Interpolation, Value};
 
 /// Differences are multiplied by this before they are squared, so that half floats still hold them.
 const MAGNIFIED: f32 = 16.0;
@@ -30,7 +30,7 @@ macro_rules! built_in_model {
 }
 
 named_choices! {
-    /// How much of JPEG's blocks and ringing the built-in upscaler removes. Each takes the same work.
+    /// How much of JPEG's blocks and ringing, or of noise, the built-in upscaler removes. Each takes the same work.
     #[derive(Default)]
     Denoise, "level of denoising" {
         /// For clean pictures.
@@ -42,6 +42,8 @@ named_choices! {
         Medium = "medium",
         /// For about 50 and below.
         Strong = "strong",
+        /// For the noise of a sensor or of film, of any strength.
+        Grain = "grain",
     }
 }
 
@@ -56,12 +58,18 @@ impl Denoise {
         }
     }
 
-    pub(super) fn network(self) -> Model {
-        match self {
-            Self::None => Model::upscaler(),
-            Self::Light => built_in_model!("fragconv-x2-light.onnx"),
-            Self::Medium => built_in_model!("fragconv-x2-medium.onnx"),
-            Self::Strong => built_in_model!("fragconv-x2-strong.onnx"),
+    pub(super) fn network(self, fast: bool) -> Model {
+        match (self, fast) {
+            (Self::None, false) => Model::upscaler(),
+            (Self::None, true) => built_in_model!("fragconv-x2-fast.onnx"),
+            (Self::Light, false) => built_in_model!("fragconv-x2-light.onnx"),
+            (Self::Light, true) => built_in_model!("fragconv-x2-fast-light.onnx"),
+            (Self::Medium, false) => built_in_model!("fragconv-x2-medium.onnx"),
+            (Self::Medium, true) => built_in_model!("fragconv-x2-fast-medium.onnx"),
+            (Self::Strong, false) => built_in_model!("fragconv-x2-strong.onnx"),
+            (Self::Strong, true) => built_in_model!("fragconv-x2-fast-strong.onnx"),
+            (Self::Grain, false) => built_in_model!("fragconv-x2-grain.onnx"),
+            (Self::Grain, true) => built_in_model!("fragconv-x2-fast-grain.onnx"),
         }
     }
 }
@@ -69,12 +77,18 @@ impl Denoise {
 /// Enlarges grey or RGB twofold.
 ///
 /// What the network adds to bicubic luma is shared out as the channels vary with luma nearby. Added to all alike, it
-/// would make a red line on white darker where it should make it redder.
-pub(super) fn enlarge(graph: &mut Builder, colour: &Value, network: &Model) -> Result<Value> {
+/// would make a red line on white darker where it should make it redder. That is left out if it must be `fast`,
+/// since it takes more passes than that network does.
+pub(super) fn enlarge(graph: &mut Builder, colour: &Value, network: &Model, fast: bool) -> Result<Value> {
     if colour.shape()[1] == 1 {
         return planes::apply(graph, network, colour);
     }
     let luma = planes::mix(graph, colour, &[LUMA])?;
+    if fast {
+        let chroma = graph.binary(Sub, colour, &luma)?;
+        let (chroma, luma) = (planes::enlarge(graph, &chroma, 2)?, planes::apply(graph, network, &luma)?);
+        return graph.binary(Add, &chroma, &luma);
+    }
     let shares = shares(graph, colour)?;
     // A channel is its share of luma plus a remainder, which is smooth wherever two colours meet.
     let explained = graph.binary(Mul, &shares, &luma)?;
@@ -84,6 +98,15 @@ pub(super) fn enlarge(graph: &mut Builder, colour: &Value, network: &Model) -> R
     let luma = planes::apply(graph, network, &luma)?;
     let explained = graph.binary(Mul, &shares, &luma)?;
     graph.binary(Add, &remainder, &explained)
+}
+
+/// Makes a block of each pixel, to these rows and columns. Only a pixel that two blocks share is a blend.
+pub(super) fn blocks(graph: &mut Builder, picture: &Value, size: [usize; 2]) -> Result<Value> {
+    let blocks = (2..4).try_fold(picture.clone(), |x, axis| {
+        let (length, scale) = (x.shape()[axis], size[axis - 2].div_ceil(x.shape()[axis]));
+        graph.select(&x, axis, length * scale, 0.0, |at| Some(at / scale))
+    })?;
+    alpha::resize(Interpolation::Linear, graph, &blocks, size)
 }
 
 /// The slope of each channel against luma around each pixel. Their luma is 1, so the result's is the network's.

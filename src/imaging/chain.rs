@@ -1,5 +1,6 @@
-//! The effects that a picture goes through, which depend on its size and on how it was compressed.
+//! The effects that a picture goes through, which depend on its size and on its look.
 
+use super::look::Look;
 use super::{Denoise, Edge, Effect, Levels, Yuv};
 use crate::api::model::Model;
 use crate::data::error::{Result, ensure, error};
@@ -53,8 +54,11 @@ impl Size {
 pub struct ChainOptions {
     /// The last link that enlarges runs again until this is reached, and the result is resampled to it.
     pub size: Option<Size>,
-    /// For the built-in upscaler's first run. By default it goes by [`PictureInfo::jpeg_quality`].
+    /// For the built-in upscaler's first run. By default it goes by the pixels and by [`PictureInfo::jpeg_quality`], and
+    /// pixel art keeps its hard edges.
     pub denoise: Option<Denoise>,
+    /// The built-in upscaler is the one with a tenth of the work.
+    pub fast: bool,
     /// For every network.
     pub levels: Levels,
     /// The values of further inputs, for each network that has one of the name.
@@ -80,13 +84,13 @@ pub struct Chain {
     pub(super) effects: Vec<Option<(Effect, Option<String>)>>,
     size: Option<Size>,
     denoise: Option<Denoise>,
+    fast: bool,
 }
 
-/// All that the effects for a picture depend on.
+/// All that the effects for a picture depend on, beside its look.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Route {
     repeats: usize,
-    pub denoise: Denoise,
     /// What sides are rounded to, if the result is resampled.
     unit: Option<usize>,
     yuv: Option<Yuv>,
@@ -106,6 +110,8 @@ impl ChainOptions {
         ensure!(has_use, Invalid with OtherOptions, "ranges and BGR are not for the built-in model");
         let has_use = self.denoise.is_none() || links.iter().any(|link| matches!(link, Link::BuiltIn));
         ensure!(has_use, Invalid with BuiltInModel, "a level of denoising chooses the weights of the built-in model");
+        let has_use = !self.fast || links.iter().any(|link| matches!(link, Link::BuiltIn));
+        ensure!(has_use, Invalid with BuiltInModel, "fast chooses the smaller built-in model");
         let is_size = match self.size {
             Some(Size::Scale(scale)) => scale.is_finite() && scale > 0.0,
             size => !matches!(size, Some(Size::Width(0) | Size::Height(0))),
@@ -134,7 +140,7 @@ impl Chain {
             Link::Effect(effect) => Ok(Some((effect, None))),
         };
         let effects = links.into_iter().map(effect).collect::<Result<_>>()?;
-        let chain = Self { effects, size: options.size, denoise: options.denoise };
+        let chain = Self { effects, size: options.size, denoise: options.denoise, fast: options.fast };
         if let (Some(Size::Scale(scale)), None) = (chain.size, chain.last_enlarging()) {
             ensure!(scale <= 1.0, Invalid with BuiltInModel, "a scale of {scale} cannot be reached: {NO_GROWTH}");
         }
@@ -172,18 +178,32 @@ impl Chain {
             let refusal = || error!(Invalid with BuiltInModel, "{width}x{height} cannot be reached: {NO_GROWTH}");
             (reached, repeats) = (times(reached, self.last_enlarging().ok_or_else(refusal)?.1), repeats + 1);
         }
-        // After another network, the blocks are no longer where the built-in one would look for them.
-        let found = info.jpeg_quality.filter(|_| self.effects[0].is_none()).map(Denoise::for_jpeg);
-        let denoise = self.denoise.or(found).unwrap_or_default();
-        Ok((Route { repeats, denoise, unit: (reached != wanted).then_some(unit), yuv: info.yuv }, wanted))
+        Ok((Route { repeats, unit: (reached != wanted).then_some(unit), yuv: info.yuv }, wanted))
+    }
+
+    /// The look that every picture is taken to have, unless each is to be judged.
+    pub(super) fn fixed_look(&self) -> Option<Look> {
+        // After another network, the damage is no longer what the picture shows.
+        self.denoise.or(self.effects[0].as_ref().map(|_| Denoise::None)).map(Look::Photo)
     }
 
     /// One effect, or two where the resampling cannot be part of the first.
-    pub(super) fn effects(&self, route: Route) -> Result<Vec<Effect>> {
-        let (last, mut denoise) = (self.last_enlarging().map(|(place, _)| place), route.denoise);
+    pub(super) fn effects(&self, route: Route, look: Look) -> Result<Vec<Effect>> {
+        let mut denoise = match look {
+            Look::PixelArt if self.effects.len() == 1 => {
+                let (size, unit) = (self.size.unwrap_or(Size::Scale(2.0)), route.unit);
+                let doubled = move |picture: [usize; 2]| picture.map(|side| side * (2 << route.repeats));
+                return Ok(vec![Effect::blocks(move |picture| {
+                    unit.map_or(doubled(picture), |unit| size.of(picture, unit))
+                })]);
+            }
+            Look::PixelArt => Denoise::None,
+            Look::Photo(denoise) => denoise,
+        };
+        let last = self.last_enlarging().map(|(place, _)| place);
         let runs = |(place, link)| std::iter::repeat_n(link, 1 + if Some(place) == last { route.repeats } else { 0 });
         let effects = self.effects.iter().cloned().enumerate().flat_map(runs).map(|link| match link {
-            None => Effect::upscaler_with(std::mem::take(&mut denoise)),
+            None => Effect::built_in(std::mem::take(&mut denoise), self.fast),
             Some((effect, _)) => effect,
         });
         let whole = effects.reduce(|first, next| first.then(&next)).expect("a chain has a link");

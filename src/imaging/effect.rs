@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::built_in::{self, Denoise};
 use super::filters::Filter;
+use super::frames::FrameModel;
 use super::geometry::{Margins, Sizes};
 use super::levels::Levels;
 use super::network::{Bare, Network};
@@ -32,6 +33,8 @@ pub struct Effect {
     /// The result's colour channels, where they are not the picture's.
     colours: Option<usize>,
     windows: Option<Windows>,
+    /// If it keeps state, how many frames late its results are.
+    pub(super) lookahead: Option<usize>,
     /// If it is one network, which takes any size.
     pub(crate) bare: Option<Arc<Bare>>,
     /// If it is one network of the user's, and whether its levels are known to be right.
@@ -51,7 +54,17 @@ impl std::fmt::Debug for Effect {
 impl Effect {
     fn new(model: Model, scale: usize) -> Self {
         let last_windows = Arc::default();
-        Self { model, scale, sizing: None, colours: None, windows: None, bare: None, network: None, last_windows }
+        Self {
+            model,
+            scale,
+            sizing: None,
+            colours: None,
+            windows: None,
+            lookahead: None,
+            bare: None,
+            network: None,
+            last_windows,
+        }
     }
 
     /// Enlarges 2x with the built-in network: grey or colour, where [`Model::upscaler`] takes only luma.
@@ -59,25 +72,45 @@ impl Effect {
         Self::upscaler_with(Denoise::None)
     }
 
-    /// The same, with weights that also remove the traces of JPEG compression.
+    /// The same, with weights that also remove noise or the traces of JPEG compression.
     pub fn upscaler_with(denoise: Denoise) -> Self {
-        let network = denoise.network();
+        Self::built_in(denoise, false)
+    }
+
+    /// As [`Effect::upscaler_with`], with a tenth of the work.
+    pub fn fast_upscaler(denoise: Denoise) -> Self {
+        Self::built_in(denoise, true)
+    }
+
+    /// Enlarges pixel art to the width and height that `size` makes of its own.
+    pub(super) fn blocks(size: impl Fn([usize; 2]) -> [usize; 2] + Send + Sync + 'static) -> Self {
+        let size: Sizing = Arc::new(size);
+        let sizing = Some(size.clone());
+        let model = planes::recipe(move |graph, picture| {
+            let [width, height] = size([picture.shape()[3], picture.shape()[2]]);
+            built_in::blocks(graph, picture, [height, width])
+        });
+        Self { sizing, ..Self::new(model, 2) }
+    }
+
+    pub(super) fn built_in(denoise: Denoise, fast: bool) -> Self {
+        let network = denoise.network(fast);
         let bare = Some(Arc::new(Bare { model: network.clone(), channels: 1, scale: 2, margins: Margins::NONE }));
         let model = planes::recipe(move |graph, picture| {
-            alpha::enlarge(graph, picture, 2, |graph, colour| built_in::enlarge(graph, colour, &network))
+            alpha::enlarge(graph, picture, [2, 0], |graph, colour| built_in::enlarge(graph, colour, &network, fast))
         });
         Self { bare, ..Self::new(model, 2) }
     }
 
     /// Wraps a picture-to-picture network. Its scale, channels, layouts, trimmed border and the sizes that it takes
     /// are found from its shapes, without running it. One that makes colour of grey, or grey of colour, does so to
-    /// every picture.
+    /// every picture. One for video becomes a [`FrameModel`], with the feedback that its names show.
     ///
     /// If `levels` leaves both ranges open, the first picture starts with a trial, and fails unless they are those of the
     /// network's types or else 0 to 1. [`Effect::with_found_levels`] takes whichever the trial shows.
     ///
     /// # Errors
-    /// If the network does not map one or three channels to one or three, at a whole scale.
+    /// If the network does not map one or three channels to one or three, or four to four, at a whole scale.
     pub fn network(network: &Model, levels: Levels) -> Result<Self> {
         Self::network_with(network, levels, &[])
     }
@@ -87,24 +120,31 @@ impl Effect {
     /// # Errors
     /// As [`Effect::network`]; also if a name is unknown, or not exactly one input is left for the picture.
     pub fn network_with(network: &Model, levels: Levels, inputs: &[(&str, f32)]) -> Result<Self> {
-        let model = settings::bind(network, inputs)?;
+        let mut feedback = FrameModel::feedback_by_name(network);
+        feedback.retain(|&(_, input)| inputs.iter().all(|(name, _)| *name != network.inputs()[input].name()));
+        let outputs = (0..network.outputs().len()).filter(|&output| feedback.iter().all(|link| link.0 != output));
+        let frames = FrameModel::new(network, &feedback, &Vec::from_iter(outputs))?;
+        let (model, lookahead) =
+            (settings::bind(frames.model(), inputs)?, frames.remembers.then_some(frames.lookahead()));
+        if let Some(late @ 1..) = lookahead {
+            log::info!("the network is taken to see {} neighbouring frames, and to give the middle one", 2 * late + 1);
+        }
         network.cpu_nodes().for_each(|(name, operator)| log::debug!("on the CPU: node {name:?} ({operator})"));
         let geometry = shape_rules::geometry(&model)?;
         let level = if matches!(geometry.sizes, Sizes::Stretched(_)) { log::Level::Info } else { log::Level::Debug };
         log::log!(level, "the network {geometry}");
-        Ok(Self::of_network(Network { model, geometry, levels }))
+        Ok(Self::of_network(Network { model, geometry, levels, lookahead }))
     }
 
     fn of_network(network: Network) -> Self {
         let (geometry, wrapped) = (network.geometry, network.clone());
-        let model = planes::recipe(move |graph, picture| {
-            alpha::enlarge(graph, picture, geometry.scale, |graph, colour| wrapped.apply(graph, colour))
-        });
+        let model = planes::recipe(move |graph, picture| wrapped.apply(graph, picture));
         let windows = if matches!(geometry.sizes, Sizes::Fixed(_)) { Windows::Fixed } else { Windows::Fallback };
         let is_settled = !network.levels.are_open();
         Self {
             colours: Some(geometry.output.channels).filter(|&channels| channels != geometry.input.channels),
             windows: geometry.window().map(windows),
+            lookahead: network.lookahead,
             bare: network.bare().map(Arc::new),
             network: Some(Arc::new((network, is_settled.into()))),
             ..Self::new(model, geometry.scale)
@@ -133,6 +173,7 @@ impl Effect {
         {
             let found @ [input, output] = &network.find_ranges(session)?;
             ensure!(*found == network.ranges(), Invalid with InputRange, "a trial shows that the network takes {input:?} and gives {output:?}");
+            session.set_state(Vec::new());
             is_settled.store(true, Ordering::Relaxed);
         }
         Ok(())
@@ -157,6 +198,7 @@ impl Effect {
         Self {
             sizing: resizes.then(|| Arc::new(move |size| both[1].size_of(both[0].size_of(size))) as Sizing),
             colours: next.colours.or(self.colours),
+            lookahead: self.lookahead.into_iter().chain(next.lookahead).reduce(|a, b| a + b),
             windows: Windows::chain(self.windows, self.scale, next.windows).filter(|_| !resizes),
             ..Self::new(model, self.scale.saturating_mul(next.scale))
         }
@@ -179,20 +221,20 @@ impl Effect {
         let model = planes::recipe(move |graph, picture| {
             let [width, height] = size([picture.shape()[3], picture.shape()[2]]);
             let result = planes::apply(graph, &first, picture)?;
-            alpha::resize(graph, &result, [height, width])
+            alpha::resize(planes::CUBIC, graph, &result, [height, width])
         });
-        Some(Self { sizing, colours: self.colours, ..Self::new(model, self.scale) })
+        Some(Self { sizing, colours: self.colours, lookahead: self.lookahead, ..Self::new(model, self.scale) })
     }
 
     /// The same effect for video frames, held in pictures as [`Yuv`] describes.
     #[must_use]
     pub fn for_video(&self, format: Yuv) -> Self {
-        let Self { model, scale, sizing, windows, .. } = self.clone();
+        let Self { model, scale, sizing, windows, lookahead, .. } = self.clone();
         // Chroma is resampled with a clamped edge, so a frame does not wrap as a whole.
         let windows = windows.filter(|windows| windows.are_built_in());
         let resamples = scale > 1 || sizing.is_some();
         let model = planes::recipe(move |graph, frame| format.around(graph, frame, &model, resamples));
-        Self { sizing, windows, ..Self::new(model, scale) }
+        Self { sizing, windows, lookahead, ..Self::new(model, scale) }
     }
 
     /// How many times as wide and as high a result is, unless it is [resized](Effect::resized).
@@ -248,6 +290,17 @@ impl Effect {
         let known = self.last_windows.lock().filter(|(last, _)| *last == size);
         let sight = known.map_or_else(|| windows.sight(&self.model, picture), |(_, sight)| Ok(sight))?;
         *self.last_windows.lock() = Some((size, sight));
+        let mut runs = 0;
+        let mut submit = |part: &Picture| {
+            runs += 1;
+            let is_whole = runs == 1 || self.lookahead.is_none();
+            ensure!(
+                is_whole,
+                Unsupported,
+                "a network that remembers frames cannot be run in windows. Export it with a free size"
+            );
+            submit(part)
+        };
         match sight {
             Some(sight) => windows.run(picture, self.scale, sight, |part| submit(part)?.collect()).map(Pending::ready),
             None => submit(picture),

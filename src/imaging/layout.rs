@@ -17,7 +17,7 @@ pub(super) struct Layout {
 impl Layout {
     /// Those of this rank, the likeliest first.
     pub fn all(rank: usize) -> impl Iterator<Item = Self> {
-        let all = [(false, 3), (false, 1), (true, 3), (true, 1)].into_iter();
+        let all = [(false, 3), (false, 1), (true, 3), (true, 1), (false, 4), (true, 4)].into_iter();
         all.map(move |(channels_last, channels)| Self { channels, channels_last, rank })
     }
 
@@ -47,6 +47,6 @@ impl Layout {
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let axes = if self.channels_last { "NHWC" } else { "NCHW" };
-        write!(f, "{} as {}", if self.channels == 1 { "luma" } else { "RGB" }, &axes[4 - self.rank..])
+        write!(f, "{} as {}", ["luma", "", "RGB", "RGBA"][self.channels - 1], &axes[4 - self.rank..])
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::geometry::{Geometry, Margins, Sizes};
 use super::levels::Levels;
-use super::planes;
 use super::planes::{Edge, LUMA};
+use super::{alpha, planes};
 use crate::api::model::{Model, Port};
 use crate::api::session::Session;
 use crate::data::error::{Result, ensure};
@@ -23,6 +23,8 @@ pub(super) struct Network {
     pub model: Model,
     pub geometry: Geometry,
     pub levels: Levels,
+    /// If it keeps state, how many frames late its results are.
+    pub lookahead: Option<usize>,
 }
 
 /// A network between the steps that give it its levels and layout, but with nothing that fits it to a size.
@@ -56,22 +58,30 @@ impl Network {
             picture
         };
         self.levels.find(self.ports(), size, |picture| {
+            session.set_state(Vec::new());
             let picture = mapped(picture.clone(), &|value| (value - input.start) / (input.end - input.start));
             Ok(mapped(session.run_picture(&picture)?, &|value| output.start + value * (output.end - output.start)))
         })
     }
 
-    /// `None` for a network of fixed size.
+    /// `None` for a network of fixed size, with alpha or with state.
     pub fn bare(&self) -> Option<Bare> {
+        if self.lookahead.is_some() || self.geometry.input.channels == 4 {
+            return None;
+        }
         let (network, geometry) = (self.clone(), self.geometry);
         let model = planes::recipe(move |graph, colour| with_levels(graph, colour, &network, in_layout));
         let channels = geometry.input.channels.max(geometry.output.channels);
         Some(Bare { model, channels, scale: geometry.scale, margins: geometry.margins()? })
     }
 
-    /// Runs it on grey or RGB from 0 to 1, and gives the same channels back unless the network changes them.
-    pub fn apply(&self, graph: &mut Builder, colour: &Value) -> Result<Value> {
-        with_levels(graph, colour, self, at_any_size)
+    /// Runs it on a picture from 0 to 1, and gives the same channels back unless the network changes them.
+    pub fn apply(&self, graph: &mut Builder, picture: &Value) -> Result<Value> {
+        let run = |graph: &mut Builder, colour: &Value| with_levels(graph, colour, self, at_any_size);
+        match self.geometry.input.channels {
+            4 => alpha::in_rgba(graph, picture, run),
+            _ => alpha::enlarge(graph, picture, [self.geometry.scale, self.lookahead.unwrap_or(0)], run),
+        }
     }
 }
 
@@ -94,6 +104,7 @@ fn with_levels(
             // The eye sees detail in luma. What is left of each channel is the chroma, for which bicubic is enough.
             let luma = planes::mix(graph, colour, &[LUMA])?;
             let chroma = graph.binary(Sub, colour, &luma)?;
+            let chroma = graph.delayed(&chroma, network.lookahead.unwrap_or(0))?;
             let chroma = planes::enlarge(graph, &chroma, geometry.scale)?;
             let luma = run(graph, &luma)?;
             graph.binary(Add, &chroma, &luma)
@@ -115,6 +126,9 @@ fn with_levels(
 fn in_order(graph: &mut Builder, colour: &Value, levels: &Levels) -> Result<Value> {
     if levels.bgr && colour.shape()[1] == 3 {
         return planes::mix(graph, colour, &[[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [1.0, 0.0, 0.0]]);
+    }
+    if levels.bgr && colour.shape()[1] == 4 {
+        return graph.select(colour, 1, 4, 0.0, |at| Some([2, 1, 0, 3][at]));
     }
     Ok(colour.clone())
 }

@@ -10,6 +10,9 @@ use crate::run::runner::room_for;
 /// How much red, green and blue count towards brightness, by BT.601.
 pub(super) const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
 
+/// Catmull-Rom's.
+pub(super) const CUBIC: Interpolation = Interpolation::Cubic(-0.5);
+
 /// What a filter sees outside the picture, shown here to the left of `a b c d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -40,8 +43,12 @@ pub(super) fn apply(graph: &mut Builder, model: &Model, x: &Value) -> Result<Val
 
 /// The same for its shapes alone. Any values that building stops for are taken to be zeros.
 pub(super) fn outline(graph: &mut Builder, model: &Model, x: &Value) -> Result<Value> {
+    Ok(outline_of_all(graph, model, std::slice::from_ref(x))?.swap_remove(0))
+}
+
+pub(super) fn outline_of_all(graph: &mut Builder, model: &Model, inputs: &[Value]) -> Result<Vec<Value>> {
     loop {
-        let result = apply(graph, model, x);
+        let result = model.apply(graph, inputs);
         let Some(awaited) = graph.awaited(Fusion::Any) else { return result };
         graph.resume(room_for(&awaited.outputs)?, 1)?;
     }
@@ -102,14 +109,10 @@ pub(super) fn convolve_from(
 
 /// Enlarges with the Catmull-Rom cubic.
 pub(super) fn enlarge(graph: &mut Builder, x: &Value, scale: usize) -> Result<Value> {
-    resize(graph, x, [x.shape()[2] * scale, x.shape()[3] * scale])
+    resize_with(CUBIC, graph, x, [x.shape()[2] * scale, x.shape()[3] * scale])
 }
 
-/// Resamples to these rows and columns with the Catmull-Rom cubic, which is widened for shrinking.
-pub(super) fn resize(graph: &mut Builder, x: &Value, size: [usize; 2]) -> Result<Value> {
-    resize_with(Interpolation::Cubic(-0.5), graph, x, size)
-}
-
+/// Resamples to these rows and columns. The filter is widened for shrinking.
 pub(super) fn resize_with(
     interpolation: Interpolation,
     graph: &mut Builder,

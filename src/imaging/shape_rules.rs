@@ -4,11 +4,12 @@
 //! of the picture for which all those quotients grow by whole numbers. Over a period every length is linear in the
 //! picture's, so two graphs that lie one period apart give the rule for all sizes.
 
-use super::geometry::{Geometry, Sizes};
+use super::geometry::{Geometry, Margins, Sizes};
 use super::layout::Layout;
 use super::{planes, windows};
-use crate::api::model::Model;
+use crate::api::model::{Model, Port};
 use crate::data::error::{Error, ErrorKind, Result, error};
+use crate::data::tensor::Tensor;
 use crate::graph::{Builder, Value};
 
 /// Small, since attention over all pixels grows with the fourth power. A deeper network asks for more by itself.
@@ -23,12 +24,52 @@ pub(super) fn geometry(network: &Model) -> Result<Geometry> {
         let Some([channels, rows, columns]) = input.read(declared, Some(1)) else { continue };
         if channels.is_none_or(|declared| declared == input.channels) {
             match (Subject { network, input }).geometry(rows, columns) {
-                Ok(geometry) => return Ok(geometry),
+                Ok(geometry) if (geometry.input.channels == 4) == (geometry.output.channels == 4) => {
+                    return Ok(geometry);
+                }
+                Ok(_) => failure = failure.or(Some(not_for_pictures("only one of its input and its output has alpha"))),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
     }
-    Err(failure.unwrap_or_else(|| not_for_pictures("its input has neither 1 nor 3 channels")))
+    Err(failure
+        .unwrap_or_else(|| not_for_pictures("its input is neither 1, 3 or 4 channels, nor an odd number of frames")))
+}
+
+/// The least width and height, from `size` on, at which a network of any kind takes a picture as its input number
+/// `port`. `size` is the answer too where none is found.
+///
+/// `known` has the values of other inputs, by index. Of the rest, those that are declared like the picture get its size.
+pub fn size_taken(
+    network: &Model,
+    port: usize,
+    known: &[(usize, Tensor)],
+    size @ [width, height]: [usize; 2],
+) -> [usize; 2] {
+    let (ports, known, inner) = (network.inputs().to_vec(), known.to_vec(), network.clone());
+    let Some(own) = ports.get(port).cloned() else { return size };
+    let declared = own.shape().unwrap_or(&[None; 4]).to_vec();
+    let network = &Model::from_recipe(vec![own.clone()], Vec::new(), move |graph, picture| {
+        let input = |(index, other): (usize, &Port)| match known.iter().find(|(at, _)| *at == index) {
+            Some((_, tensor)) => Ok(Value::from_floats(tensor.shape(), tensor.data().into())),
+            None if other.shape() == own.shape() => Ok(picture[0].clone()),
+            None => {
+                let free = |(axis, length): (usize, &Option<usize>)| length.or(picture[0].shape().get(axis).copied());
+                let shape = other.shape().unwrap_or_default().iter().enumerate().map(|axis| free(axis).unwrap_or(1));
+                graph.input(1 + index, &Vec::from_iter(shape), false)
+            }
+        };
+        let inputs = ports.iter().enumerate().map(input).collect::<Result<Vec<_>>>()?;
+        inner.apply(graph, &inputs)
+    });
+    let is_free = |input: &Layout| matches!(input.read(&declared, Some(1)), Some([channels, None, None]) if channels.is_none_or(|it| it == input.channels));
+    let Some(subject) = Layout::all(declared.len()).find(is_free).map(|input| Subject { network, input }) else {
+        return size;
+    };
+    let takes = |[width, height]: [usize; 2]| subject.at([height, width]).output.is_ok();
+    let Some(Ok((side, step, _))) = (!takes(size)).then(|| subject.period(FIRST_SIDE, None)) else { return size };
+    let from = |least| [width, height].map(|needed| Margins { least, step, ..Margins::NONE }.side_for(needed));
+    [from((side - 1) % step + 1), from(side)].into_iter().find(|&size| takes(size)).unwrap_or(size)
 }
 
 /// A network, and one way in which its input may be laid out.
@@ -53,7 +94,7 @@ impl Outline {
             // Scores have a batch axis, where a picture with no other axes has its rows.
             (is_picture && (layout.rank > 2 || rows > 1)).then_some((layout, [rows, columns]))
         });
-        found.ok_or_else(|| not_for_pictures("its output is not one picture of 1 or 3 channels"))
+        found.ok_or_else(|| not_for_pictures("its output is not one picture of 1, 3 or 4 channels"))
     }
 
     /// The least prime that the way to `larger` lacks, for the first quotient that grows by a fraction on it.

@@ -124,28 +124,64 @@ impl Yuv {
         Self { matrix, ..self }
     }
 
+    /// The model that makes a frame grey or RGB, from 0 to 1. Neither this nor its reverse clips to that range.
+    pub fn decoder(self) -> Model {
+        planes::recipe(move |graph, frame| self.decode(graph, frame, true))
+    }
+
+    /// The model that makes a frame of grey or RGB.
+    pub fn encoder(self) -> Model {
+        planes::recipe(move |graph, colour| self.encode(graph, colour, true))
+    }
+
     /// Runs `effect`, a model for grey or RGB pictures, on a frame.
     pub(super) fn around(self, graph: &mut Builder, frame: &Value, effect: &Model, resamples: bool) -> Result<Value> {
-        let (luma, chroma) = (self.coding(16.0, 219.0, 0.0), self.coding(128.0, 224.0, 0.5));
+        // At the same size, chroma is left in blocks, so that an effect which changes nothing is exact.
+        let colour = self.decode(graph, frame, resamples)?;
+        let colour = planes::apply(graph, effect, &colour)?;
+        self.encode(graph, &colour, resamples)
+    }
+
+    /// What a sample of Y means, from 0 to 1.
+    pub(super) fn luma(self, sample: f32) -> f32 {
+        let [Coding { zero, span }, ..] = self.codings();
+        (sample - zero) / span
+    }
+
+    fn codings(self) -> [Coding; 3] {
+        let chroma = self.coding(128.0, 224.0, 0.5);
+        [self.coding(16.0, 219.0, 0.0), chroma, chroma]
+    }
+
+    // The codings go into the matrices, which makes each conversion one pass.
+    fn decode(self, graph: &mut Builder, frame: &Value, interpolates: bool) -> Result<Value> {
+        let (codings, [red, green, blue]) = (self.codings(), self.matrix.luma());
+        if self.chroma == Chroma::None {
+            return planes::rescale(graph, frame, 1.0 / codings[0].span, -codings[0].zero / codings[0].span);
+        }
+        let sites = if interpolates { self.chroma.sites() } else { [Site::EveryPixel; 2] };
+        let frame = filter_chroma(graph, frame, sites.map(Site::interpolation))?;
+        let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
+        let to_rgb = [[1.0, 0.0, v_span], [1.0, -u_span * blue / green, -v_span * red / green], [1.0, u_span, 0.0]];
+        let decoding = to_rgb.map(|row| [0, 1, 2].map(|channel| row[channel] / codings[channel].span));
+        let black = decoding.map(|row| -(0..3).map(|channel| row[channel] * codings[channel].zero).sum::<f32>());
+        let rgb = planes::mix(graph, &frame, &decoding)?;
+        planes::offset(graph, &rgb, black)
+    }
+
+    fn encode(self, graph: &mut Builder, colour: &Value, was_interpolated: bool) -> Result<Value> {
+        let (codings, luma @ [red, green, blue]) = (self.codings(), self.matrix.luma());
         let coded = if self.chroma == Chroma::None {
-            let grey = luma.decode(graph, frame)?;
-            let grey = planes::apply(graph, effect, &grey)?;
-            ensure!(grey.shape()[1] == 1, Invalid, "the result is in colour, which grey video cannot hold");
-            luma.encode(graph, &grey)?
+            ensure!(colour.shape()[1] == 1, Invalid, "the result is in colour, which grey video cannot hold");
+            planes::rescale(graph, colour, codings[0].span, codings[0].zero)?
         } else {
-            // At the same size, chroma is left in blocks, so that an effect which changes nothing is exact.
-            let (interpolate, [across, down]) = (resamples, self.chroma.sites());
-            let filter_chroma = |graph: &mut Builder, frame: &Value, across: &[f32], down: &[f32]| match (across, down)
-            {
-                ([_], [_]) => Ok(frame.clone()),
-                _ => planes::convolve_from(1, graph, frame, &Filter::product(across, down), Edge::Clamp),
-            };
-            let frame = match interpolate {
-                true => filter_chroma(graph, frame, &across.interpolation(), &down.interpolation())?,
-                false => frame.clone(),
-            };
-            let frame = in_rgb(graph, &frame, [&luma, &chroma, &chroma], self.matrix, effect)?;
-            filter_chroma(graph, &frame, &across.gathering(interpolate), &down.gathering(interpolate))?
+            let rgb = if colour.shape()[1] == 1 { graph.concat(&vec![colour.clone(); 3], 1)? } else { colour.clone() };
+            let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
+            let to_yuv = [luma, [-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
+            let encoding = [0, 1, 2].map(|channel| to_yuv[channel].map(|weight| weight * codings[channel].span));
+            let frame = planes::mix(graph, &rgb, &encoding)?;
+            let frame = planes::offset(graph, &frame, codings.map(|coding| coding.zero))?;
+            filter_chroma(graph, &frame, self.chroma.sites().map(|site| site.gathering(was_interpolated)))?
         };
         graph.clamp(&coded, 0.0, self.top_code() / self.top_sample())
     }
@@ -168,36 +204,15 @@ impl Yuv {
 }
 
 /// A sample is `zero + span * value`.
+#[derive(Clone, Copy)]
 struct Coding {
     zero: f32,
     span: f32,
 }
 
-impl Coding {
-    fn decode(&self, graph: &mut Builder, samples: &Value) -> Result<Value> {
-        planes::rescale(graph, samples, 1.0 / self.span, -self.zero / self.span)
+fn filter_chroma(graph: &mut Builder, frame: &Value, [across, down]: [Vec<f32>; 2]) -> Result<Value> {
+    match (&across[..], &down[..]) {
+        ([_], [_]) => Ok(frame.clone()),
+        _ => planes::convolve_from(1, graph, frame, &Filter::product(&across, &down), Edge::Clamp),
     }
-
-    fn encode(&self, graph: &mut Builder, values: &Value) -> Result<Value> {
-        planes::rescale(graph, values, self.span, self.zero)
-    }
-}
-
-/// Clips nothing between the conversions, so that codes outside the RGB cube come through.
-fn in_rgb(graph: &mut Builder, frame: &Value, codings: [&Coding; 3], matrix: Matrix, effect: &Model) -> Result<Value> {
-    let luma @ [red, green, blue] = matrix.luma();
-    let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
-    let to_rgb = [[1.0, 0.0, v_span], [1.0, -u_span * blue / green, -v_span * red / green], [1.0, u_span, 0.0]];
-    let to_yuv = [luma, [-red / u_span, -green / u_span, 0.5], [0.5, -green / v_span, -blue / v_span]];
-
-    // The codings go into the matrices, which makes each conversion one pass.
-    let decoding = to_rgb.map(|row| [0, 1, 2].map(|channel| row[channel] / codings[channel].span));
-    let black = decoding.map(|row| -(0..3).map(|channel| row[channel] * codings[channel].zero).sum::<f32>());
-    let encoding = [0, 1, 2].map(|channel| to_yuv[channel].map(|weight| weight * codings[channel].span));
-    let rgb = planes::mix(graph, frame, &decoding)?;
-    let rgb = planes::offset(graph, &rgb, black)?;
-    let rgb = planes::apply(graph, effect, &rgb)?;
-    let rgb = if rgb.shape()[1] == 1 { graph.concat(&vec![rgb; 3], 1)? } else { rgb };
-    let frame = planes::mix(graph, &rgb, &encoding)?;
-    planes::offset(graph, &frame, codings.map(|coding| coding.zero))
 }

@@ -14,12 +14,12 @@ pub struct Attributes<'a> {
     /// How many outputs the node names.
     pub outputs: usize,
     unread: Vec<Named<'a>>,
-    folder: Option<&'a Path>,
+    file: Option<&'a Path>,
 }
 
 impl<'a> Attributes<'a> {
-    pub fn new(unread: Vec<Named<'a>>, outputs: usize, opset: i64, folder: Option<&'a Path>) -> Self {
-        Self { opset, outputs, unread, folder }
+    pub fn new(unread: Vec<Named<'a>>, outputs: usize, opset: i64, file: Option<&'a Path>) -> Self {
+        Self { opset, outputs, unread, file }
     }
 
     pub fn finish(self) -> Result<()> {
@@ -82,7 +82,7 @@ impl<'a> Attributes<'a> {
 
     pub fn tensor(&mut self, name: &str) -> Result<Option<Stored>> {
         let tensor = self.take(name, 4, "a tensor")?.and_then(|attribute| attribute.t.as_ref());
-        tensor.map(|tensor| Stored::read(tensor, self.folder)).transpose()
+        tensor.map(|tensor| Stored::read(tensor, self.file)).transpose()
     }
 
     pub fn graph(&mut self, name: &str) -> Result<&'a proto::Graph> {

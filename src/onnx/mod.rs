@@ -51,8 +51,8 @@ pub struct Network {
 }
 
 impl Network {
-    /// `folder` is where external data may lie. `wanted` names values to give in place of the file's outputs.
-    pub fn parse(bytes: Vec<u8>, folder: Option<&Path>, wanted: Option<&[&str]>) -> Result<Self> {
+    /// External data may lie beside the model's `file`. `wanted` names values to give in place of the file's outputs.
+    pub fn parse(bytes: Vec<u8>, file: Option<&Path>, wanted: Option<&[&str]>) -> Result<Self> {
         let model = proto::decode(bytes.into())?;
         let Some(graph) = &model.graph else { bail!(Invalid, "this is not an ONNX model: it has no graph") };
         let Some(opset) = standard_opset(&model.opset_import)? else {
@@ -67,7 +67,7 @@ impl Network {
         let stored: std::collections::HashSet<_> = graph.initializer.iter().map(|tensor| &tensor.name).collect();
         let inputs: Vec<_> = graph.input.iter().filter(|input| !stored.contains(&input.name)).collect();
 
-        let mut parser = Parser::new(&model.functions, folder);
+        let mut parser = Parser::new(&model.functions, file);
         let names: Vec<_> = outputs.iter().map(|output| output.name.as_str()).collect();
         let body = parser.main_graph(graph, &inputs, &names, opset)?;
         let (initializers, last_reads) = parser.finish()?;
@@ -107,6 +107,9 @@ impl Network {
         let outputs = outputs.map_err(|error| difference.iter().fold(error, Error::within))?;
         // A model that follows must not take what the CPU made of the picture for a constant.
         let hand_over = |(value, &id): (Value, &Id)| match self.places[id] {
+            _ if value.items().is_some() => {
+                bail!(Unsupported, "an output is a sequence, and only tensors can be given")
+            }
             Place::Fixed => Ok(value),
             Place::Cpu | Place::Shaders => builder.uploaded(&value),
         };
@@ -196,7 +199,7 @@ fn declared(value: &proto::ValueInfo) -> Result<Declared> {
     ensure!(
         tensor != Some(None),
         Unsupported,
-        "{:?} is not a tensor; sequences, maps and optionals are not supported",
+        "{:?} is not a tensor, as a model's inputs and outputs must be",
         value.name
     );
     let tensor = tensor.flatten();

@@ -6,7 +6,7 @@ use std::path::Path;
 use prost::Message;
 
 use super::attributes::{Attributes, Named};
-use super::operation::{Action, Body, Id, Operation};
+use super::operation::{Action, Body, Id, Operation, Repeat};
 use super::ops::{self, Operator};
 use super::proto::{self, MAX_DEPTH};
 use super::refusal::{self, Refused};
@@ -28,7 +28,7 @@ pub fn check_node_count(count: usize) -> Result<()> {
 pub struct Parser<'a> {
     /// By domain, name and overload.
     functions: HashMap<[&'a str; 3], &'a proto::Function>,
-    folder: Option<&'a Path>,
+    file: Option<&'a Path>,
     initializers: Vec<(Id, Stored)>,
     /// For each value, the number of the last operation that reads it.
     last_reads: Vec<usize>,
@@ -85,11 +85,11 @@ impl<'a> Scope<'a, '_> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(functions: &'a [proto::Function], folder: Option<&'a Path>) -> Self {
+    pub fn new(functions: &'a [proto::Function], file: Option<&'a Path>) -> Self {
         let keyed =
             functions.iter().map(|function| ([&*function.domain, &function.name, &function.overload], function));
         let (initializers, last_reads, refused) = Default::default();
-        Self { functions: keyed.collect(), folder, initializers, last_reads, nodes: 0, expanded_bytes: 0, refused }
+        Self { functions: keyed.collect(), file, initializers, last_reads, nodes: 0, expanded_bytes: 0, refused }
     }
 
     /// `inputs` become the first values.
@@ -127,18 +127,20 @@ impl<'a> Parser<'a> {
         outputs.iter().for_each(|&id| self.last_reads[id] = self.nodes + 1);
         for (tensor, id) in graph.initializer.iter().zip(ids) {
             if self.last_reads[id] > 0 && self.refused.is_empty() {
-                let stored = Stored::read(tensor, self.folder);
+                let stored = Stored::read(tensor, self.file);
                 self.initializers
                     .push((id, stored.map_err(|error| error.within(format_args!("tensor {:?}", tensor.name)))?));
             }
         }
-        Ok(Body { operations, outputs })
+        Ok(Body { inputs: Vec::new(), operations, outputs })
     }
 
     fn subgraph(&mut self, graph: &'a proto::Graph, name: &str, outer: &Scope<'a, '_>) -> Result<Body> {
         let mut scope = outer.inside(name)?;
-        scope.names.extend(graph.input.iter().map(|input| (input.name.as_str(), Some(self.new_value()))));
-        self.graph(graph, &Vec::from_iter(graph.output.iter().map(|output| output.name.as_str())), scope)
+        let inputs: Vec<_> = graph.input.iter().map(|_| self.new_value()).collect();
+        scope.names.extend(graph.input.iter().zip(&inputs).map(|(input, &id)| (input.name.as_str(), Some(id))));
+        let outputs = Vec::from_iter(graph.output.iter().map(|output| output.name.as_str()));
+        Ok(Body { inputs, ..self.graph(graph, &outputs, scope)? })
     }
 
     /// Adds the operations that `outputs` need, and returns those values.
@@ -207,7 +209,7 @@ impl<'a> Parser<'a> {
         for (key, graph) in named.iter().filter_map(|(key, attribute)| Some((*key, attribute.g.as_deref()?))) {
             bodies.insert(key, self.subgraph(graph, name, scope)?);
         }
-        let mut attributes = Attributes::new(named, node.output.len(), scope.opset, self.folder);
+        let mut attributes = Attributes::new(named, node.output.len(), scope.opset, self.file);
         let parse = || {
             let Some(operator) = ops::find(operator) else { return Err(refusal::unknown(node)) };
             let is_read = |name: &&String| !name.is_empty() && read.contains(name.as_str());
@@ -216,6 +218,13 @@ impl<'a> Parser<'a> {
             }
             let action = match operator.parse {
                 Some(parse) => Action::Lower(parse(&mut attributes)?),
+                None if operator.name != "If" => {
+                    let body = attributes.graph("body").map(|_| bodies.remove("body").unwrap_or_default())?;
+                    let (is_scan, body) = (operator.name == "Scan", (body, node.input.len()));
+                    let repeat = Repeat::new(is_scan, body, &mut attributes, || self.new_value())?;
+                    repeat.own_values().for_each(|id| self.last_reads[id] = self.nodes + 1);
+                    Action::Repeat(Box::new(repeat))
+                }
                 None => {
                     let mut branch = |key| attributes.graph(key).map(|_| bodies.remove(key).unwrap_or_default());
                     let branches = [branch("then_branch")?, branch("else_branch")?];

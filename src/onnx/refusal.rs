@@ -19,8 +19,6 @@ pub fn unknown(node: &proto::Node) -> Error {
         }
         ("com.microsoft", _) => "Use the model as it was before onnxruntime optimised it",
         (domain, _) if !is_standard(domain) => "Export the model with ONNX's own operators only",
-        (_, "Loop" | "Scan") => "Export the model by tracing at a fixed size, which unrolls loops",
-        (_, name) if name.contains("Sequence") => "Export the model at a fixed size, so that lists become tensors",
         (_, name) if name.starts_with("Random") || name == "Bernoulli" => "Make the noise an input of the model",
         _ => "Export the model without it, or ask only for tensors that come before it",
     };

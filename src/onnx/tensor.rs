@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use half::{bf16, f16};
@@ -65,15 +65,15 @@ impl Stored {
         Value::constant(&self.shape, self.values.clone()).with_element(self.element)
     }
 
-    /// `folder` is where external data may lie.
-    pub fn read(tensor: &proto::Tensor, folder: Option<&Path>) -> Result<Self> {
+    /// External data may lie beside the model's `file`.
+    pub fn read(tensor: &proto::Tensor, file: Option<&Path>) -> Result<Self> {
         let kind = element_type(tensor.data_type.into())?;
         let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
         let shape = shape
             .map_err(|_| error!(Invalid, "the shape {:?} has a length that is negative or too large", tensor.dims))?;
         let count = allocatable_count(&shape)?;
         let raw = if tensor.data_location == 1 {
-            external(tensor, folder, count * kind.bytes())?
+            external(tensor, file, count * kind.bytes())?
         } else {
             tensor.raw_data.clone()
         };
@@ -113,7 +113,18 @@ impl Stored {
     }
 }
 
-fn external(tensor: &proto::Tensor, folder: Option<&Path>, length: usize) -> Result<Bytes> {
+/// The file that `location` leads to, if it is the model's own. All links are resolved, so that none leads elsewhere.
+fn own_file(model: &Path, location: &Path) -> std::io::Result<Option<PathBuf>> {
+    let folder = model.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let path = folder.join(location).canonicalize()?;
+    // A download cache keeps all files in one folder, and gives them their names by links.
+    let is_linked_alike = model.is_symlink()
+        && location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        && path.parent() == model.canonicalize()?.parent();
+    Ok(((is_linked_alike || path.starts_with(folder.canonicalize()?)) && path.is_file()).then_some(path))
+}
+
+fn external(tensor: &proto::Tensor, model: Option<&Path>, length: usize) -> Result<Bytes> {
     let entry =
         |key: &str| tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
     let number = |key: &str| {
@@ -122,14 +133,13 @@ fn external(tensor: &proto::Tensor, folder: Option<&Path>, length: usize) -> Res
             .transpose()
     };
     let Some(location) = entry("location") else { bail!(Invalid, "its data is external, but no file is named") };
-    let Some(folder) = folder else {
+    let Some(model) = model else {
         bail!(Unsupported, "its data is in the file {location:?}, so the model must be loaded from a path")
     };
     let failed = |cause| error!(Io, "cannot read its data from {location:?}: {cause}");
-    // Both with links resolved, so that a model cannot read other files through one.
-    let path = folder.join(location).canonicalize().map_err(failed)?;
-    let inside = path.starts_with(folder.canonicalize().map_err(failed)?) && path.is_file();
-    ensure!(inside, Invalid, "its data must be a file inside the model's folder, and {location:?} is not");
+    let Some(path) = own_file(model, location.as_ref()).map_err(failed)? else {
+        bail!(Invalid, "its data must be a file inside the model's folder, and {location:?} is not")
+    };
 
     let mut file = File::open(&path).map_err(failed)?;
     let offset = number("offset")?.unwrap_or(0);

@@ -36,7 +36,7 @@ pub fn connect(
             (Action::Download(Download { region, from, corner, .. }), Some(output)) => match from {
                 // The classic engine finishes one channel after another, and a texel is written whole.
                 Piece::Channel { channel, .. } if channel + 1 < region.dims[1] => Vec::new(),
-                _ => vec![export(output, &region, &plan.layers[layer].result, corner, shaders)?],
+                _ => vec![export(output, (&region, [0, 0]), &plan.layers[layer].result, corner, shaders)?],
             },
             (action, _) => {
                 plan.steps.push(Step { layer, action });
@@ -61,6 +61,10 @@ fn draw_instead_of_upload(texture: &mut TextureSpec, settings: &Settings) -> Res
     Ok(())
 }
 
+pub(super) fn plain_writer() -> Writer {
+    Writer { image: None, local_size: [1; 3], targets: 1, groups: 1, stacked: false, natural: false, split_k: false }
+}
+
 fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) -> Result<Vec<Pass>> {
     #[derive(Serialize, Hash)]
     struct Parameters {
@@ -78,18 +82,9 @@ fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) 
         "the model reshapes its input to {:?}, which cannot be done to a texture",
         region.dims
     );
-    let writer = Writer {
-        image: None,
-        local_size: [1; 3],
-        targets: 1,
-        groups: 1,
-        stacked: false,
-        natural: false,
-        split_k: false,
-    };
     let parameters = Parameters {
         rectangle: surface.kind == TextureKind::Rectangle,
-        writer: matches!(to, Piece::Packed { .. }).then_some(writer),
+        writer: matches!(to, Piece::Packed { .. }).then(plain_writer),
     };
     let shader = shaders.get("interop/import", false, &parameters)?;
     let reading = |mut setup: Setup| {
@@ -114,10 +109,10 @@ fn import(surface: Surface, region: &Region, to: &Piece, shaders: &mut Shaders) 
     })
 }
 
-/// `corner` is the pixel of `pieces` at which the region starts.
-fn export(
+/// `corner` is the pixel of `pieces` at which the region starts. Of a packed one, it takes this batch entry and group.
+pub(super) fn export(
     surface: Surface,
-    region: &Region,
+    (region, plane): (&Region, [i32; 2]),
     pieces: &[Piece],
     corner: [usize; 2],
     shaders: &mut Shaders,
@@ -127,11 +122,12 @@ fn export(
         packed: bool,
         channels: usize,
     }
-    let parameters = Parameters { packed: matches!(pieces[0], Piece::Packed { .. }), channels: region.dims[1] };
+    let parameters = Parameters { packed: matches!(pieces[0], Piece::Packed { .. }), channels: region.dims[1].min(4) };
     let mut setup = Setup::new(shaders.get("interop/export", false, &parameters)?);
     if let Piece::Packed { texture, layout } = &pieces[0] {
         setup.samplers.push(("source".into(), Binding::Texture(*texture)));
         setup.uniforms.extend(layout.uniforms("source_layout", [0, 0], layout.dims));
+        setup.uniforms.push(("plane".into(), Uniform::Ivec2(plane)));
     } else {
         setup.samplers = input_samplers(&pieces.iter().map(Piece::texture).collect::<Vec<_>>(), 4);
     }

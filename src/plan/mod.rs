@@ -17,6 +17,7 @@ mod planner;
 #[cfg(test)]
 mod snapshots;
 mod software;
+mod state;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ pub use self::interop::{HOST_TARGET, HOST_UNIT, connect};
 pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
+pub use self::state::{StateLinks, StateTexture, keep_state, state_spec};
 pub use self::tuned::{Choices, all_candidates, budgeted, candidates, kind_of, weights_key};
 pub use self::variant::{Blocking, Order, SMALL_MAP, Variant, Weights, suits_stages};
 use crate::data::memory::Region;
@@ -45,6 +47,8 @@ pub const LIST_SIDE: usize = 1024;
 pub struct Plan {
     /// The textures that steps refer to by index. One serves several tensors in turn.
     pub textures: Vec<TextureSpec>,
+    /// What the last few textures are, which outlast the plan.
+    pub state: Vec<StateTexture>,
     /// One for each node of the graph.
     pub layers: Vec<Layer>,
     pub steps: Vec<Step>,

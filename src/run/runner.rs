@@ -12,11 +12,13 @@ use super::exec::{Compiled, PendingReadback, Watcher};
 use super::frames::Frames;
 use crate::data::error::{ErrorKind, Result, bail};
 use crate::data::memory::{Sink, Source};
+use crate::data::op::Dims;
 use crate::data::options::Options;
 use crate::data::tensor::Tensor;
-use crate::data::texture::Surface;
+use crate::data::texture::{Surface, TextureSpec};
 use crate::driver::Gl;
 use crate::graph::{Graph, Output, Schedule, TileLimits};
+use crate::plan::state_spec;
 
 const SMALLEST_TILE_BYTES: u64 = 16 << 10;
 
@@ -76,6 +78,41 @@ impl Runner {
         let input = if let InputKind::Texture(surface) = input_kind { Some(surface) } else { None };
         self.engine.iter_mut().for_each(|engine| engine.load(&self.graph, input_kind == InputKind::Bytes, input));
         self.reschedule();
+    }
+
+    /// Has the graphs from now on read these inputs, from `first` on, where the last run left them on the GPU.
+    pub fn recall_state(&mut self, first: usize, dims: Vec<Dims>) {
+        self.engine.iter_mut().for_each(|engine| engine.plans.state.inputs = (first, dims.clone()));
+    }
+
+    /// Has the loaded graph leave its outputs from `first` on, on the GPU. Says whether it can.
+    pub fn keep_state(&mut self, first: usize) -> bool {
+        // Verifying needs every input in main memory.
+        let Some(engine) = self.engine.as_mut().filter(|_| !self.options.verify) else { return false };
+        let (dims, caps) =
+            (Vec::from_iter(self.graph.outputs[first..].iter().map(|it| it.whole)), &engine.executor.gl.caps);
+        let fits = |spec: TextureSpec| {
+            spec.bytes() > 0 && spec.width.max(spec.height) <= caps.texture_size && spec.layers <= caps.array_layers
+        };
+        if !dims.iter().all(|&dims| caps.float_targets && fits(state_spec(dims))) {
+            log::info!("this driver's textures cannot hold the model's state, so it goes through main memory");
+            return false;
+        }
+        engine.plans.state.outputs = (first, dims);
+        true
+    }
+
+    /// After a run, makes what it left on the GPU the next one's input.
+    pub fn advance_state(&mut self) {
+        self.engine
+            .iter_mut()
+            .for_each(|engine| engine.executor.resources.advance_state(engine.plans.state.outputs.1.len()));
+    }
+
+    pub fn read_state(&self, slot: usize, dims: Dims) -> Result<Vec<f32>> {
+        let Some(engine) = &self.engine else { unreachable!("only a GL engine keeps state") };
+        let _entered = engine.executor.gl.enter()?;
+        engine.executor.resources.read_state(slot, dims)
     }
 
     fn reschedule(&mut self) {

@@ -108,6 +108,9 @@ enum FragconvStatus fragconv_model_from_bytes(const void *bytes, size_t size, st
 // alpha, from 0 to 1. In Rust this is `Effect::upscaler`, and not `Model::upscaler`, which takes only luma.
 enum FragconvStatus fragconv_model_upscaler(struct FragconvModel **model);
 
+// The same with a tenth of the work, for video on an old GPU.
+enum FragconvStatus fragconv_model_fast_upscaler(struct FragconvModel **model);
+
 // An input's name, which lasts as long as the model; or null past the last input.
 const char *fragconv_model_input_name(const struct FragconvModel *model, size_t index);
 

@@ -1,6 +1,6 @@
 use std::ffi::{CString, c_char, c_void};
 
-use fragconv::imaging::Effect;
+use fragconv::imaging::{Denoise, Effect};
 use fragconv::{Model, Port};
 
 use crate::pointers::{hand_out, list, take_back, text};
@@ -41,6 +41,12 @@ pub unsafe extern "C" fn fragconv_model_from_bytes(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fragconv_model_upscaler(model: *mut *mut FragconvModel) -> FragconvStatus {
     unsafe { hand_out(model, || Ok(Effect::upscaler().model().clone().into())) }
+}
+
+/// The same with a tenth of the work, for video on an old GPU.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fragconv_model_fast_upscaler(model: *mut *mut FragconvModel) -> FragconvStatus {
+    unsafe { hand_out(model, || Ok(Effect::fast_upscaler(Denoise::None).model().clone().into())) }
 }
 
 /// An input's name, which lasts as long as the model; or null past the last input.

@@ -40,6 +40,7 @@ int main(int count, char **words) {
     FAILS(INVALID, "UTF-8", fragconv_model_load("\xff", &model));
     FAILS(INVALID, "null", fragconv_model_load(NULL, &model));
     FAILS(INVALID, "null", fragconv_model_upscaler(NULL));
+    FAILS(INVALID, "null", fragconv_model_fast_upscaler(NULL));
     FAILS(INVALID, "", fragconv_model_from_bytes(bytes, size / 2, &model));
     FAILS(INVALID, "null", fragconv_device_from_loader(NULL, NULL, &device));
     assert(fragconv_device_from_loader(find_nothing, NULL, &device) != FRAGCONV_STATUS_OK && !device && !model);

@@ -39,6 +39,7 @@ def upscale(
     width: int | None = None,
     height: int | None = None,
     denoise: str | None = None,
+    fast: bool = False,
     inputs: Mapping[str, float] | None = None,
     range: Sequence[float] | None = None,
     output_range: Sequence[float] | None = None,
@@ -66,7 +67,7 @@ def upscale(
         "scale": scale, "width": width, "height": height, "denoise": None if denoise == "auto" else denoise, "bgr": bgr,
         "range": None if range is None else tuple(range),
         "output_range": None if output_range is None else tuple(output_range),
-        "inputs": tuple((inputs or {}).items()),
+        "inputs": tuple((inputs or {}).items()), "fast": bool(fast),
     }
     if model is None:
         pipeline = built_in(tuple(choices.items()), **options)

@@ -17,6 +17,7 @@ struct Choices {
     width: Option<u32>,
     height: Option<u32>,
     denoise: Option<String>,
+    fast: bool,
     range: Option<[f32; 2]>,
     output_range: Option<[f32; 2]>,
     bgr: bool,
@@ -30,7 +31,7 @@ impl Choices {
         options.denoise = self.denoise.map(|name| name.parse()).transpose()?;
         let levels = self.range.map(range).into_iter().fold(Levels::default().bgr(self.bgr), Levels::input);
         options.levels = self.output_range.map(range).into_iter().fold(levels, Levels::output);
-        options.inputs = self.inputs;
+        (options.inputs, options.fast) = (self.inputs, self.fast);
         Ok(options)
     }
 }

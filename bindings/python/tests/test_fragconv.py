@@ -59,6 +59,7 @@ def test_upscale_takes_the_options_of_the_command_and_gives_its_pixels(tmp_path)
     network = ROOT / "fixtures/picture-networks/strength-and-map-x1.onnx"
     for options, flags in [
         ({"scale": 1.5, "denoise": "strong"}, "--scale 1.5 --denoise strong"),
+        ({"fast": True}, "--fast"),
         (
             {"model": [network, "built-in"], "height": 33, "inputs": {"strength": 0.9, "lift": 0.1}, "range": (-1, 1)},
             f"--model {network} --model built-in --height 33 --set strength=0.9 --set lift=0.1 --range -1..1",

@@ -10,7 +10,7 @@ export class ModelMenu {
 
   constructor(private readonly menu: HTMLSelectElement, private readonly onChange: () => void) {
     const input = el("input", { type: "file", hidden: true, id: `${menu.id}-file` });
-    menu.append(new Option("Built in", "built-in"), this.#own, new Option("An ONNX file…", "choose"));
+    menu.append(new Option("Built in", "built-in"), new Option("Built in, fast", "fast"), this.#own, new Option("An ONNX file…", "choose"));
     document.body.append(input);
     onFiles(input, ([file]) => this.use(file));
     menu.addEventListener("change", (event) => {
@@ -33,6 +33,6 @@ export class ModelMenu {
   }
 
   get options(): UpscaleOptions {
-    return this.#chosen === "own" ? { model: this.#file } : {};
+    return this.#chosen === "own" ? { model: this.#file } : { fast: this.#chosen === "fast" };
   }
 }

@@ -12,8 +12,10 @@ export interface UpscaleOptions extends EngineOptions {
   model?: ModelSource;
   /** The network runs again until this is reached, and the result is resampled to it. */
   scale?: number;
-  /** How much noise and JPEG's traces the built-in model removes. */
-  denoise?: "auto" | "none" | "light" | "medium" | "strong";
+  /** The built-in model that takes a tenth of the work. */
+  fast?: boolean;
+  /** What the built-in model removes. `enlarge` judges `auto` by the pixels; `draw` does not read them, and removes nothing. */
+  denoise?: "auto" | "none" | "light" | "medium" | "strong" | "grain";
 }
 
 /** Rows of 8-bit samples: grey, grey and alpha, RGB or RGBA. An `ImageData` is one. */
@@ -47,7 +49,7 @@ export class Upscaler {
   static async create(options: UpscaleOptions = {}): Promise<Upscaler> {
     const model = options.model === undefined ? undefined : new Blob([await bytesOf(options.model)]);
     const scale = options.scale === undefined ? undefined : Number(options.scale);
-    const upscaler = new Upscaler(checked({ ...options, model, scale, denoise: options.denoise === "auto" ? undefined : options.denoise }));
+    const upscaler = new Upscaler(checked({ ...options, model, scale, fast: Boolean(options.fast), denoise: options.denoise === "auto" ? undefined : options.denoise }));
     await upscaler.#open();
     return upscaler;
   }

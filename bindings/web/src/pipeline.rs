@@ -17,6 +17,8 @@ extern "C" {
     fn scale(this: &PictureChoices) -> Option<f64>;
     #[wasm_bindgen(method, getter)]
     fn denoise(this: &PictureChoices) -> Option<String>;
+    #[wasm_bindgen(method, getter)]
+    fn fast(this: &PictureChoices) -> Option<bool>;
 }
 
 impl State {
@@ -35,6 +37,7 @@ pub fn open_pipeline(model: Option<Vec<u8>>, choices: PictureChoices) {
         let mut options = ChainOptions::default();
         options.size = choices.scale().map(Size::Scale);
         options.denoise = choices.denoise().map(|name| name.parse()).transpose()?;
+        options.fast = choices.fast().unwrap_or(false);
         let chain = Chain::new(Vec::from_iter(link.transpose()?), &options)?;
         state.pipeline = Some(Pipeline::new(&chain, Some(state.device()), &choices.options()?)?);
         Ok(JsValue::UNDEFINED)

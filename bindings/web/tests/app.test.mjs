@@ -73,6 +73,10 @@ test("dropped and pasted pictures keep their alpha and their colour space, at an
   await page.selectOption("#scale", "1.5");
   await page.selectOption("#denoise", "strong");
   await assertAsTheCommand(page, 1, soft, "--scale", "1.5", "--denoise", "strong");
+  await page.selectOption("#model", "fast");
+  await assertAsTheCommand(page, 1, soft, "--scale", "1.5", "--denoise", "strong", "--fast");
+  await page.selectOption("#model", "built-in");
+  await assertAsTheCommand(page, 1, soft, "--scale", "1.5", "--denoise", "strong");
 
   const width = async () => (await page.locator("#after").boundingBox()).width, before = await width();
   await page.locator("#view").press("+");

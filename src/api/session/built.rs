@@ -4,11 +4,14 @@ use super::List;
 use crate::api::model::{Model, Port};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::memory::Source;
-use crate::data::op::Blob;
+use crate::data::op::{Blob, dims_of};
 use crate::data::program::Rule;
 use crate::data::tensor::{ElementType, MAX_AXIS, TensorView};
 use crate::graph::{Builder, Check, Fusion, Output, Value};
 use crate::run::runner::{InputKind, Runner};
+
+/// A loop that decides for itself when to end reads its state back at every turn.
+const MAX_CARRIED: usize = 1 << 30;
 
 /// All that a graph depends on in one input.
 #[derive(PartialEq)]
@@ -35,13 +38,29 @@ impl Given {
     }
 }
 
+/// What the last run left for the next. On the GPU, each list of values is empty.
+#[derive(Default)]
+pub struct State {
+    pub form: StateForm,
+    pub values: Vec<Vec<f32>>,
+}
+
+/// All that a graph depends on in its state.
+#[derive(Default, Clone, PartialEq)]
+pub struct StateForm {
+    pub shapes: Vec<Vec<usize>>,
+    pub is_on_gpu: bool,
+}
+
 /// Gives the outputs of the runner's graph, for these inputs, where building has stopped for them.
 pub type ReadBack<'a> = dyn FnMut(&mut Runner, &[Source]) -> Result<Vec<Vec<f32>>> + 'a;
 
 /// What is known of the graph that the runner has been given.
 pub struct Built {
     pub given: List<Given>,
-    /// After the model's outputs, the graph has one for each check.
+    /// The state that it reads, and that which it leaves.
+    pub state: [StateForm; 2],
+    /// After the model's outputs, the graph has one for each check, and then the state.
     pub outputs: Vec<Output>,
     pub checks: Vec<Check>,
     /// If building has stopped, the graph holds only for the values that it was built for. It reads these as further inputs.
@@ -51,12 +70,15 @@ pub struct Built {
 impl Built {
     pub fn new(
         model: &Model,
-        (given, sources): (List<Given>, &[Source]),
+        (given, sources, state): (List<Given>, &[Source], &State),
         runner: &mut Runner,
         fusion: Fusion,
         read_back: &mut ReadBack,
     ) -> Result<Self> {
-        let mut builder = Builder::default();
+        let (mut builder, last) = (Builder::with_state(sources.len(), &state.form.shapes), state.form.clone());
+        runner
+            .recall_state(sources.len(), last.shapes.iter().filter(|_| last.is_on_gpu).map(|it| dims_of(it)).collect());
+        let sources = &Source::followed_by(sources, &state.values);
         let inputs = inputs(model, &given, &mut builder)?;
         let picture = if let [Given::Picture(_, input_kind)] = given[..] { Some(input_kind) } else { None };
         let mut carried: Option<Vec<_>> = None;
@@ -64,6 +86,8 @@ impl Built {
             let outputs = model.apply(&mut builder, &inputs);
             let Some(graph) = builder.awaited(fusion) else { break outputs? };
             let carried = carried.get_or_insert_default();
+            let held = carried.iter().map(Vec::len).chain(graph.outputs.iter().map(Output::count)).sum::<usize>();
+            ensure!(held <= MAX_CARRIED, TooLarge, "the values read back on the way pass the limit of {MAX_CARRIED}");
             runner.load(graph, picture.unwrap_or_default());
             let outputs = read_back(runner, &Source::followed_by(sources, carried))?;
             carried.extend(builder.resume(outputs, sources.len() + carried.len())?);
@@ -78,16 +102,25 @@ impl Built {
             values[0] = builder.stored(&values[0])?;
         }
         let (checked, checks) = builder.take_checks();
-        let mut graph = builder.finish(&[&values[..], &checked].concat(), fusion)?;
+        let next = builder.take_state();
+        let is_between_textures = matches!(picture, Some(InputKind::Texture(_)));
+        ensure!(
+            next.is_empty() || !is_between_textures,
+            Unsupported,
+            "a model that keeps state cannot run on a host's textures"
+        );
+        let mut graph = builder.finish(&[&values[..], &checked, &next].concat(), fusion)?;
         graph.outputs.iter_mut().take(1).for_each(|output| output.channels_last |= picture.is_some());
         let outputs = graph.outputs[..values.len()].to_vec();
-        if let Some(InputKind::Texture(_)) = picture {
+        if is_between_textures {
             // The result is not read back, and neither is anything beside it.
             graph.outputs[1..].iter_mut().zip(&checks).for_each(|(output, check)| output.rule = Some(check.rule));
             graph.outputs.push(Output { rule: Some(Rule::NoNan), ..outputs[0].clone() });
         }
         runner.load(graph, picture.unwrap_or_default());
-        Ok(Self { given, outputs, checks, carried })
+        let shapes = next.iter().map(|value| value.shape().into()).collect();
+        let next = StateForm { shapes, is_on_gpu: !next.is_empty() && runner.keep_state(outputs.len() + checks.len()) };
+        Ok(Self { given, state: [last, next], outputs, checks, carried })
     }
 
     pub fn sources<'a>(&'a self, own: &[Source<'a>]) -> List<Source<'a>> {

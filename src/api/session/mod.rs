@@ -4,11 +4,12 @@ mod built;
 mod inspect;
 mod pending;
 mod reference;
+mod state;
 mod textures;
 
 use smallvec::{SmallVec, smallvec};
 
-use self::built::{Built, Given, ReadBack};
+use self::built::{Built, Given, ReadBack, State};
 pub use self::pending::Pending;
 pub use self::reference::{Miss, Reference};
 use super::device::Device;
@@ -40,6 +41,7 @@ pub struct Session {
     pub(crate) runner: Runner,
     /// For the last inputs.
     built: Option<Built>,
+    state: State,
 }
 
 /// One entry for each input or output. Few enough need no allocation.
@@ -65,7 +67,7 @@ impl Session {
         }
         model.cpu_nodes().for_each(|(name, operator)| log::debug!("on the CPU: node {name:?} ({operator})"));
         let runner = Runner::on_gl(&device.gl, options)?;
-        Ok(Self { model: model.clone(), options: options.clone(), runner, built: None })
+        Ok(Self { model: model.clone(), options: options.clone(), runner, built: None, state: State::default() })
     }
 
     /// [`Session::with_options`], or with no device [`Session::on_cpu_with`].
@@ -85,7 +87,7 @@ impl Session {
     /// As [`Session::on_cpu`]. Of the options, only the tile size and the interrupt count.
     pub fn on_cpu_with(model: &Model, options: &Options) -> Self {
         let options = options.clone().engine(Engine::Cpu);
-        Self { model: model.clone(), runner: Runner::on_cpu(&options), options, built: None }
+        Self { model: model.clone(), runner: Runner::on_cpu(&options), options, built: None, state: State::default() }
     }
 
     /// The model that this runs.
@@ -173,9 +175,13 @@ impl Session {
 
     /// Gives the runner the model's graph for these inputs, unless it has that already.
     fn build(&mut self, given: List<Given>, sources: &[Source], read_back: &mut ReadBack) -> Result<&Built> {
-        let known = self.built.take().filter(|built| built.given == given && built.carried.is_none());
+        let known = self
+            .built
+            .take()
+            .filter(|built| built.given == given && built.state[0] == self.state.form && built.carried.is_none());
         let (runner, fusion) = (&mut self.runner, Fusion::of(self.options.engine));
-        let built = known.map_or_else(|| Built::new(&self.model, (given, sources), runner, fusion, read_back), Ok)?;
+        let built = known
+            .map_or_else(|| Built::new(&self.model, (given, sources, &self.state), runner, fusion, read_back), Ok)?;
         Ok(self.built.insert(built))
     }
 
@@ -208,19 +214,31 @@ impl Session {
         watcher: &mut Watcher,
     ) -> Result<Option<PendingReadback>> {
         let Some(built) = &self.built else { unreachable!("the graph was just built") };
-        if built.checks.is_empty() {
-            return self.runner.start(&built.sources(sources), sinks, watcher);
+        let ([_, next], sources) = (&built.state, Source::followed_by(sources, &self.state.values));
+        let in_memory = if next.is_on_gpu { 0 } else { next.shapes.len() };
+        let mut checked =
+            room_for(&self.runner.graph.outputs[built.outputs.len()..][..built.checks.len() + in_memory])?;
+        let pending = if checked.is_empty() {
+            self.runner.start(&built.sources(&sources), sinks, watcher)?
+        } else {
+            let own = sinks.iter_mut().map(|sink| match sink {
+                Sink::F32(values) => Sink::F32(values),
+                Sink::U8(values) => Sink::U8(values),
+                Sink::U16(values) => Sink::U16(values),
+            });
+            let mut sinks: Vec<_> = own.chain(checked.iter_mut().map(|values| Sink::F32(values))).collect();
+            let pending = self.runner.start(&built.sources(&sources), &mut sinks, watcher)?;
+            pending.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
+            built.checks.iter().zip(&checked).try_for_each(|(check, values)| check.apply(values)).map(|()| None)?
+        };
+        drop(sources);
+        self.runner.advance_state();
+        self.state.values = checked.split_off(built.checks.len());
+        self.state.values.resize(next.shapes.len(), Vec::new());
+        if self.state.form != *next {
+            self.state.form = next.clone();
         }
-        let mut checked = room_for(&self.runner.graph.outputs[built.outputs.len()..])?;
-        let own = sinks.iter_mut().map(|sink| match sink {
-            Sink::F32(values) => Sink::F32(values),
-            Sink::U8(values) => Sink::U8(values),
-            Sink::U16(values) => Sink::U16(values),
-        });
-        let mut sinks: Vec<_> = own.chain(checked.iter_mut().map(|values| Sink::F32(values))).collect();
-        let pending = self.runner.start(&built.sources(sources), &mut sinks, watcher)?;
-        pending.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
-        built.checks.iter().zip(&checked).try_for_each(|(check, values)| check.apply(values)).map(|()| None)
+        Ok(pending)
     }
 
     fn run_built(&mut self, sources: &[Source], sinks: &mut [Sink]) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod attention;
+mod bits;
 mod detection;
 mod einsum;
 mod functions;
@@ -14,6 +15,7 @@ mod normalisation;
 mod quantised;
 mod recurrent;
 mod resize;
+mod sequences;
 mod shapes;
 mod warping;
 
@@ -39,7 +41,7 @@ pub struct Operator {
     pub kind: Kind,
     /// On integers, its results can be larger than its inputs.
     pub grows: bool,
-    /// `None` for `If`, which is made of subgraphs.
+    /// `None` for those that are made of subgraphs.
     pub parse: Option<Parse>,
 }
 
@@ -47,6 +49,8 @@ pub struct Operator {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Data,
+    /// Data that is, or may be, a sequence.
+    Sequence,
     /// Shaders can read these indices, but known ones make a cheaper pass.
     Index,
     /// The CPU must know the values.
@@ -94,12 +98,15 @@ impl Operator {
 
 const IF: Operator =
     Operator { name: "If", roles: &[], data_inputs: 0, outputs: ANY, kind: Kind::Plain, grows: false, parse: None };
+const LOOP: Operator = Operator { name: "Loop", roles: &[Role::Known; 2], data_inputs: ANY, ..IF };
+const SCAN: Operator = Operator { name: "Scan", data_inputs: ANY, ..IF };
 
 fn all() -> impl Iterator<Item = &'static Operator> {
     [
-        &[IF],
+        &[IF, LOOP, SCAN],
         arithmetic::OPERATORS,
         attention::OPERATORS,
+        bits::OPERATORS,
         detection::OPERATORS,
         einsum::OPERATORS,
         functions::OPERATORS,
@@ -112,6 +119,7 @@ fn all() -> impl Iterator<Item = &'static Operator> {
         quantised::OPERATORS,
         recurrent::OPERATORS,
         resize::OPERATORS,
+        sequences::OPERATORS,
         shapes::OPERATORS,
         warping::OPERATORS,
     ]
@@ -147,7 +155,7 @@ fn plus(builder: &mut Builder, x: Value, addend: Option<&Value>) -> Result<Value
 pub struct Inputs(pub Vec<Option<Value>>);
 
 impl Inputs {
-    fn optional(&self, slot: usize) -> Option<&Value> {
+    pub fn optional(&self, slot: usize) -> Option<&Value> {
         self.0.get(slot)?.as_ref()
     }
 
@@ -167,7 +175,7 @@ impl Inputs {
 }
 
 /// Resolves an axis that may count from the end.
-fn axis_in(axis: i64, rank: usize) -> Result<usize> {
+pub fn axis_in(axis: i64, rank: usize) -> Result<usize> {
     match usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }) {
         Ok(resolved) if resolved < rank => Ok(resolved),
         _ => bail!(Invalid, "there is no axis {axis} among {rank}"),

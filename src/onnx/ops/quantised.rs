@@ -214,6 +214,12 @@ fn dynamic(b: &mut Builder, x: &Value) -> Result<[Value; 3]> {
     Ok([quantise(b, x, &scale, Some(&zero), ElementType::U8)?, scale, zero])
 }
 
+/// `x` as it is after being quantised for its own range.
+pub fn rounded_to_bytes(b: &mut Builder, x: &Value) -> Result<Value> {
+    let [bytes, scale, zero] = dynamic(b, x)?;
+    real(b, &Inputs(vec![Some(bytes), Some(scale), Some(zero)]), 0)
+}
+
 /// A parameter of a product's left side, where a list has one entry a row.
 fn by_row(b: &mut Builder, given: &Value) -> Result<Value> {
     if given.rank() == 1 && given.count() > 1 { b.reshape(given, &[given.count(), 1]) } else { Ok(given.clone()) }

@@ -2,7 +2,8 @@
 
 use super::Role::{self, Data, Known};
 use super::fused::Activation;
-use super::{ANY, Inputs, Lower, Operator, operator, plus};
+use super::quantised::rounded_to_bytes;
+use super::{ANY, Inputs, Lower, Operator, from_axis, operator, plus};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::op::Binary::{Add, Mask, Mul, Sub};
 use crate::graph::{Builder, Value};
@@ -14,19 +15,17 @@ const ROLES: &[Role] = &[Data, Known, Known, Known, Known];
 pub const OPERATORS: &[Operator] = &[
     operator("GRU", ANY, |attributes| {
         let cell = Cell::Gru { resets_product: attributes.flag("linear_before_reset", false)? };
-        recurrent(attributes, cell, &["Sigmoid", "Tanh"])
+        Ok(recurrent(attributes, cell, &["Sigmoid", "Tanh"])?.lower())
     })
     .roles(ROLES)
     .outputs(2)
     .product(),
-    operator("LSTM", ANY, |attributes| {
-        let cell = Cell::Lstm { coupled: attributes.flag("input_forget", false)? };
-        recurrent(attributes, cell, &["Sigmoid", "Tanh", "Tanh"])
-    })
-    .roles(ROLES)
-    .outputs(3)
-    .product(),
-    operator("RNN", ANY, |attributes| recurrent(attributes, Cell::Plain, &["Tanh"])).roles(ROLES).outputs(2).product(),
+    operator("LSTM", ANY, |attributes| Ok(lstm(attributes)?.lower())).roles(ROLES).outputs(3).product(),
+    operator("RNN", ANY, |attributes| Ok(recurrent(attributes, Cell::Plain, &["Tanh"])?.lower()))
+        .roles(ROLES)
+        .outputs(2)
+        .product(),
+    operator("com.microsoft.DynamicQuantizeLSTM", 8, quantised_lstm).roles(ROLES).outputs(3).product(),
 ];
 
 #[derive(Clone, Copy)]
@@ -64,9 +63,30 @@ struct Layer {
     activations: Vec<Activation>,
     clip: Option<f32>,
     batch_first: bool,
+    /// The input and the state are rounded to bytes before they are multiplied.
+    quantises: bool,
 }
 
-fn recurrent(attributes: &mut Attributes, cell: Cell, defaults: &[&str]) -> Result<Lower> {
+fn lstm(attributes: &mut Attributes) -> Result<Layer> {
+    let cell = Cell::Lstm { coupled: attributes.flag("input_forget", false)? };
+    recurrent(attributes, cell, &["Sigmoid", "Tanh", "Tanh"])
+}
+
+/// Its two weights are transposed bytes. Their scales and zero points follow the inputs of an LSTM.
+fn quantised_lstm(attributes: &mut Attributes) -> Result<Lower> {
+    let layer = Layer { quantises: true, ..lstm(attributes)? };
+    Ok(Box::new(move |b, inputs| {
+        let mut real = Inputs(inputs.0.clone());
+        for (slot, scale) in [(1, 8), (2, 10)] {
+            let weights = b.transpose(&inputs.get(slot)?.as_float(), &[0, 2, 1])?;
+            let (scale, zero) = (from_axis(b, inputs.get(scale)?, 0, 3)?, from_axis(b, inputs.get(scale + 1)?, 0, 3)?);
+            real.0[slot] = Some(b.chain(&weights, &[(Sub, &zero), (Mul, &scale)])?);
+        }
+        layer.apply(b, &real)
+    }))
+}
+
+fn recurrent(attributes: &mut Attributes, cell: Cell, defaults: &[&str]) -> Result<Layer> {
     attributes.ignore(&["hidden_size", "output_sequence"]); // The weights give the size, and any output can be read.
     let directions = [("forward", vec![false]), ("reverse", vec![true]), ("bidirectional", vec![false, true])];
     let (backwards, mut names) = (attributes.choice("direction", &directions)?, attributes.texts("activations")?);
@@ -79,14 +99,14 @@ fn recurrent(attributes: &mut Attributes, cell: Cell, defaults: &[&str]) -> Resu
     let mut betas = attributes.floats("activation_beta")?.unwrap_or_default().into_iter();
     let activations =
         names[..count].iter().map(|name| Activation::named(name, &mut alphas, &mut betas)).collect::<Result<_>>()?;
-    let layer = Layer {
+    Ok(Layer {
         cell,
         backwards,
         activations,
         clip: attributes.float("clip")?,
         batch_first: attributes.flag("layout", false)?,
-    };
-    Ok(Box::new(move |b, inputs| layer.apply(b, inputs)))
+        quantises: false,
+    })
 }
 
 /// One direction's parameters.
@@ -100,6 +120,14 @@ struct Direction<'a> {
 }
 
 impl Layer {
+    fn lower(self) -> Lower {
+        Box::new(move |b, inputs| self.apply(b, inputs))
+    }
+
+    fn factor(&self, b: &mut Builder, x: &Value) -> Result<Value> {
+        if self.quantises { rounded_to_bytes(b, x) } else { Ok(x.clone()) }
+    }
+
     /// Swaps the first two axes of a layer that has the batch first.
     fn turned(&self, b: &mut Builder, x: &Value) -> Result<Value> {
         b.transpose(x, if self.batch_first { &[1, 0, 2] } else { &[0, 1, 2] })
@@ -161,6 +189,7 @@ impl Layer {
         let direction = Direction { layer: self, activations, weights, biases: state_biases, peepholes };
 
         let rows = b.reshape(x, &[steps * batch, x.shape()[2]])?;
+        let rows = self.factor(b, &rows)?;
         let mut project = |gate: usize| {
             let product = b.linear(&rows, &input_weights[gate])?;
             plus(b, product, biases.get(gate))
@@ -208,7 +237,7 @@ impl Direction<'_> {
 
     /// The next states. `given` is each gate's share of the step's input.
     fn step(&self, b: &mut Builder, given: &[Value], states: &[Value]) -> Result<Vec<Value>> {
-        let hidden = &states[0];
+        let hidden = &self.layer.factor(b, &states[0])?;
         // A peephole lets a gate see the cell.
         let gate = |b: &mut Builder, gate: usize, activation: usize, cell: Option<&Value>| {
             let seen =

@@ -7,7 +7,7 @@ use crate::data::error::{Result, bail, ensure};
 use crate::data::tensor::{ElementType, MAX_AXIS, element_count};
 use crate::graph::{Constant, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
-use crate::onnx::tensor::Stored;
+use crate::onnx::tensor::{Stored, element_type};
 
 pub const OPERATORS: &[Operator] = &[
     operator("Constant", 0, constant),
@@ -19,6 +19,17 @@ pub const OPERATORS: &[Operator] = &[
         })
     }),
     operator("Dropout", 2, dropout).outputs(2),
+    operator("EyeLike", 1, |attributes| {
+        let (diagonal, element) =
+            (attributes.int("k")?.unwrap_or(0), attributes.int("dtype")?.map(element_type).transpose()?);
+        lower(move |b, inputs| {
+            let x = inputs.get(0)?;
+            let &[rows, columns] = x.shape() else { bail!(Invalid, "{:?} is not a matrix", x.shape()) };
+            let (rows, columns) = (b.numbers_along(rows, 0, 2)?, b.range(-(diagonal as f64), 1.0, columns)?);
+            Ok(b.equal(&rows, &columns)?.with_element(element.unwrap_or(x.element())))
+        })
+    })
+    .roles(&[Role::Unread]),
     operator("Flatten", 1, |attributes| {
         let axis = attributes.int("axis")?.unwrap_or(1);
         lower(move |b, inputs| {
@@ -28,7 +39,7 @@ pub const OPERATORS: &[Operator] = &[
             b.reshape(x, &[outer.iter().product(), inner.iter().product()])
         })
     }),
-    operator("Identity", 1, |_| lower(|_, inputs| inputs.get(0).cloned())),
+    operator("Identity", 1, |_| lower(|_, inputs| inputs.get(0).cloned())).roles(&[Role::Sequence]),
     operator("Range", 0, range),
     operator("Reshape", 1, reshape),
     operator("Shape", 1, |attributes| {

@@ -51,6 +51,7 @@ impl GlEngine {
         (self.plans.settings.byte_input, self.plans.host_input, self.plans.host_output) =
             (byte_input, host_input, None);
         self.executor.resources.host_target = None;
+        self.plans.state.outputs.1.clear();
         self.choose_defaults(graph);
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::data::error::Result;
 use crate::data::texture::Surface;
 use crate::graph::Tile;
-use crate::plan::{Choices, Memo, Plan, Settings, connect, lower};
+use crate::plan::{Choices, Memo, Plan, Settings, StateLinks, connect, keep_state, lower};
 
 /// Plans are kept if there are no more tiles than this.
 const MAX_KEPT_PLANS: usize = 256;
@@ -19,6 +19,7 @@ pub struct Plans {
     /// The host's textures that take the place of the first input and of the result.
     pub host_input: Option<Surface>,
     pub host_output: Option<Surface>,
+    pub state: StateLinks,
     /// By segment and tile.
     kept: HashMap<[usize; 2], Rc<Plan>>,
 }
@@ -26,7 +27,15 @@ pub struct Plans {
 impl Plans {
     pub fn new(settings: Settings) -> Self {
         let (memo, choices) = (Memo::new(&settings.caps), Choices::default());
-        Self { settings, choices, memo, host_input: None, host_output: None, kept: HashMap::new() }
+        Self {
+            settings,
+            choices,
+            memo,
+            host_input: None,
+            host_output: None,
+            state: StateLinks::default(),
+            kept: HashMap::new(),
+        }
     }
 
     pub fn forget(&mut self) {
@@ -50,7 +59,11 @@ impl Plans {
             let output = self.host_output.filter(|_| tile.gives_results());
             plan = connect(plan, input, output, &self.settings, &mut self.memo.shaders)?;
         }
-        let plan = Rc::new(plan);
+        // The inputs after the schedule's own, and the outputs of all segments but the last, lie between segments.
+        let mut state = self.state.clone();
+        state.inputs.1.truncate(tile.schedule.inputs.saturating_sub(state.inputs.0));
+        state.outputs.1.retain(|_| tile.gives_results());
+        let plan = Rc::new(keep_state(plan, &state, &mut self.memo.shaders)?);
         if tile.schedule.tile_count() <= MAX_KEPT_PLANS {
             self.kept.insert([tile.segment, tile.index], plan.clone());
         }

@@ -135,7 +135,7 @@ impl Executor {
 
     /// Compiles, allocates and uploads whatever `plan` needs and is not there yet.
     pub fn prepare(&mut self, plan: &Plan) -> Result<()> {
-        self.resources.assign(&plan.textures)?;
+        self.resources.assign_for(plan)?;
         // Many drivers compile on other threads, for as long as nobody asks how it went.
         plan.passes().try_for_each(|pass| self.programs.start(&pass.setup.shader))?;
         for step in &plan.steps {

@@ -8,10 +8,10 @@ use std::rc::Rc;
 use super::upload::Uploader;
 use crate::data::error::Result;
 use crate::data::memory::{Region, Source};
-use crate::data::op::{Blob, strides_of};
+use crate::data::op::{Blob, Dims, offset_of, positions, strides_of};
 use crate::data::texture::{Area, TextureSpec};
 use crate::driver::{Buffer, Framebuffer, Gl, Pixels, Texture, TextureId};
-use crate::plan::{Binding, Block, HOST_TARGET, LIST_SIDE, Pass};
+use crate::plan::{Binding, Block, HOST_TARGET, LIST_SIDE, Pass, Plan, StateTexture};
 
 pub struct Resources {
     gl: Rc<Gl>,
@@ -21,6 +21,9 @@ pub struct Resources {
     /// Each with whether it has been needed since the last trim.
     constants: HashMap<Binding, (Texture, bool)>,
     blocks: HashMap<(Blob, bool), (Buffer, bool)>,
+    state: HashMap<StateTexture, Texture>,
+    /// The current plan's first index that stands for one of those, and which they are.
+    state_indices: (usize, Vec<StateTexture>),
     /// What stands behind [`HOST_TARGET`].
     pub host_target: Option<Rc<Framebuffer>>,
     /// The same plans come again and again, as they do for frames, so textures should grow to suit them all.
@@ -35,13 +38,53 @@ impl Resources {
             framebuffers: HashMap::new(),
             constants: HashMap::new(),
             blocks: HashMap::new(),
+            state: HashMap::new(),
+            state_indices: (0, Vec::new()),
             host_target: None,
             recurring: false,
         }
     }
 
+    pub fn assign_for(&mut self, plan: &Plan) -> Result<()> {
+        let (own, state) = plan.textures.split_at(plan.textures.len() - plan.state.len());
+        for (&which, &spec) in plan.state.iter().zip(state) {
+            if self.state.get(&which).is_none_or(|texture| texture.spec != spec) {
+                self.framebuffers.clear();
+                self.state.insert(which, Texture::new(&self.gl, spec)?);
+            }
+        }
+        self.assign(own)?;
+        self.state_indices.0 = own.len();
+        self.state_indices.1.clone_from(&plan.state);
+        Ok(())
+    }
+
+    /// Makes what a run has left in so many slots the last state.
+    pub fn advance_state(&mut self, slots: usize) {
+        for slot in 0..slots {
+            let [last, next] = [StateTexture::Last(slot), StateTexture::Next(slot)];
+            let swapped = [(last, self.state.remove(&next)), (next, self.state.remove(&last))];
+            self.state.extend(swapped.into_iter().filter_map(|(which, texture)| Some((which, texture?))));
+        }
+    }
+
+    /// The last state in a slot, as a row-major tensor.
+    pub fn read_state(&self, slot: usize, dims @ [_, channels, height, width]: Dims) -> Result<Vec<f32>> {
+        let (texture, groups) = (&self.state[&StateTexture::Last(slot)], channels.div_ceil(4));
+        let (mut values, mut texels) = (vec![0.0; dims.iter().product()], vec![[0.0; 4]; height * width]);
+        for layer in 0..texture.spec.layers {
+            Framebuffer::new(texture, layer..layer + 1)?.read(Area::of([height, width]), 4, texels.as_flattened_mut());
+            let (n, first) = (layer / groups, layer % groups * 4);
+            for [_, lane, y, x] in positions([1, (channels - first).min(4), height, width]) {
+                values[offset_of([n, first + lane, y, x], dims)] = texels[y * width + x][lane];
+            }
+        }
+        self.gl.check("reading the state").map(|()| values)
+    }
+
     /// Finds a texture for each spec. Tiles and pictures of like size so share one set.
     pub fn assign(&mut self, specs: &[TextureSpec]) -> Result<()> {
+        self.state_indices.1.clear();
         if self.textures.len() >= specs.len()
             && self.textures.iter().zip(specs).all(|(texture, spec)| texture.spec.covers(spec))
         {
@@ -134,7 +177,11 @@ impl Resources {
     }
 
     pub fn release(&mut self) {
-        *self = Self { host_target: self.host_target.take(), ..Self::new(&self.gl) };
+        *self = Self {
+            host_target: self.host_target.take(),
+            state: std::mem::take(&mut self.state),
+            ..Self::new(&self.gl)
+        };
     }
 
     /// Frees the constants that no plan has needed since the last call.
@@ -144,7 +191,11 @@ impl Resources {
     }
 
     pub fn texture(&self, index: usize) -> &Texture {
-        &self.textures[index]
+        self.state_at(index).map_or_else(|| &self.textures[index], |which| &self.state[&which])
+    }
+
+    fn state_at(&self, index: usize) -> Option<StateTexture> {
+        self.state_indices.1.get(index.checked_sub(self.state_indices.0)?).copied()
     }
 
     /// Binds the textures and the uniform block that a pass reads.
@@ -174,7 +225,7 @@ impl Resources {
         if let (HOST_TARGET, Some(framebuffer)) = (texture, &self.host_target) {
             return Ok(framebuffer);
         }
-        let texture = &self.textures[texture];
+        let texture = self.state_at(texture).map_or_else(|| &self.textures[texture], |which| &self.state[&which]);
         Ok(match self.framebuffers.entry((texture.id(), layers.clone())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(slot) => slot.insert(Framebuffer::new(texture, layers)?),

@@ -1,0 +1,168 @@
+//! Finds noise and old JPEG compression in the cosine transforms of 8x8 blocks of luma.
+//!
+//! Noise is as strong at high frequencies as at lower ones, even in the calmest blocks, where a picture's own detail
+//! falls off. Compression leaves each coefficient near a multiple of its step, if the blocks lie on its grid.
+
+use std::array::from_fn;
+use std::collections::HashSet;
+use std::f32::consts::{PI, TAU};
+use std::ops::RangeInclusive;
+
+use super::Pixels;
+
+const MOST_BLOCKS: usize = 2048;
+const LEAST_BLOCKS: usize = 24;
+/// With fewer, fur cannot be told from noise that has been compressed.
+const BLOCKS_FOR_LOW_NOISE: usize = 128;
+/// The lowest frequencies, and libjpeg's step for each at a quality of 50.
+const STEPS: [([usize; 2], f32); 9] = [
+    ([0, 1], 11.0),
+    ([1, 0], 12.0),
+    ([1, 1], 12.0),
+    ([0, 2], 10.0),
+    ([2, 0], 14.0),
+    ([1, 2], 14.0),
+    ([2, 1], 13.0),
+    ([0, 3], 16.0),
+    ([3, 0], 14.0),
+];
+
+/// By row and column.
+type Block = [[f32; 8]; 8];
+
+#[derive(Debug)]
+pub(super) struct Damage {
+    pub is_grainy: bool,
+    /// By WebP or a video codec, whose steps are hidden by prediction, but whose blocks of four pixels still show.
+    pub is_blocky: bool,
+    /// On libjpeg's scale.
+    pub quality: Option<u8>,
+}
+
+pub(super) fn damage(pixels: Pixels, is_jpeg: bool) -> Option<Damage> {
+    let (blocks, is_drawn) = Some(spectra(pixels, [0, 0])).filter(|(blocks, _)| blocks.len() >= LEAST_BLOCKS)?;
+    let steps = [0, 1].map(|axis| steps_by_phase(pixels, axis));
+    let on_grid = steps.map(|sums| (sums[0] + sums[4]) / (sums[2] + sums[6]));
+    // A codec that smooths its blocks' edges may leave less there than between them.
+    let is_blocky = on_grid.iter().all(|&ratio| ratio > 1.07) || on_grid.iter().all(|&ratio| ratio < 0.93);
+    // A crop or a screenshot has moved the grid.
+    let moved = Some(steps.map(|sums| (0..8).max_by(|&a, &b| sums[a].total_cmp(&sums[b])).unwrap_or(0)))
+        .filter(|&start| start != [0, 0]);
+    let quality = quality(&blocks).into_iter().chain(moved.and_then(|start| quality(&spectra(pixels, start).0))).min();
+    let can_tell = !is_drawn && (!is_jpeg || blocks.len() >= BLOCKS_FOR_LOW_NOISE);
+    Some(Damage { is_grainy: can_tell && is_grainy(blocks), is_blocky, quality })
+}
+
+/// Of blocks all over the picture, less those that are blank, clipped or transparent, or that repeat another.
+///
+/// Also says whether many have strokes on an even ground. Small text has the spectrum of noise, but not its pixels.
+fn spectra(pixels: Pixels, start: [usize; 2]) -> (Vec<Block>, bool) {
+    let size = [pixels.picture.width(), pixels.picture.height()];
+    let [across, down] = [0, 1].map(|axis| size[axis].saturating_sub(start[axis]) / 8);
+    let count = (across * down).min(MOST_BLOCKS);
+    let basis: Block = from_fn(|frequency| {
+        from_fn(|at| {
+            ((2 * at + 1) as f32 * frequency as f32 * PI / 16.0).cos()
+                * if frequency == 0 { 0.125_f32.sqrt() } else { 0.5 }
+        })
+    });
+    // Transforms the rows, and transposes.
+    let turn = |block: Block| -> Block { basis.map(|wave| block.map(|row| (0..8).map(|at| row[at] * wave[at]).sum())) };
+    let (mut seen, mut spectra, [mut drawn, mut others]) = (HashSet::new(), Vec::new(), [0; 2]);
+    for index in (0..count).map(|index| (index as u64 * (across * down) as u64 / count as u64) as usize) {
+        let [left, top] = [start[0] + index % across * 8, start[1] + index / across * 8];
+        let block: Block = from_fn(|y| from_fn(|x| pixels.luma([left + x, top + y])));
+        let (all, corners) = (block.as_flattened(), [[0, 0], [7, 0], [0, 7], [7, 7]]);
+        let is_whole = all.iter().filter(|luma| !(0.5..254.5).contains(*luma)).count() < 8
+            && all.iter().all(|luma| luma.is_finite())
+            && corners.iter().all(|[x, y]| pixels.alpha([left + x, top + y]) > 128.0);
+        let repeats = all.array_windows().filter(|[a, b]| a == b).count();
+        match repeats {
+            63 => continue,
+            28.. => drawn += 1,
+            _ => others += 1,
+        }
+        if is_whole && seen.insert(block.map(|row| row.map(f32::to_bits))) {
+            spectra.push(turn(turn(block)));
+        }
+    }
+    (spectra, 2 * drawn > others)
+}
+
+/// The mean square of the coefficients whose two frequencies add up to one of `sums`.
+fn power(block: &Block, sums: RangeInclusive<usize>) -> f32 {
+    let band = (0..64).filter(|at| sums.contains(&(at / 8 + at % 8))).map(|at| block[at / 8][at % 8].powi(2));
+    band.clone().sum::<f32>() / band.count() as f32
+}
+
+fn median(mut values: Vec<f32>) -> f32 {
+    values.sort_unstable_by(f32::total_cmp);
+    values[values.len() / 2]
+}
+
+fn is_grainy(mut blocks: Vec<Block>) -> bool {
+    // Chosen by other frequencies than are measured, the calmest blocks have as much noise as any.
+    blocks.sort_by_cached_key(|block| power(block, 1..=2).to_bits());
+    let calm = &blocks[..(blocks.len() / 6).max(LEAST_BLOCKS / 2)];
+    let [low, middle, high] =
+        [3..=4, 5..=6, 9..=14].map(|sums| median(calm.iter().map(|block| power(block, sums.clone())).collect()).sqrt());
+    // Noise is worth removing only if it is a fair share of the detail that the usual weights would sharpen.
+    let detail = (blocks.iter().map(|block| power(block, 5..=9)).sum::<f32>() / blocks.len() as f32).sqrt();
+    log::trace!(
+        "its calmest blocks have {low:.1}, {middle:.1} and {high:.1} levels at rising frequencies; all have {detail:.1}"
+    );
+    // Compression removes the highest frequencies of noise. The numbers gave the best gains on held-out photographs.
+    let is_noise = |level: f32, least: f32, below: f32| level >= least && level >= below && level >= 0.3 * detail;
+    is_noise(high, 2.0, 0.7 * middle) || (blocks.len() >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low))
+}
+
+/// The sum of the small steps in luma before every eighth pixel, for each of the first eight.
+fn steps_by_phase(pixels: Pixels, axis: usize) -> [f32; 8] {
+    let (size, mut sums) = ([pixels.picture.width(), pixels.picture.height()], [0.0; 8]);
+    let length = size[axis].saturating_sub(3).min(2048) / 8 * 8;
+    for across in (0..size[1 - axis]).step_by(size[1 - axis].div_ceil(128)) {
+        let luma = |along| pixels.luma(if axis == 0 { [along, across] } else { [across, along] });
+        let line: Vec<_> = (0..size[axis].min(length + 3)).map(luma).collect();
+        for (at, [a, b, c, d]) in line.array_windows().enumerate() {
+            sums[(at + 2) % 8] += ((c - b) - (b - a + d - c) / 2.0).abs().min(6.0);
+        }
+    }
+    sums
+}
+
+fn quality(blocks: &[Block]) -> Option<u8> {
+    // Drawings have favourite coefficients too, but their sharp edges fill the highest frequencies.
+    let busy: Vec<_> =
+        blocks.iter().filter(|block| power(block, 1..=2) > 100.0).map(|block| power(block, 12..=14)).collect();
+    if !busy.is_empty() && median(busy) > 2.0 {
+        return None;
+    }
+    let scales: Vec<_> = STEPS
+        .iter()
+        .filter_map(|&([y, x], usual)| Some(step(blocks.iter().map(|block| block[y][x]))? / usual))
+        .collect();
+    let scale = (scales.len() >= 4).then(|| median(scales))?;
+    Some(if scale < 1.0 { 100.0 - 50.0 * scale } else { 50.0 / scale }.round() as u8)
+}
+
+/// The step whose multiples the coefficients lie nearest to, if that is no chance.
+fn step(coefficients: impl Iterator<Item = f32>) -> Option<f32> {
+    const BINS_A_LEVEL: f32 = 4.0;
+    let mut counts = [0_u16; 1024];
+    coefficients.for_each(|value| {
+        counts.get_mut((value.abs() * BINS_A_LEVEL).round() as usize).into_iter().for_each(|count| *count += 1)
+    });
+    let bins: Vec<_> = (0_u16..)
+        .zip(counts)
+        .filter(|bin| bin.1 > 0)
+        .map(|(at, count)| (f32::from(at) / BINS_A_LEVEL, f32::from(count)))
+        .collect();
+    let fits = (2..=160_u8).map(f32::from).filter_map(|step| {
+        // Zero is a multiple of any step.
+        let others = bins.iter().filter(|(value, _)| *value > step / 2.0);
+        let (fit, count) = others
+            .fold((0.0, 0.0), |(fit, all), (value, count)| (fit + count * (TAU * value / step).cos(), all + count));
+        (fit > 0.3 * count && fit > 3.0 * f32::sqrt(count)).then_some((step, fit))
+    });
+    fits.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(step, _)| step)
+}
