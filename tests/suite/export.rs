@@ -109,6 +109,15 @@ fn the_built_in_model_plays_on_both_outputs_and_on_gl_3_0() {
 }
 
 #[test]
+fn the_fast_model_plays_with_its_level_of_denoising() {
+    let folder = with_picture(1, [45, 37]);
+    folder.run("export --fast --denoise medium --to mpv -o s.glsl");
+    folder.run("upscale in.png -o want.png --fast --denoise medium");
+    let got = shot(&folder, "in.png", [90, 74], "--glsl-shader=s.glsl").into_rgb8();
+    assert!(worst(&got, &folder.open("want.png").into_rgb8()) <= 1);
+}
+
+#[test]
 fn a_residual_colour_network_of_48_channels_plays() {
     let (mut net, mut random, folder) = (net_for(3), Random(1), with_picture(3, [41, 33]));
     let first = conv(&mut net, &mut random, "x", [3, 48, 3]);
@@ -216,6 +225,18 @@ fn random_networks_play() {
         folder.write("m.onnx", net.file(&[&output]));
         assert_plays_as_upscale(&folder, Some(""), &[OUTPUTS[seed % 2]], &format!("seed {seed}{}", net.text));
     }
+}
+
+#[test]
+fn padding_that_is_computed_from_the_shape_plays() {
+    let folder = with_picture(3, [37, 28]);
+    folder.write("m.onnx", crate::brought::with_case("mpv-pad-from-shape").read("net.onnx"));
+    assert_plays_as_upscale(
+        &folder,
+        Some("--range 0..1 --output-range -1..1"),
+        &OUTPUTS,
+        "a mirror to a multiple of 4",
+    );
 }
 
 /// A network that enlarges twofold, and inverts so that its work is plain to see.

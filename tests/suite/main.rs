@@ -6,6 +6,7 @@
 mod arithmetic;
 mod batch;
 mod bench;
+mod brought;
 mod browser;
 mod buffers;
 mod commands;

@@ -8,7 +8,7 @@ use crate::net::Attribute::{Float, Int, Ints};
 use crate::net::{Net, Random};
 use crate::rig::{Case, Rig, on, read_npy};
 
-pub const FAMILIES: [&str; 14] = [
+pub const FAMILIES: [&str; 15] = [
     "products",
     "reductions",
     "elementwise",
@@ -23,6 +23,7 @@ pub const FAMILIES: [&str; 14] = [
     "sequences",
     "optimised",
     "quantised",
+    "repeating",
 ];
 
 pub fn fixture(name: &str) -> Vec<u8> {

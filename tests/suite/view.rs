@@ -143,6 +143,32 @@ fn it_takes_the_options_of_upscale_and_gives_its_pixels() {
 }
 
 #[test]
+fn files_are_opened_and_saved_from_the_window() {
+    let folder = with_network("strength-and-map-x1");
+    folder.save("flag.png", cat(30, 20));
+    folder.save("more/other.png", cat(20, 30));
+    folder.write("more/net.onnx", include_bytes!("../../models/fragconv-x2-fast.onnx"));
+    folder.write("more/taken.bmp", "precious");
+    let viewer = Viewer::start(&folder, "4.5", "450", "--fast");
+    viewer.act("mousemove 300 300", "flag.png: upscale on fragment");
+    let choose = |open: &str, typed: &str| {
+        viewer.act(open, "(choosing a file)");
+        viewer.desktop.xdotool("sleep 0.5 key ctrl+a");
+        viewer.desktop.xdotool(&format!("type {typed}"));
+    };
+    choose("mousemove 25 17 click 1", "more/other.png");
+    viewer.desktop.screenshot().save(format!("{}/view-open.png", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+    viewer.act("key Return", "other.png: upscale on fragment");
+    choose("key o", "net.onnx");
+    viewer.act("key Return", "other.png: net.onnx on fragment");
+    choose("key shift+s", "taken.bmp");
+    viewer.act("key Return sleep 0.5", "(choosing a file)");
+    assert_eq!(folder.read("more/taken.bmp"), b"precious");
+    viewer.act("key Return", "on fragment");
+    assert_eq!(folder.open("more/taken.bmp").height(), 60);
+}
+
+#[test]
 fn with_no_display_it_suggests_explain() {
     let folder = Folder::new();
     let output = folder.command("view").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").output().unwrap();

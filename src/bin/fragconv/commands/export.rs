@@ -18,6 +18,7 @@ const CACHED_PASSES: usize = 240;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fragconv export --to mpv -o upscale.glsl
+  fragconv export --fast --denoise medium --to mpv -o dvd.glsl
   fragconv export denoise.onnx --to mpv -o denoise.glsl
   mpv --glsl-shader=upscale.glsl film.mkv")]
 pub struct Args {

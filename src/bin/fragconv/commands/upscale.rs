@@ -11,6 +11,7 @@ use crate::jobs::engine::EngineArgs;
 #[command(after_help = "Examples:
   fragconv upscale photo.jpg -o large.png
   fragconv upscale clip.mp4 -o large.mp4 --height 1080
+  fragconv upscale film.mkv -o trial.mkv --fast --start 12:30 --duration 10
   fragconv upscale holiday/ -o large/ --recursive --scale 3 --skip-existing
   fragconv upscale noisy.png -o clean.png --model denoise.onnx --model built-in")]
 pub struct Args {

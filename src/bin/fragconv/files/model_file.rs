@@ -9,12 +9,22 @@ use fragconv::Model;
 
 /// What stands for the built-in upscaler, in place of a file.
 pub const BUILT_IN: &str = "built-in";
+pub const FAST: &str = "built-in-fast";
 
 const EXPORT: &str = "which holds weights but no graph. Load it into its network in PyTorch and call \
                       torch.onnx.export; chaiNNer can do that for most upscalers";
 
+/// As [`Model::load`], or the bare built-in network of this name.
+pub fn named_or_read(path: &Path) -> fragconv::Result<Model> {
+    match path.to_str() {
+        Some(BUILT_IN) => Ok(Model::upscaler()),
+        Some(FAST) => Ok(Model::fast_upscaler()),
+        _ => Model::load(path),
+    }
+}
+
 pub fn load(path: &Path) -> Result<Model> {
-    Model::load(path).map_err(|error| match other_kind(path) {
+    named_or_read(path).map_err(|error| match other_kind(path) {
         Some(kind) => anyhow!("{}: this is not ONNX, but {kind}", path.display()),
         None => error.into(),
     })

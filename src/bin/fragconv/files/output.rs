@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Cursor, IsTerminal, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
 
 use super::PIPE;
@@ -15,6 +15,9 @@ use crate::support::errors::usage;
 
 /// The hidden files being written. Dropping one deletes it.
 static UNFINISHED: Mutex<Vec<TempPath>> = Mutex::new(Vec::new());
+
+/// The [`WorkFolder`]s that hold nothing worth keeping yet.
+static IDLE_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 /// Has `write` fill the file at `path`. After an error or an interrupt, `path` is as it was.
 pub fn write_whole<T>(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<T>) -> Result<T> {
@@ -137,14 +140,90 @@ impl Output {
 
     pub fn finish(self) -> Result<()> {
         let Some(hidden) = &self.hidden else { return Ok(()) };
-        if let Ok(old) = fs::metadata(&self.path) {
-            // A disk with no permissions, such as a memory card's, refuses this and loses nothing by it.
-            let _ = self.file.set_permissions(old.permissions());
-        }
-        // Some disks report that they are full only when synced.
-        let renamed = self.file.sync_data().and_then(|()| fs::rename(hidden, target(&self.path)?));
-        renamed.with_context(|| cannot_write(&self.path))
+        put_in_place(&self.file, hidden, &self.path)
     }
+}
+
+fn put_in_place(file: &File, hidden: &Path, path: &Path) -> Result<()> {
+    if let Ok(old) = fs::metadata(path) {
+        // A disk with no permissions, such as a memory card's, refuses this and loses nothing by it.
+        let _ = file.set_permissions(old.permissions());
+    }
+    // Some disks report that they are full only when synced.
+    file.sync_data().and_then(|()| fs::rename(hidden, target(path)?)).with_context(|| cannot_write(path))
+}
+
+/// A hidden folder beside an output, which the next run for that output finds again. Unless it is to be kept, an error
+/// or an interrupt deletes it.
+pub struct WorkFolder {
+    path: PathBuf,
+    output: PathBuf,
+    lock: Option<File>,
+}
+
+const LOCK: &str = "lock";
+
+impl WorkFolder {
+    pub fn open(output: &Path) -> Result<Self> {
+        clean_up_on_interrupt();
+        let target = target(output)?;
+        let name = xxhash_rust::xxh3::xxh3_64(target.file_name().unwrap_or_default().as_encoded_bytes());
+        let path = target.with_file_name(format!(".fragconv-{name:016x}.part"));
+        let mut idle = idle_folders();
+        match fs::create_dir(&path) {
+            Ok(()) => idle.push(path.clone()),
+            // Through a link, clearing it would delete what is not ours.
+            Err(_) if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) => {}
+            Err(error) => return Err(error).context(cannot_write(output)),
+        }
+        let lock =
+            File::options().append(true).create(true).open(path.join(LOCK)).with_context(|| cannot_write(output))?;
+        // A disk that has no locks is used without.
+        let is_taken = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
+        ensure!(!is_taken, "{}: another run of fragconv is writing it", cannot_write(output));
+        Ok(Self { path, output: output.into(), lock: Some(lock) })
+    }
+
+    pub fn keep(&mut self, keep: bool) {
+        let mut idle = idle_folders();
+        idle.retain(|folder| *folder != self.path);
+        idle.extend((!keep).then(|| self.path.clone()));
+    }
+
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.keep(false);
+        let files = self.path.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+        files.iter().filter(|file| file.file_name() != LOCK).try_for_each(|file| fs::remove_file(file.path()))
+    }
+
+    /// Makes one of its files the output, and deletes the rest.
+    pub fn finish(mut self, result: &Path) -> Result<()> {
+        let file = File::options().write(true).open(result).with_context(|| cannot_write(&self.output))?;
+        put_in_place(&file, result, &self.output).map(|()| self.keep(false))
+    }
+}
+
+impl std::ops::Deref for WorkFolder {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for WorkFolder {
+    fn drop(&mut self) {
+        self.lock = None;
+        if idle_folders().extract_if(.., |folder| *folder == self.path).count() > 0 {
+            let _ = fs::remove_dir_all(&self.path);
+        } else {
+            log::info!("the same command goes on from here. What is done lies in {}", self.path.display());
+        }
+    }
+}
+
+fn idle_folders() -> MutexGuard<'static, Vec<PathBuf>> {
+    IDLE_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Drop for Output {
@@ -192,6 +271,9 @@ pub fn delete_unfinished() {
     for hidden in UNFINISHED.try_lock().iter().flat_map(|all| all.iter()) {
         let _ = fs::remove_file(hidden);
     }
+    for folder in IDLE_FOLDERS.try_lock().iter().flat_map(|all| all.iter()) {
+        let _ = fs::remove_dir_all(folder);
+    }
 }
 
 /// From now on, an interrupt ends the child processes and deletes the hidden files.
@@ -208,6 +290,8 @@ fn install_handler() {
         let mut unfinished = unfinished();
         let _stopped = children::stop_all();
         unfinished.clear();
+        let idle = idle_folders();
+        idle.iter().for_each(|folder| fs::remove_dir_all(folder).unwrap_or(()));
         // SAFETY: `_exit` takes any status. `exit` would run the GL driver's destructors under a thread that draws.
         unsafe { libc::_exit(INTERRUPTED) }
     });

@@ -28,10 +28,6 @@ pub struct ChainArgs {
     #[arg(long, value_name = "N", group = "size", value_parser = clap::value_parser!(u32).range(1..))]
     height: Option<u32>,
 
-    /// How much JPEG noise the built-in model removes [default: auto, by each file's quality]
-    #[arg(long, value_name = "LEVEL", value_parser = denoise_names())]
-    denoise: Option<Auto<Denoise>>,
-
     #[command(flatten)]
     network: NetworkArgs,
 }
@@ -51,9 +47,17 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a number above 0, such as 1.5")
 }
 
-/// What a network's shapes do not say.
+/// Which built-in model is meant, and what another network's shapes do not say.
 #[derive(clap::Args, Clone, Default)]
 pub struct NetworkArgs {
+    /// Use the built-in model that takes a tenth of the work
+    #[arg(long)]
+    fast: bool,
+
+    /// What the built-in model removes: so much JPEG noise, or grain [default: auto, by each picture's pixels]
+    #[arg(long, value_name = "LEVEL", value_parser = denoise_names())]
+    denoise: Option<Auto<Denoise>>,
+
     /// The value for a further input of the network, such as a strength
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parse_setting, requires = "model")]
     settings: Vec<(String, f32)>,
@@ -80,7 +84,6 @@ impl ChainArgs {
     pub fn chain(&self) -> Result<Chain> {
         let mut options = self.network.options();
         options.size = self.scale.map(Size::Scale).or(self.width.map(Size::Width)).or(self.height.map(Size::Height));
-        options.denoise = self.denoise.flatten();
         chain_of(&self.models, &options)
     }
 }
@@ -91,6 +94,7 @@ impl NetworkArgs {
         let mut options = ChainOptions::default();
         options.levels = self.output_range.clone().into_iter().fold(levels, Levels::output);
         options.inputs = self.settings.clone();
+        (options.fast, options.denoise) = (self.fast, self.denoise.flatten());
         options
     }
 }

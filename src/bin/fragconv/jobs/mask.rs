@@ -1,91 +1,102 @@
-//! A network's mask at the size of the picture that it was made from, by itself or as that picture's alpha.
+//! A network's mask at the size of the picture that it was made from: by itself, as that picture's alpha, or to change its
+//! background.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use fragconv::Tensor;
+use anyhow::{Context, Result};
+use fragconv::imaging::Matte;
+use fragconv::{Session, Tensor};
 
-use super::pixels::{Origin, PixelArgs, Values};
-use crate::files::picture::{Format, floats};
+use super::pixels::{Origin, Values};
+use crate::files::picture::{self, floats};
 use crate::support::errors::usage;
+
+const COLOURS: [(&str, u32); 11] = [
+    ("black", 0x000000),
+    ("white", 0xffffff),
+    ("grey", 0x808080),
+    ("gray", 0x808080),
+    ("red", 0xff0000),
+    ("green", 0x00ff00),
+    ("blue", 0x0000ff),
+    ("yellow", 0xffff00),
+    ("cyan", 0x00ffff),
+    ("magenta", 0xff00ff),
+    ("orange", 0xffa500),
+];
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Pictures")]
 pub struct MaskArgs {
-    /// Stretch an output picture, such as a mask, to the size of the input picture
+    /// Bring an output picture to the size of the input. A mask's edges then follow the picture's
     #[arg(long)]
     match_input: bool,
 
     /// Write the input picture with the output, a mask, as its alpha
     #[arg(long)]
     cutout: bool,
+
+    /// Write that cut-out in front of a colour such as white or #00b140, a picture, or its own surroundings blurred
+    #[arg(long, value_name = "COLOUR|PICTURE|blur")]
+    pub background: Option<std::path::PathBuf>,
+}
+
+fn colour(text: &str) -> Option<[f32; 3]> {
+    let digits = text.strip_prefix('#').unwrap_or(text);
+    let digits: String =
+        if digits.len() == 3 { digits.chars().flat_map(|digit| [digit; 2]).collect() } else { digits.into() };
+    let named = COLOURS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|&(_, code)| code);
+    let is_code = digits.len() == 6 && digits.chars().all(|digit| digit.is_ascii_hexdigit());
+    let [_, rgb @ ..] = named.or_else(|| u32::from_str_radix(&digits, 16).ok().filter(|_| is_code))?.to_be_bytes();
+    Some(rgb.map(|level| f32::from(level) / 255.0))
+}
+
+fn background(given: &Path) -> Result<Matte> {
+    if given == "blur" {
+        return Ok(Matte::Blur);
+    }
+    if let Some(rgb) = given.to_str().and_then(colour) {
+        return Ok(Matte::Over(Tensor::new([1, 1, 3], rgb.to_vec())?));
+    }
+    if given.extension().is_none() && !given.exists() {
+        let names = COLOURS.map(|(name, _)| name).join(", ");
+        return Err(usage(format!("--background takes a picture, blur, #RRGGBB or one of {names}, not {given:?}")));
+    }
+    let image = picture::into_image(picture::read(given)?.picture).into_rgb32f();
+    Ok(Matte::Over(Tensor::new([image.height() as usize, image.width() as usize, 3], image.into_raw())?))
 }
 
 impl MaskArgs {
-    /// Refuses a call in which the flags could do nothing.
-    pub fn check(&self, origin: Option<&Origin>, writes_picture: bool) -> Result<()> {
-        if (self.match_input || self.cutout) && (origin.is_none() || !writes_picture) {
-            return Err(usage("--match-input and --cutout need a picture as the input, and one as the output"));
-        }
-        Ok(())
-    }
-
-    /// As [`PixelArgs::save`], but heeding the flags.
-    pub fn save(&self, pixels: &PixelArgs, path: &Path, tensor: &Tensor, origin: Option<&Origin>) -> Result<()> {
-        let (Some(source), Some(_), true) = (origin, Format::of_path(path), self.match_input || self.cutout) else {
-            return pixels.save(path, tensor, origin);
-        };
-        let (picture, name) = (&source.photo.picture, || path.display().to_string());
-        let mask = stretched(&pixels.values_of(tensor, origin).with_context(name)?, picture.width(), picture.height());
-        if !self.cutout {
-            return mask.save(path, origin);
-        }
-        ensure!(mask.channels == 1, "{}: --cutout needs a mask of one channel, not {}", name(), mask.channels);
-        let (colours, samples) = (picture.channels() - 1 + picture.channels() % 2, floats(picture));
-        let pixels = samples.chunks_exact(picture.channels()).zip(&mask.samples).flat_map(|(pixel, shown)| {
-            let (colour, alpha) = pixel.split_at(colours);
-            colour.iter().copied().chain([alpha.first().unwrap_or(&1.0) * shown])
-        });
-        Values { samples: pixels.collect(), channels: colours + 1, is_map: false, ..mask }.save(path, origin)
+    /// `None` if no flag was given.
+    pub fn matte(&self) -> Result<Option<Matte>> {
+        let plain = self.cutout.then_some(Matte::Cutout).or(self.match_input.then_some(Matte::Mask));
+        Ok(self.background.as_deref().map(background).transpose().context("the background")?.or(plain))
     }
 }
 
-/// Bilinear, which undoes the stretching of the picture to the model's size, and never overshoots.
-fn stretched(from: &Values, width: usize, height: usize) -> Values {
-    let neighbours = |at: usize, length: usize, old: usize| {
-        let centre = ((at as f32 + 0.5) * old as f32 / length as f32 - 0.5).clamp(0.0, old as f32 - 1.0);
-        [(centre.floor() as usize, 1.0 - centre.fract()), (centre.ceil() as usize, centre.fract())]
-    };
-    let mut samples = Vec::with_capacity(width * height * from.channels);
-    for rows in (0..height).map(|y| neighbours(y, height, from.height)) {
-        for columns in (0..width).map(|x| neighbours(x, width, from.width)) {
-            samples.extend((0..from.channels).map(|channel| {
-                let at = |y: usize, x: usize| from.samples[(y * from.width + x) * from.channels + channel];
-                rows.iter().flat_map(|&(y, down)| columns.map(|(x, across)| at(y, x) * down * across)).sum::<f32>()
-            }));
-        }
-    }
-    Values { samples, width, height, ..*from }
+/// An output as a picture: without what was padding, and made into the `matte` in its session, if there is one.
+pub fn finished(values: Values, origin: Option<&Origin>, matte: Option<(&Matte, &mut Session)>) -> Result<Values> {
+    let Some(origin) = origin else { return Ok(values) };
+    let (samples, [width, height]) =
+        origin.placement.take_back(values.samples, [values.width, values.height], matte.is_some());
+    let Some((matte, session)) = matte else { return Ok(Values { samples, width, height, ..values }) };
+    let (mask, picture) = (Tensor::new([1, height, width, values.channels], samples)?, &origin.photo.picture);
+    let (width, height) = (picture.width(), picture.height());
+    let result =
+        session.run(&[Tensor::new([1, height, width, picture.channels()], floats(picture))?, mask])?.swap_remove(0);
+    let channels = result.shape()[3];
+    // A grey picture's profile does not suit it in front of a colour.
+    let is_map = if let Matte::Mask = matte { values.is_map } else { (channels < 3) != (picture.channels() < 3) };
+    Ok(Values { samples: result.into_data(), width, height, channels, is_map })
 }
 
 #[cfg(test)]
 mod tests {
-    use fragconv::{Picture, Samples};
-
     use super::*;
-    use crate::files::picture::{Metadata, Photo};
 
     #[test]
-    fn a_mask_is_stretched_to_the_picture_or_becomes_its_alpha() {
-        let picture = Picture::new(4, 1, 3, Samples::U8((10..22).collect())).unwrap();
-        let origin = Origin::planar(Photo { picture, profile: None, metadata: Metadata::default() });
-        let (folder, mask) = (tempfile::tempdir().unwrap(), Tensor::new([1, 1, 1, 2], vec![0.0, 1.0]).unwrap());
-        let cut_out = [10, 11, 12, 0, 13, 14, 15, 64, 16, 17, 18, 191, 19, 20, 21, 255];
-        for (cutout, wanted) in [(false, &[0, 64, 191, 255][..]), (true, &cut_out)] {
-            let (args, path) = (MaskArgs { match_input: !cutout, cutout }, folder.path().join("out.png"));
-            assert!(args.check(None, true).is_err() && args.check(Some(&origin), true).is_ok());
-            args.save(&PixelArgs::default(), &path, &mask, Some(&origin)).unwrap();
-            assert_eq!(image::open(path).unwrap().as_bytes(), wanted);
-        }
+    fn a_colour_has_a_name_or_a_code() {
+        assert_eq!(["Red", "#f00", "ff0000", "#FF0000"].map(colour), [Some([1.0, 0.0, 0.0]); 4]);
+        assert_eq!(["", "#ff00", "+f0000", "red.png"].map(colour), [None; 4]);
     }
 }

@@ -11,6 +11,7 @@ use fragconv::{ElementType, Picture, Port, Samples, Tensor};
 use image::imageops::FilterType;
 use log::{info, warn};
 
+use super::fit::{Fit, Placement};
 use crate::files::picture::{Curve, DEFAULT_QUALITY, Format, Metadata, Photo, parse_range};
 use crate::files::{npy, picture};
 use crate::support::errors::usage;
@@ -51,6 +52,7 @@ fn finite(text: &str) -> Result<f32, &'static str> {
 pub struct Origin {
     pub layout: Layout,
     pub photo: Rc<Photo>,
+    pub placement: Placement,
     /// A shader that makes one channel of three makes a map.
     shares_profile: bool,
     /// If the file held linear light: the curve that `photo` was coded with for the model, and that light.
@@ -64,6 +66,7 @@ impl Origin {
         Self {
             layout: Layout { width, height, channels, channels_last: false },
             photo: photo.into(),
+            placement: Placement::new([width, height], [width, height], Fit::Stretch),
             shares_profile: true,
             light: None,
         }
@@ -75,6 +78,7 @@ impl Origin {
         Self {
             layout: Layout { channels, ..self.layout },
             photo: self.photo.clone(),
+            placement: self.placement,
             shares_profile,
             light: self.light.clone(),
         }
@@ -97,6 +101,19 @@ impl Values {
         100 * self.samples.iter().filter(|sample| !(-0.1..=1.1).contains(*sample)).count() / self.samples.len().max(1)
     }
 
+    /// In 16 bits if `deep`, and else in 8.
+    pub fn rounded(&self, deep: bool) -> Result<Samples> {
+        let samples = &self.samples;
+        if !samples.iter().all(|sample| sample.is_finite()) {
+            bail!("the output has values that are infinite or not a number. Write it as .npy or .exr");
+        }
+        Ok(if deep {
+            Samples::U16(samples.iter().map(|sample| (sample * 65_535.0).round() as u16).collect())
+        } else {
+            Samples::U8(samples.iter().map(|sample| (sample * 255.0).round() as u8).collect())
+        })
+    }
+
     /// `path` must name a picture format.
     pub fn save(self, path: &Path, origin: Option<&Origin>) -> Result<()> {
         let (format, name) = (Format::of_path(path).expect("it names a picture"), || path.display().to_string());
@@ -109,8 +126,11 @@ impl Values {
         // Numbers that are no colours go into EXR as they are.
         let origin = origin.filter(|_| format != Format::Exr || is_light || self.percent_clipped() < MUCH_CLIPPED);
         let in_floats = format == Format::Exr || is_linear;
-        let samples =
-            if in_floats { Samples::F32(self.samples) } else { rounded(&self, deep, path).with_context(name)? };
+        let share = self.percent_clipped();
+        let samples = if in_floats { Samples::F32(self.samples) } else { self.rounded(deep).with_context(name)? };
+        if share >= MUCH_CLIPPED && !in_floats {
+            warn!("{}: {share}% of the values are past black or white, and are cut off", path.display());
+        }
         let mut picture = Picture::new(self.width, self.height, self.channels, samples)?;
         let (mut profile, mut metadata) = (None, Metadata::default());
         if let Some(Origin { photo, light, .. }) = origin {
@@ -132,6 +152,9 @@ pub fn is_array(path: &Path, bytes: &[u8]) -> bool {
     Format::of_content(bytes).is_none() && (bytes.starts_with(npy::MAGIC) || Format::of_path(path).is_none())
 }
 
+/// Decides where a picture goes, given the width and the height that the model declares.
+pub type Placer<'a> = &'a mut dyn FnMut(&Picture, [Option<usize>; 2]) -> Result<Placement>;
+
 #[derive(Clone, Copy)]
 pub struct Layout {
     pub width: usize,
@@ -150,8 +173,9 @@ impl Layout {
         if self.channels_last { pixel * self.channels + channel } else { channel * self.width * self.height + pixel }
     }
 
-    /// What `port` declares, with the picture's channels and the `free` height and width where it leaves them open.
-    fn of_input(port: &Port, picture: &Picture, free: [usize; 2]) -> Result<Self> {
+    /// What `port` declares, with the picture's channels where it leaves them open. `place` is given the declared
+    /// width and height.
+    fn of_input(port: &Port, picture: &Picture, place: Placer) -> Result<(Self, Placement)> {
         let few = |length: Option<usize>| length.is_some_and(|length| (1..=4).contains(&length));
         let (channels, height, width, channels_last) = match *port.shape().unwrap_or(&[None; 4]) {
             [height, width] => (Some(1), height, width, false),
@@ -161,12 +185,9 @@ impl Layout {
             }
             _ => bail!("the model's input {port} is not a picture of 1 to 4 channels. Give it a .npy file"),
         };
-        Ok(Self {
-            width: width.unwrap_or(free[1]),
-            height: height.unwrap_or(free[0]),
-            channels: channels.unwrap_or(if picture.channels() < 3 { 1 } else { 3 }),
-            channels_last,
-        })
+        let (placement, channels) =
+            (place(picture, [width, height])?, channels.unwrap_or(if picture.channels() < 3 { 1 } else { 3 }));
+        Ok((Self { width: placement.input[0], height: placement.input[1], channels, channels_last }, placement))
     }
 
     /// Where either end of the shape could be the channels, they are where the input had them.
@@ -197,23 +218,48 @@ impl PixelArgs {
         port: &Port,
         size: fn(&Picture) -> [usize; 2],
     ) -> Result<(Tensor, Option<Origin>)> {
+        self.decode_with(bytes, path, port, &mut |picture, [width, height]| {
+            let [rows, columns] = size(picture);
+            let frame = [width.unwrap_or(columns), height.unwrap_or(rows)];
+            let placement = Placement::new([picture.width(), picture.height()], frame, Fit::Stretch);
+            if !placement.changes_nothing() {
+                info!("{}: {placement}", path.display());
+            }
+            Ok(placement)
+        })
+    }
+
+    pub fn decode_with(
+        &self,
+        bytes: &[u8],
+        path: &Path,
+        port: &Port,
+        place: Placer,
+    ) -> Result<(Tensor, Option<Origin>)> {
         let name = path.display().to_string();
-        let read = || -> Result<_> {
+        let mut read = || -> Result<_> {
             if is_array(path, bytes) {
                 return Ok((npy::decode(bytes)?, None));
             }
-            let mut photo = picture::decode(Cursor::new(bytes), &name)?;
-            let light = photo.linear_space().map(|_| {
-                let curve = Curve::fitting(&photo.picture);
-                let coded = curve.encode(&photo.picture);
-                Rc::new((curve, std::mem::replace(&mut photo.picture, coded)))
-            });
-            let layout = Layout::of_input(port, &photo.picture, size(&photo.picture))?;
-            let typed = Self { range: self.range.clone().or(Levels::of_type(port)), ..self.clone() };
-            let tensor = typed.tensor(&fitted(photo.picture.clone(), layout, &name)?, layout, port)?;
-            Ok((tensor, Some(Origin { layout, photo: photo.into(), shares_profile: true, light })))
+            let (tensor, origin) = self.of_photo(picture::decode(Cursor::new(bytes), &name)?, port, place)?;
+            if origin.photo.picture.channels().is_multiple_of(2) && !origin.layout.channels.is_multiple_of(2) {
+                info!("{name}: the model takes no alpha, so it is left out");
+            }
+            Ok((tensor, Some(origin)))
         };
         read().with_context(|| name.clone())
+    }
+
+    pub fn of_photo(&self, mut photo: Photo, port: &Port, place: Placer) -> Result<(Tensor, Origin)> {
+        let light = photo.linear_space().map(|_| {
+            let curve = Curve::fitting(&photo.picture);
+            let coded = curve.encode(&photo.picture);
+            Rc::new((curve, std::mem::replace(&mut photo.picture, coded)))
+        });
+        let (layout, placement) = Layout::of_input(port, &photo.picture, place)?;
+        let typed = Self { range: self.range.clone().or(Levels::of_type(port)), ..self.clone() };
+        let tensor = typed.tensor(&fitted(photo.picture.clone(), &placement, layout.channels)?, layout, port)?;
+        Ok((tensor, Origin { layout, photo: photo.into(), placement, shares_profile: true, light }))
     }
 
     /// Lays out interleaved samples from 0 to 1 as the model's values.
@@ -295,40 +341,19 @@ impl PixelArgs {
     }
 }
 
-/// The picture's samples from 0 to 1, at the layout's size and with its channels.
-fn fitted(picture: Picture, layout: Layout, name: &str) -> Result<Vec<f32>> {
-    let (width, height) = (picture.width(), picture.height());
-    if picture.channels().is_multiple_of(2) && !layout.channels.is_multiple_of(2) {
-        info!("{name}: the model takes no alpha, so it is left out");
-    }
+/// The picture's samples from 0 to 1, in their place and with so many channels.
+fn fitted(picture: Picture, placement: &Placement, channels: usize) -> Result<Vec<f32>> {
     let mut image = picture::into_image(picture);
-    if (width, height) != (layout.width, layout.height) {
-        picture::check_pixels(layout.width as u64, layout.height as u64).context("the model's input")?;
-        info!("{name}: resized from {width}x{height} to the model's {}x{}", layout.width, layout.height);
-        image = image.resize_exact(layout.width as u32, layout.height as u32, FilterType::Triangle);
+    for [width, height] in [placement.scaled, placement.input].into_iter().filter(|&size| size != placement.picture) {
+        picture::check_pixels(width as u64, height as u64).context("the model's input")?;
+    }
+    if placement.scaled != placement.picture {
+        image = image.resize_exact(placement.scaled[0] as u32, placement.scaled[1] as u32, FilterType::Triangle);
     }
     // BT.601, which networks for grey are trained on; the image crate would use BT.709.
     let luma = |[red, green, blue, _]: [f32; 4]| green + 0.299 * (red - green) + 0.114 * (blue - green);
     let pixels = image.into_rgba32f().into_raw();
-    let pixels = pixels
-        .as_chunks::<4>()
-        .0
-        .iter()
-        .map(|&rgba| if layout.channels < 3 { [luma(rgba), rgba[3], 0.0, 0.0] } else { rgba });
-    Ok(pixels.flat_map(|pixel| pixel.into_iter().take(layout.channels)).collect())
-}
-
-fn rounded(values: &Values, deep: bool, path: &Path) -> Result<Samples> {
-    let samples = &values.samples;
-    if !samples.iter().all(|sample| sample.is_finite()) {
-        bail!("the output has values that are infinite or not a number. Write it as .npy or .exr");
-    }
-    if let share @ MUCH_CLIPPED.. = values.percent_clipped() {
-        warn!("{}: {share}% of the values are past black or white, and are cut off", path.display());
-    }
-    Ok(if deep {
-        Samples::U16(samples.iter().map(|sample| (sample * 65_535.0).round() as u16).collect())
-    } else {
-        Samples::U8(samples.iter().map(|sample| (sample * 255.0).round() as u8).collect())
-    })
+    let pixels =
+        pixels.as_chunks::<4>().0.iter().map(|&rgba| if channels < 3 { [luma(rgba), rgba[3], 0.0, 0.0] } else { rgba });
+    Ok(placement.lay_out(pixels.flat_map(|pixel| pixel.into_iter().take(channels)).collect()))
 }

@@ -18,7 +18,7 @@ use self::layer::{Layer, Size, Sweep};
 use self::race::{Entry, Race};
 use self::workload::{Recipe, SUITE};
 use crate::files::results::Saved;
-use crate::files::{PIPE, output};
+use crate::files::{PIPE, model_file, output};
 use crate::jobs::engine::{DeviceArgs, choice};
 use crate::pages::bench::results::{Axis, Heat, Report};
 use crate::pages::bench::stats::Quota;
@@ -43,16 +43,20 @@ const EXAMPLES: &str = "Examples:
     mut_arg("verify", |arg| arg.hide(true)),
 )]
 pub struct Args {
-    /// An ONNX file [default: the built-in suite, which takes about two minutes]
-    #[arg(conflicts_with_all = ["only", "layers"])]
+    /// An ONNX file, or `built-in` for the upscaler [default: the built-in suite, which takes about two minutes]
+    #[arg(group = "network", conflicts_with_all = ["only", "layers"])]
     model: Option<PathBuf>,
 
+    /// Time the built-in upscaler that `upscale --fast` uses
+    #[arg(long, group = "network", conflicts_with_all = ["only", "layers", "full", "compare"])]
+    fast: bool,
+
     /// A .npy file or a picture for each of the model's inputs, in order or as NAME=FILE [default: random values]
-    #[arg(short, long = "input", value_name = "FILE", requires = "model", conflicts_with_all = ["only", "layers"])]
+    #[arg(short, long = "input", value_name = "FILE", requires = "network", conflicts_with_all = ["only", "layers"])]
     inputs: Vec<PathBuf>,
 
     /// The size of the model's random input: N or WxH [default: as declared, or else 256]
-    #[arg(long, requires = "model", conflicts_with_all = ["only", "layers"])]
+    #[arg(long, requires = "network", conflicts_with_all = ["only", "layers"])]
     size: Option<Size>,
 
     /// Only this workload of the suite; repeatable
@@ -167,7 +171,8 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
+    args.model = args.model.or(args.fast.then(|| model_file::FAST.into()));
     if args.device.verify {
         return Err(usage("bench checks every output anyway, and --verify would be timed; use it with `fragconv run`"));
     }

@@ -7,6 +7,7 @@ use fragconv::{Activation, Conv, Model, Port, Tensor};
 
 use super::layer::{Layer, Size};
 use crate::commands::info::nominal_shape;
+use crate::files::model_file;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::ports::pair;
 use crate::support::errors::usage;
@@ -122,7 +123,7 @@ fn from_layers(name: String, layers: &[Layer], kind: &Kind) -> Result<Workload> 
 }
 
 fn from_file(path: PathBuf, files: &[PathBuf], size: Option<Size>) -> Result<Workload> {
-    let model = Model::load(&path)?;
+    let model = model_file::named_or_read(&path)?;
     let files = pair(model.inputs(), files, "input")?;
     let resizable = |(port, file): (&Port, &Option<PathBuf>)| file.is_none() && picture_axes(port).is_some();
     if size.is_some() && !model.inputs().iter().zip(&files).any(resizable) {
@@ -138,7 +139,7 @@ fn from_file(path: PathBuf, files: &[PathBuf], size: Option<Size>) -> Result<Wor
         inputs.push(input);
     }
     let name = path.display().to_string();
-    Ok(Workload { name, about: about.join(", "), inputs, load: Box::new(move || Model::load(&path)) })
+    Ok(Workload { name, about: about.join(", "), inputs, load: Box::new(move || model_file::named_or_read(&path)) })
 }
 
 /// The axes of an input's height and width. A last axis of at most four is taken for channels.

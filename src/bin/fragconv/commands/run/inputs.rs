@@ -1,4 +1,4 @@
-//! The inputs of each run: from one file, several, a folder, or a pipe.
+//! The inputs of each run: from one file, several, a folder, a pipe or a video.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Read};
@@ -8,9 +8,10 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use fragconv::{ElementType, Port, Tensor};
 
+use super::placing::{Placing, filled};
 use crate::files::PIPE;
 use crate::files::npy::{self, LargeIntegers};
-use crate::files::picture::Format;
+use crate::files::picture::{Format, Photo};
 use crate::jobs::pixels::{Origin, PixelArgs};
 use crate::support::errors::usage;
 
@@ -27,6 +28,10 @@ enum Feed {
     Several(Vec<PathBuf>),
     /// Arrays one after the other, or one picture.
     Pipe,
+    /// By `--set`.
+    Filled(Vec<f32>),
+    /// A video's, which the caller hands over.
+    Frames,
 }
 
 /// What one run reads.
@@ -38,26 +43,45 @@ pub struct Item {
     pub origins: Vec<Option<Rc<Origin>>>,
 }
 
+impl Item {
+    /// That of the first picture.
+    pub fn origin(&self) -> Option<Rc<Origin>> {
+        self.origins.iter().flatten().next().cloned()
+    }
+}
+
 pub struct Series<'a> {
     ports: &'a [Port],
     pixels: &'a PixelArgs,
+    placing: Placing<'a>,
     feeds: Vec<Feed>,
     done: usize,
 }
 
 impl<'a> Series<'a> {
     /// `files` each have the index of their port, and `links` that of an output and of the input that it feeds.
+    /// `frames` is the input that takes a video's.
     pub fn new(
         ports: &'a [Port],
         files: Vec<(usize, PathBuf)>,
-        links: &[(usize, usize)],
-        pixels: &'a PixelArgs,
+        (links, frames): (&[(usize, usize)], Option<usize>),
+        (pixels, placing): (&'a PixelArgs, Placing<'a>),
     ) -> Result<Self> {
         let feed = |(index, port): (usize, &Port)| {
             let own: Vec<_> = files.iter().filter(|(at, _)| *at == index).map(|(_, file)| file).collect();
+            let set = placing.settings.iter().rfind(|(at, _)| *at == index);
             let feed = match (&own[..], links.iter().filter(|&&(_, input)| input == index).count()) {
+                ([], 0) if let Some((_, values)) = set => Feed::Filled(values.to_vec()),
+                _ if set.is_some() => {
+                    return Err(usage(format!("the input {port} has --set, so it takes nothing else")));
+                }
+                ([_], _) if frames == Some(index) => Feed::Frames,
                 (_, 2..) => return Err(usage(format!("the input {port} is fed back twice"))),
-                ([], 0) => return Err(usage(format!("the input {port} needs a file; give it with -i"))),
+                ([], 0) => {
+                    return Err(usage(format!(
+                        "the input {port} needs a file; give it with -i, or a number with --set"
+                    )));
+                }
                 ([], _) => return Ok(Feed::Held((zeros(port)?, None))),
                 ([file], _) if *file != PIPE && !file.is_dir() => Feed::One(file.into()),
                 (_, 1) => return Err(usage(format!("the input {port} is fed back, so it takes only one file"))),
@@ -66,7 +90,11 @@ impl<'a> Series<'a> {
             };
             Ok(feed)
         };
-        let series = Self { ports, pixels, feeds: ports.iter().enumerate().map(feed).collect::<Result<_>>()?, done: 0 };
+        let feeds = ports.iter().enumerate().map(feed).collect::<Result<_>>()?;
+        let series = Self { ports, pixels, placing, feeds, done: 0 };
+        if frames.is_some() && (series.is_piped() || series.names().is_some()) {
+            return Err(usage("`run` takes one video at a time, and one file for each other input"));
+        }
         let counts: Vec<_> = series.lists().map(<[_]>::len).collect();
         if counts.iter().any(|&count| count != counts[0]) {
             return Err(usage(format!("the inputs that have several files differ in their number: {counts:?}")));
@@ -100,7 +128,7 @@ impl<'a> Series<'a> {
     }
 
     pub fn is_several(&self) -> bool {
-        self.is_piped() || self.names().is_some()
+        self.is_piped() || self.names().is_some() || self.feeds.iter().any(|feed| matches!(feed, Feed::Frames))
     }
 
     /// Whether a later run could succeed after this one has failed.
@@ -120,36 +148,46 @@ impl<'a> Series<'a> {
             None => index == 0 || (self.is_piped() && pipe_has_more()),
         };
         self.done += 1;
-        more.then(|| self.item(index, hold_several))
+        more.then(|| self.item(index, hold_several, None))
     }
 
-    fn item(&mut self, index: usize, hold_several: bool) -> Result<Item> {
+    /// The inputs for the frame with this number, of the video with this name.
+    pub fn frame(&mut self, number: u64, name: &str, photo: Photo) -> Result<Item> {
+        self.item(number as usize, true, Some((name, photo)))
+    }
+
+    fn item(&mut self, index: usize, hold_several: bool, mut frame: Option<(&str, Photo)>) -> Result<Item> {
         let name = self.names().map_or_else(|| format!("{index:06}").into(), |names| names[index].clone());
-        for (feed, port) in self.feeds.iter_mut().zip(self.ports) {
+        let mut all = Vec::new();
+        for (at, (feed, port)) in self.feeds.iter_mut().zip(self.ports).enumerate() {
+            let mut reader = Reader { at, port, pixels: self.pixels, placing: &mut self.placing };
             if let Feed::One(file) = feed {
-                *feed = Feed::Held(load(file, port, self.pixels)?);
+                *feed = Feed::Held(reader.load(file)?);
             }
-        }
-        let mut item = Item { name, inputs: Vec::new(), origins: Vec::new() };
-        for (feed, port) in self.feeds.iter().zip(self.ports) {
-            let (input, origin) = match feed {
-                Feed::One(_) => unreachable!("it was just read"),
-                Feed::Held(loaded) => loaded.clone(),
-                Feed::Several(files) => load(&files[index], port, self.pixels)?,
+            all.push(match feed {
+                Feed::One(_) | Feed::Filled(_) => None,
+                Feed::Held(loaded) => Some(loaded.clone()),
+                Feed::Several(files) => Some(reader.load(&files[index])?),
+                Feed::Frames => frame.take().map(|(name, photo)| reader.frame(name, photo)).transpose()?,
                 Feed::Pipe => {
-                    let loaded = read(&mut io::stdin().lock(), None, Path::new("stdin"), port, self.pixels)?;
+                    let loaded = reader.read(&mut io::stdin().lock(), None, Path::new("stdin"))?;
                     if !hold_several && pipe_has_more() {
                         return Err(usage(
                             "the pipe holds several arrays, so -o must be a folder, a name with {} in it, or `-`",
                         ));
                     }
-                    loaded
+                    Some(loaded)
                 }
-            };
-            item.inputs.push(input);
-            item.origins.push(origin);
+            });
         }
-        Ok(item)
+        let like = all.iter().flatten().next().map(|(tensor, _)| tensor.shape().to_vec()).unwrap_or_default();
+        let or_set = |((loaded, feed), port): ((Option<Loaded>, &Feed), &Port)| match (loaded, feed) {
+            (Some(loaded), _) => Ok(loaded),
+            (None, Feed::Filled(values)) => Ok((filled(port, values, &like)?, None)),
+            (None, _) => unreachable!("all others were just read"),
+        };
+        let (inputs, origins) = all.into_iter().zip(&self.feeds).zip(self.ports).map(or_set).collect::<Result<_>>()?;
+        Ok(Item { name, inputs, origins })
     }
 }
 
@@ -166,24 +204,40 @@ fn zeros(port: &Port) -> Result<Tensor> {
     Ok(Tensor::zeros(Vec::from_iter(shape.iter().map(|length| length.unwrap_or(1))))?)
 }
 
-fn load(path: &Path, port: &Port, pixels: &PixelArgs) -> Result<Loaded> {
-    let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
-    let (metadata, file) = opened.with_context(|| path.display().to_string())?;
-    read(&mut BufReader::new(file), metadata.is_file().then_some(metadata.len()), path, port, pixels)
+/// Reads for one input, which has this index.
+struct Reader<'a, 'b> {
+    at: usize,
+    port: &'a Port,
+    pixels: &'a PixelArgs,
+    placing: &'a mut Placing<'b>,
 }
 
-/// An array is read by its header, so that one past the limits is refused at once.
-fn read(source: &mut impl BufRead, size: Option<u64>, path: &Path, port: &Port, pixels: &PixelArgs) -> Result<Loaded> {
-    let name = || path.display().to_string();
-    if source.fill_buf().with_context(name)?.first() == npy::MAGIC.first() {
-        let exact = port.element_type().is_some_and(ElementType::is_integer);
-        let large = if exact { LargeIntegers::Refused } else { LargeIntegers::Rounded };
-        return Ok((npy::read(source, size, large).with_context(name)?, None));
+impl Reader<'_, '_> {
+    fn load(&mut self, path: &Path) -> Result<Loaded> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.with_context(|| path.display().to_string())?;
+        self.read(&mut BufReader::new(file), metadata.is_file().then_some(metadata.len()), path)
     }
-    let mut bytes = Vec::new();
-    source.take(MAX_PICTURE_BYTES).read_to_end(&mut bytes).with_context(name)?;
-    let (tensor, origin) = pixels.decode(&bytes, path, port, |picture| [picture.height(), picture.width()])?;
-    Ok((tensor, origin.map(Rc::new)))
+
+    /// An array is read by its header, so that one past the limits is refused at once.
+    fn read(&mut self, source: &mut impl BufRead, size: Option<u64>, path: &Path) -> Result<Loaded> {
+        let name = || path.display().to_string();
+        if source.fill_buf().with_context(name)?.first() == npy::MAGIC.first() {
+            let exact = self.port.element_type().is_some_and(ElementType::is_integer);
+            let large = if exact { LargeIntegers::Refused } else { LargeIntegers::Rounded };
+            return Ok((npy::read(source, size, large).with_context(name)?, None));
+        }
+        let mut bytes = Vec::new();
+        source.take(MAX_PICTURE_BYTES).read_to_end(&mut bytes).with_context(name)?;
+        let place = &mut |picture: &_, declared| self.placing.place(self.at, &name(), picture, declared);
+        let (tensor, origin) = self.pixels.decode_with(&bytes, path, self.port, place)?;
+        Ok((tensor, origin.map(Rc::new)))
+    }
+
+    fn frame(&mut self, name: &str, photo: Photo) -> Result<Loaded> {
+        let place = &mut |picture: &_, declared| self.placing.place(self.at, name, picture, declared);
+        self.pixels.of_photo(photo, self.port, place).map(|(tensor, origin)| (tensor, Some(origin.into())))
+    }
 }
 
 /// The file itself, or a folder's arrays and pictures, with frame 2 before frame 10.

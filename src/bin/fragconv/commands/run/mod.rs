@@ -1,19 +1,28 @@
 //! `fragconv run`.
 
 mod args;
+mod frames;
 mod inputs;
 mod outputs;
+mod placing;
 mod ranges;
+mod work;
 
-use anyhow::{Context, Result, ensure};
+use std::io::{self, BufRead, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use fragconv::imaging::FrameModel;
 use fragconv::{Model, Port};
 
 pub use self::args::Args;
 use self::inputs::{Item, Series};
 use self::outputs::Targets;
-use self::ranges::Ranges;
+use self::placing::Placing;
+use self::work::Work;
 use crate::files::output::is_closed_pipe;
-use crate::jobs::pixels::PixelArgs;
+use crate::files::{PIPE, video};
+use crate::jobs::batch::{Input, Kind};
 use crate::jobs::ports::{assign, listed, named, pair};
 use crate::support::errors::{is_usage, told, usage};
 
@@ -52,57 +61,114 @@ fn load(args: &Args) -> Result<Model> {
     }
 }
 
+fn position(ports: &[Port], name: &str, kind: &str) -> Result<usize> {
+    let missing = || usage(format!("the model has no {kind} named {name:?}; it has {}", listed(ports)));
+    ports.iter().position(|port| port.name() == name).ok_or_else(missing)
+}
+
+/// The index and the file of each input that is given one.
+fn input_files(args: &Args, ports: &[Port]) -> Result<Vec<(usize, PathBuf)>> {
+    // Files with no name pass over the inputs that have a value already.
+    let is_open = |&index: &usize| {
+        let is_named = args.inputs.iter().any(|argument| named(ports, argument).is_some_and(|(at, _)| at == index));
+        let is_set = args.settings.iter().any(|(name, _)| name == ports[index].name());
+        is_named || !is_set
+    };
+    let open: Vec<_> = (0..ports.len()).filter(is_open).collect();
+    let files = assign(&Vec::from_iter(open.iter().map(|&index| ports[index].clone())), &args.inputs, "input")?;
+    let mut files: Vec<_> = files.into_iter().map(|(at, file)| (open[at], file)).collect();
+    let last = files.last().map(|&(index, _)| index);
+    files.extend(args.more.iter().filter_map(|file| Some((last?, file.clone()))));
+    Ok(files)
+}
+
+fn is_video(path: &Path) -> bool {
+    let starts_y4m = || io::stdin().lock().fill_buf().is_ok_and(|start| start.first() == video::MAGIC.first());
+    if path == PIPE {
+        !io::stdin().is_terminal() && starts_y4m()
+    } else {
+        path.is_file() && matches!(Kind::of_file(path), Some(Kind::Video(_)))
+    }
+}
+
+fn series<'a>(
+    args: &'a Args,
+    model: &'a Model,
+    files: Vec<(usize, PathBuf)>,
+    feeds: (&[(usize, usize)], Option<usize>),
+) -> Result<Series<'a>> {
+    let settings =
+        args.settings.iter().map(|(name, values)| Ok((position(model.inputs(), name, "input")?, &values[..])));
+    Series::new(
+        model.inputs(),
+        files,
+        feeds,
+        (&args.pixels, Placing::new(model, args.fit, settings.collect::<Result<_>>()?)),
+    )
+}
+
 pub fn run(args: Args) -> Result<()> {
     let model = load(&args)?;
-    let position = |ports: &[Port], name: &str, kind| {
-        let missing = || usage(format!("the model has no {kind} named {name:?}; it has {}", listed(ports)));
-        ports.iter().position(|port| port.name() == name).ok_or_else(missing)
-    };
     let link = |(output, input): &(String, String)| {
         Ok((position(model.outputs(), output, "output")?, position(model.inputs(), input, "input")?))
     };
-    let links = args.feedback.iter().map(link).collect::<Result<Vec<_>>>()?;
-    let mut files = assign(model.inputs(), &args.inputs, "input")?;
-    let last = files.last().map(|&(index, _)| index);
-    files.extend(args.more.iter().filter_map(|file| Some((last?, file.clone()))));
-    let mut series = Series::new(model.inputs(), files, &links, &args.pixels)?;
-    let targets = Targets::new(pair(model.outputs(), &args.outputs, "output")?, &series, &args)?;
-    let summary = args.summary.load()?;
-    if summary.was_asked_for() && targets.uses_stdout() {
-        return Err(usage("--top and --labels print to standard output, which `-o -` has taken"));
+    let mut links = args.feedback.iter().map(link).collect::<Result<Vec<_>>>()?;
+    let (files, outputs) = (input_files(&args, model.inputs())?, pair(model.outputs(), &args.outputs, "output")?);
+    let is_unfed = |&(_, input): &(usize, usize)| {
+        links.iter().all(|link| link.1 != input)
+            && files.iter().all(|file| file.0 != input)
+            && args.settings.iter().all(|(name, _)| name != model.inputs()[input].name())
+    };
+    let by_name: Vec<_> = FrameModel::feedback_by_name(&model).into_iter().filter(is_unfed).collect();
+    links.extend(by_name);
+    match files.iter().position(|(_, file)| is_video(file)) {
+        Some(video) => run_video(&args, (&model, &links), (files, video), outputs),
+        None => run_files(&args, (&model, &links), files, outputs),
     }
+}
 
-    let (mut session, mut ranges, mut failures, mut count) = (None, [None, None], 0, 0);
+/// `video` is the index of the one among the `files`.
+fn run_video(
+    args: &Args,
+    (network, links): (&Model, &[(usize, usize)]),
+    (mut files, video): (Vec<(usize, PathBuf)>, usize),
+    outputs: Vec<Option<PathBuf>>,
+) -> Result<()> {
+    // Outputs that nobody wants stay on the GPU.
+    let is_wanted = |&index: &usize| {
+        if args.outputs.is_empty() { links.iter().all(|link| link.0 != index) } else { outputs[index].is_some() }
+    };
+    let wanted: Vec<_> = (0..outputs.len()).filter(is_wanted).collect();
+    let frame_model = FrameModel::new(network, links, &wanted)?;
+    let (model, wishes) = (frame_model.model(), args.video.wishes(args.quality, false)?);
+    for (index, _) in &mut files {
+        let name = network.inputs()[*index].name();
+        let fed_back = |_| usage(format!("for a video, the input {name:?} starts as zeros, and takes no file"));
+        *index = position(model.inputs(), name, "input").map_err(fed_back)?;
+    }
+    let (port, path) = files[video].clone();
+    let series = series(args, model, files, (&[], Some(port)))?;
+    let targets =
+        Targets::new(wanted.iter().map(|&index| outputs[index].clone()).collect(), (&series, Some(&path)), args)?;
+    let (work, (input, _)) = (Work::new(args, model, &targets, true)?, Input::sniff(&path)?);
+    let name = input.name();
+    frames::run((input.video(&wishes)?, &name), (series, work, frame_model.lookahead()), targets.video(), &wishes)
+}
+
+fn run_files(
+    args: &Args,
+    (model, links): (&Model, &[(usize, usize)]),
+    files: Vec<(usize, PathBuf)>,
+    outputs: Vec<Option<PathBuf>>,
+) -> Result<()> {
+    args.video.given().for_each(|flag| log::warn!("{flag} does nothing here: it is for video"));
+    let mut series = series(args, model, files, (links, None))?;
+    let targets = Targets::new(outputs, (&series, None), args)?;
+    let (mut work, mut failures, mut count) = (Work::new(args, model, &targets, series.is_several())?, 0, 0);
     while let Some(item) = series.next(targets.holds_several()) {
-        let mut run = |mut item: Item| {
-            let (name, origin) = (item.name.clone(), item.origins.iter().flatten().next().cloned());
-            if origin.is_none() && !targets.has_pictures() && args.pixels != PixelArgs::default() {
-                return Err(usage("--range, --mean, --std and --bgr are for pictures, but the files here are arrays"));
-            }
-            args.mask.check(origin.as_deref(), targets.has_pictures())?;
-            let session = match &mut session {
-                Some(session) => session,
-                None => session.insert(args.engine.open()?.session(&model)?),
-            };
-            let place = || if series.is_several() { name.display() } else { args.model.display() }.to_string();
-            // A folder may hold arrays and pictures.
-            let ranges = match &mut ranges[usize::from(origin.is_some())] {
-                Some(ranges) => ranges,
-                none => {
-                    none.insert(Ranges::find(&args.pixels, &targets.formats(), &item, session).with_context(place)?)
-                }
-            };
-            ranges.apply(&mut item);
-            let results = session.run(&item.inputs).with_context(place)?;
-            targets.write(&name, model.outputs(), (&results, ranges), origin.as_deref())?;
-            if args.outputs.is_empty() || summary.was_asked_for() {
-                let printed = summary.print(series.is_several().then_some(&name), model.outputs(), &results);
-                // The files are still wanted when the reader of the summary has had enough.
-                printed.or_else(|error| {
-                    if is_closed_pipe(&error) && !args.outputs.is_empty() { Ok(()) } else { Err(error) }
-                })?;
-            }
-            Ok(results)
+        let mut run = |item: Item| {
+            let (name, outcome) = (item.name.clone(), work.run(item)?);
+            work.write(&name, &outcome).map(|()| outcome.results)
         };
         count += 1;
         match item.and_then(&mut run) {

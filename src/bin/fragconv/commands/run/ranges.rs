@@ -8,10 +8,10 @@ use fragconv::{Model, Picture, Samples, Session, Tensor};
 
 use super::inputs::Item;
 use crate::files::picture::{Format, floats};
-use crate::jobs::pixels::{Origin, PixelArgs};
+use crate::jobs::pixels::{Origin, PixelArgs, Values};
 
-/// The side of a trial picture, where the model leaves it open and takes this one.
-const TRIAL_SIDE: usize = 64;
+/// The side of a trial picture, where the model leaves it open and takes this one. `upscale` has the same.
+const TRIAL_SIDE: usize = 32;
 
 pub struct Ranges {
     /// What pictures must be stretched to, from the 0 to 1 that they are read as.
@@ -55,14 +55,8 @@ impl Ranges {
         pictures.flat_map(|(input, _)| input.data_mut()).for_each(|value| *value = start + *value * (end - start));
     }
 
-    /// The flags with which to write an output. Fails if its range was only assumed, and its values show otherwise.
-    pub fn of_output(
-        &self,
-        index: usize,
-        result: &Tensor,
-        origin: Option<&Origin>,
-        may_clip: bool,
-    ) -> Result<&PixelArgs> {
+    /// An output as a picture. Fails if its range was only assumed, and its values show otherwise.
+    pub fn of_output(&self, index: usize, result: &Tensor, origin: Option<&Origin>, may_clip: bool) -> Result<Values> {
         let (pixels, vouched) = &self.outputs[index];
         let values = pixels.values_of(result, origin)?;
         let share = values.percent_clipped();
@@ -71,7 +65,7 @@ impl Ranges {
             may_clip || (*vouched && !values.is_map) || share < 10,
             "{share}% of the values are past black or white. Give those with --output-range, such as 0..255 or -1..1"
         );
-        Ok(pixels)
+        Ok(values)
     }
 }
 
@@ -103,7 +97,9 @@ impl Trial<'_> {
                     *input = plain.tensor(&floats(pattern), layout, &ports[index])?;
                 }
             }
-            let values = plain.values_of(&session.run(&inputs)?[self.output], Some(origin))?;
+            let results = session.run(&inputs);
+            session.set_state(Vec::new());
+            let values = plain.values_of(&results?[self.output], Some(origin))?;
             Ok(Picture::new(values.width, values.height, values.channels, Samples::F32(values.samples))?)
         })
     }

@@ -4,6 +4,7 @@
 //! never freezes the window, and stepping through passes is simply a real run that waits between them.
 
 mod app;
+mod chooser;
 mod compare;
 mod context;
 mod look;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fragconv::Engine;
 use fragconv::imaging::{Chain, ChainOptions, Edge, Effect, Link};
 
@@ -33,11 +33,17 @@ impl PartialEq for Setting {
 pub struct Choices {
     photo: Arc<Photo>,
     pub photo_name: String,
+    /// That of the file that was opened last.
+    pub folder: PathBuf,
     /// The built-in network, the filters, and the models that have been opened, each with its name.
     pub effects: Vec<(String, Arc<(Chain, Operation)>)>,
     pub effect: usize,
     /// `None` until the user picks one.
     pub engine: Option<Engine>,
+}
+
+fn folder_of(file: Option<&Path>) -> PathBuf {
+    file.and_then(Path::parent).filter(|folder| folder.is_dir()).unwrap_or(".".as_ref()).into()
 }
 
 impl Choices {
@@ -50,13 +56,21 @@ impl Choices {
             effects.push((name.to_owned(), Arc::new((chain, Operation::Filter))));
         }
         let photo_name = picture.map_or(sample::NAME.into(), sample::name);
-        let mut choices = Self { photo: Arc::new(sample::photo(picture)?), photo_name, effects, effect: 0, engine };
+        let mut choices = Self {
+            photo: Arc::new(sample::photo(picture)?),
+            photo_name,
+            folder: folder_of(picture),
+            effects,
+            effect: 0,
+            engine,
+        };
         args.models.first().into_iter().for_each(|first| choices.add(first, asked.clone()));
         Ok(choices)
     }
 
     /// Opens an ONNX file as the effect, and anything else as the picture.
     pub fn open(&mut self, path: &Path) -> Result<()> {
+        self.folder = folder_of(Some(path));
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
             return chain_of(&[path], &ChainOptions::default()).map(|chain| self.add(path, chain));
         }
@@ -79,8 +93,8 @@ impl Choices {
         Setting { photo: self.photo.clone(), effect: self.effects[self.effect].1.clone(), engine }
     }
 
-    /// Saves a result in the current folder, under a name that no file has yet.
-    pub fn save(&self, result: &Photo) -> Result<PathBuf> {
+    /// A name for the result that no file in the current folder has yet.
+    pub fn fresh_name(&self) -> PathBuf {
         let stem = |name: &str| Path::new(name).file_stem().unwrap_or_default().display().to_string().replace(':', "");
         let name = format!("{}-{}", stem(&self.photo_name), stem(self.effect_name()));
         let mut path = PathBuf::from(format!("{name}.png"));
@@ -90,9 +104,14 @@ impl Choices {
             }
             path = format!("{name}-{number}.png").into();
         }
-        picture::save(result.clone(), &path, Format::Png, picture::DEFAULT_QUALITY)?;
-        Ok(path)
+        path
     }
+}
+
+pub fn save(result: &Photo, path: &Path) -> Result<()> {
+    let format = Format::of_path(path)
+        .with_context(|| format!("{}: its name must end as a {} picture's", path.display(), Format::LIST))?;
+    picture::save(result.clone(), path, format, picture::DEFAULT_QUALITY)
 }
 
 #[cfg(test)]

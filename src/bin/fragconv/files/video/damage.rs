@@ -23,6 +23,10 @@ impl Timeline {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.last.is_none()
+    }
+
     /// `messages` are the decoder's.
     pub fn report(&self, name: &str, source: &Probe, messages: &[String]) {
         let (packets, all) = (source.packets(source.index), || self.intervals.values().copied());
@@ -64,6 +68,13 @@ impl Timeline {
             0 => warn!("{name}: it is damaged or cut off, so frames may be marred: {causes}"),
             count => warn!("{name}: it is damaged: {}, and others may be marred: {causes}", are_missing(count)),
         }
+    }
+}
+
+/// For a job that has read only a part of the video, and so cannot count its frames.
+pub fn report_messages(name: &str, messages: &[String]) {
+    if !messages.is_empty() {
+        warn!("{name}: it is damaged or cut off, so frames may be marred: {}", summary(messages));
     }
 }
 

@@ -23,9 +23,13 @@ const UNSTEADY_TIMES: &str = "non monotonically increasing dts";
 /// A frame's time is printed before the frame is written, so this passes only if something is amiss.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The frames end early if the call fails, which finishing it tells.
-pub fn start(probe: &Probe, clip: &Clip, shape: &Shape) -> Result<(Call, Frames)> {
+/// The frames end early if the call fails, which finishing it tells. Those outside the `seconds` may be left out.
+pub fn start(probe: &Probe, clip: &Clip, shape: &Shape, seconds: (i64, Option<i64>)) -> Result<(Call, Frames)> {
     let (raw, mut command) = (clip.raw.resized(shape.stored), ffmpeg());
+    // Only with an index and a clock that counts whole seconds does a seek give the same frames at the same times.
+    let can_seek = matches!(probe.format(), "mov" | "matroska") && clip.tick[0] == 1 && !shape.varies();
+    let skipped = if can_seek { seconds.0 } else { 0 };
+    command.args((skipped > 0).then(|| ["-ss".into(), skipped.to_string()]).into_iter().flatten());
     if has_side_alpha(probe) {
         command.args(["-c:v", if probe.video()["codec_name"] == "vp8" { "libvpx" } else { "libvpx-vp9" }]);
     }
@@ -38,13 +42,16 @@ pub fn start(probe: &Probe, clip: &Clip, shape: &Shape) -> Result<(Call, Frames)
     let scaler = format!("{from}{}:{SCALER_FLAGS}:interl=-1", clip.scaler("out")?);
     let filters = format!("{PRINT_TIMES},{},format={}", shape.filters(&scaler), raw.names().0);
     command.args(probe.input()).args(["-map", &format!("0:{}", probe.index), "-filter:v", &filters]);
+    command.args(seconds.1.map(|end| ["-t".into(), (end - skipped).to_string()]).into_iter().flatten());
     command.args(["-fps_mode", "passthrough", "-enc_time_base", "1:1000000", "-f", "rawvideo", "pipe:1"]);
     start_all_streams_together(&mut command, probe, 0);
 
     let (tell_time, times) = channel();
     let mut call = Call::start_filtered(command.stdout(Stdio::piped()), move |line| {
         let time = line.split_once("frame:").and_then(|(_, rest)| rest.split_once(" pts:")?.1.split(' ').next());
-        time.iter().for_each(|time| tell_time.send(time.parse::<i64>().ok()).unwrap_or(()));
+        time.iter().for_each(|time| {
+            tell_time.send(time.parse::<i64>().ok().map(|time| time.saturating_add(skipped * 1_000_000))).unwrap_or(())
+        });
         time.is_none() && !line.contains("fragconv=") && !line.contains(UNSTEADY_TIMES)
     })?;
     let mut source = call.child.stdout.take().expect("it is piped");

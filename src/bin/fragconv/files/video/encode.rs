@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::Stdio;
 
 use anyhow::{Result, bail, ensure};
-use fragconv::Picture;
 
 use super::clip::Clip;
 use super::matroska;
@@ -19,34 +19,38 @@ const MAX_FRAME_BYTES: usize = (1 << 28) - 8;
 pub struct Encoder<'a> {
     clip: &'a Clip,
     source: Option<&'a Probe>,
-    options: Options,
+    options: &'a Options,
     target: OsString,
     /// With the time of the first frame, which it must be told at its start.
     running: Option<(Call, i64)>,
 }
 
+pub fn check_frame_size(clip: &Clip) -> Result<()> {
+    let bytes = clip.raw.bytes();
+    ensure!(
+        bytes <= MAX_FRAME_BYTES,
+        "a frame would take {bytes} bytes, and ffmpeg is given {MAX_FRAME_BYTES} at most"
+    );
+    Ok(())
+}
+
 impl<'a> Encoder<'a> {
-    pub fn new(
-        [clip, result]: [&'a Clip; 2],
-        source: Option<&'a Probe>,
-        options: Options,
-        target: OsString,
-    ) -> Result<Self> {
-        let bytes = clip.raw.bytes().max(result.raw.bytes());
-        ensure!(
-            bytes <= MAX_FRAME_BYTES,
-            "a frame would take {bytes} bytes, and ffmpeg is given {MAX_FRAME_BYTES} at most"
-        );
-        Ok(Self { clip, source, options, target, running: None })
+    pub fn new(clip: &'a Clip, source: Option<&'a Probe>, options: &'a Options, target: OsString) -> Self {
+        Self { clip, source, options, target, running: None }
     }
 
-    fn start(&self, time: i64) -> Result<Call> {
-        let mut command = ffmpeg();
-        let from_first_frame = ["-itsoffset", &format!("{time}us")];
-        command.arg("-y").args(&self.options.frames).args(from_first_frame).args(["-f", "matroska", "-i", "pipe:0"]);
-        command.args(self.source.iter().flat_map(|source| source.input()));
+    /// `frames` are the arguments that read them, and `time` is that of the first.
+    fn start(&self, frames: Vec<OsString>, time: i64) -> Result<Call> {
+        let (mut command, start) = (ffmpeg(), self.options.span.start);
+        let from_first_frame = ["-itsoffset".into(), format!("{time}us")];
+        let from_start =
+            Vec::from_iter((start > 0).then(|| ["-ss".into(), format!("{start}us")]).into_iter().flatten());
+        command.arg("-y").args(&self.options.frames).args(&from_first_frame).args(frames);
+        if let Some(source) = self.source {
+            command.args(&from_start).args(source.input());
+        }
         if let Some(captions) = &self.options.tracks.captions {
-            command.args(from_first_frame).args(input(captions));
+            command.args(if start > 0 { &from_start[..] } else { &from_first_frame }).args(input(captions));
         }
         command.args(&self.options.words).arg(&self.target);
         self.source.iter().for_each(|source| start_all_streams_together(&mut command, source, 1));
@@ -56,13 +60,22 @@ impl<'a> Encoder<'a> {
         })
     }
 
-    pub fn write(&mut self, picture: &Picture, time: i64) -> Result<()> {
+    /// Copies the parts in a `list` for ffmpeg's concat reader. Returns its complaints.
+    pub fn join(self, list: &Path, time: i64) -> Result<Vec<String>> {
+        let reader = ["-f", "concat", "-auto_convert", "0"].map(OsString::from).into_iter().chain(input(list));
+        finish(self.start(reader.collect(), time)?)
+    }
+
+    /// `bytes` are a frame as [`Raw::pack`](super::raw::Raw::pack) gives it.
+    pub fn write(&mut self, bytes: &[u8], time: i64) -> Result<()> {
         let ((mut call, first), start) = match self.running.take() {
             Some(running) => (running, Vec::new()),
-            None => ((self.start(time)?, time), matroska::start(self.clip, &self.options.notes)),
+            None => {
+                let pipe = ["-f", "matroska", "-i", "pipe:0"].map(OsString::from).into();
+                ((self.start(pipe, time)?, time), matroska::start(self.clip, &self.options.notes))
+            }
         };
-        let bytes = self.clip.raw.pack(picture);
-        let parts = [start, matroska::before_frame((time - first) as u64, bytes.len()), bytes];
+        let parts = [&start, &matroska::before_frame((time - first) as u64, bytes.len()), bytes];
         let pipe = call.child.stdin.as_mut().expect("it is piped");
         if parts.iter().try_for_each(|part| pipe.write_all(part)).is_err() {
             finish(call)?;

@@ -12,59 +12,101 @@ mod filters;
 mod matroska;
 mod notes;
 mod options;
+mod progress;
 mod raw;
 mod scan;
 mod shape;
+mod steps;
 mod tracks;
 mod wishes;
+mod writer;
 mod y4m;
 
-use std::io::{self, BufRead, Write};
+use std::io::BufRead;
 use std::iter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use fragconv::Picture;
 use fragconv::imaging::Yuv;
-use fragconv::{Pending, Picture};
 use log::{info, warn};
 
 pub use clip::Side;
 pub use container::{Container, MATROSKA, Y4M};
-pub use wishes::{Deinterlace, Wishes};
+pub use steps::{Collect, FrameWork, Step};
+pub use wishes::{Deinterlace, Span, Wishes};
 pub use y4m::MAGIC;
 
-use super::PIPE;
-use super::ffmpeg::{Probe, file_url, quotient, summary};
-use super::output::{Output, cannot_write};
+use super::ffmpeg::{Call, Probe, quotient, summary};
+use super::output::{self, Output, cannot_write};
 use crate::support::overlap::overlap;
-use crate::support::progress;
+use crate::support::progress::bar;
 use clip::Clip;
 use damage::Timeline;
 use decode::Frames;
-use encode::Encoder;
-use options::Options;
+use options::{Options, Task};
+use progress::Progress;
+use raw::Pixels;
 use shape::Shape;
+use writer::{Method, Place, Writer};
 use y4m::Header;
+
+/// About the most work that a job loses when it is stopped.
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(10);
+/// A part's frames lie on disk as they are until it is encoded. Each part starts with a key frame.
+const PART_BYTES: u64 = 512 << 20;
+const LEAST_PART_FRAMES: u64 = 50;
+/// The same for a result that cannot be encoded in parts.
+const MOST_JOURNAL_BYTES: u64 = 4 << 30;
+/// Decoding starts so many seconds early, past any frames that lack their references.
+const LEAD_IN: i64 = 10;
+/// Microseconds by which a container may have rounded a frame's time down.
+const ROUNDING: i64 = 500;
 
 /// A video of which all but the frames has been read.
 pub struct Video {
     clip: Clip,
     name: String,
+    /// `None` for a pipe.
+    path: Option<PathBuf>,
     source: Source,
+    /// For all but y4m.
+    probe: Option<Probe>,
     frames: Option<u64>,
 }
 
+/// A video to write.
+pub struct Target<'a> {
+    pub path: &'a Path,
+    pub container: &'a Container,
+    pub size: [usize; 2],
+    /// Square pixels change the other side.
+    pub fixed: Side,
+    /// If the results are grey or RGB pictures whatever the source's frames are, their channels.
+    pub rgb_channels: Option<usize>,
+}
+
+/// Each with its time.
+type Pictures = Box<dyn Iterator<Item = Result<(Picture, i64)>> + Send>;
+
 enum Source {
-    Y4m(Header, Box<dyn BufRead + Send>),
-    File(Probe, Shape),
+    Y4m(Box<Header>, Box<dyn BufRead + Send>),
+    File(Shape),
 }
 
 impl Video {
-    /// `bytes` is a file's length.
-    pub fn y4m(mut source: Box<dyn BufRead + Send>, name: String, bytes: Option<u64>) -> Result<Self> {
+    pub fn y4m(mut source: Box<dyn BufRead + Send>, name: String, path: Option<&Path>) -> Result<Self> {
         let header = Header::read(&mut source).with_context(|| name.clone())?;
-        let (clip, frames) = (header.clip.clone(), bytes.map(|bytes| bytes / header.frame_stride() as u64));
-        Ok(Self { clip, name, source: Source::Y4m(header, source), frames })
+        let frames = path.map(Path::metadata).transpose()?.map(|file| file.len() / header.frame_stride() as u64);
+        Ok(Self {
+            clip: header.clip.clone(),
+            name,
+            path: path.map(Into::into),
+            source: Source::Y4m(header.into(), source),
+            probe: None,
+            frames,
+        })
     }
 
     pub fn file(path: &Path) -> Result<Self> {
@@ -74,7 +116,14 @@ impl Video {
         if shape.varies() {
             info!("{name}: its shape changes on the way, so the narrower parts get bars");
         }
-        Ok(Self { clip, name, frames: probe.frames(), source: Source::File(probe, shape) })
+        Ok(Self {
+            clip,
+            name,
+            path: Some(path.into()),
+            frames: probe.frames(),
+            source: Source::File(shape),
+            probe: Some(probe),
+        })
     }
 
     /// Takes the frames to have this matrix, by ffmpeg's name for it.
@@ -91,110 +140,204 @@ impl Video {
         self.clip.yuv().with_context(|| self.name.clone())
     }
 
-    /// Writes every frame to `path` as `work` returns it, at `size`. Square pixels change the side that is not `fixed`.
-    pub fn convert(
-        self,
-        (path, container): (&Path, &Container),
-        (size, fixed): ([usize; 2], Side),
-        wishes: &Wishes,
-        mut work: impl FnMut(&Picture) -> Result<Pending<Picture>>,
-    ) -> Result<()> {
-        let Self { clip, name, source, frames: count } = self;
-        let shown = if path == PIPE { Path::new("stdout") } else { path };
-        let mut resized = clip.resized(size);
+    /// A frame of this video's kind.
+    pub fn blank_frame(&self) -> Result<Picture> {
+        self.clip.raw.unpack(vec![0; self.clip.raw.bytes()])
+    }
+
+    /// About how many frames lie in `span`.
+    fn frames_in(&self, span: Span) -> Option<u64> {
+        let frames = |time: i64| (time as f64 / 1e6 * quotient(self.clip.rate)).ceil() as u64;
+        let left = self.frames.map(|all| all.saturating_sub(frames(span.start)));
+        left.into_iter().chain(span.duration.map(frames)).min()
+    }
+
+    /// Has `work` see each step, and writes no video.
+    pub fn for_each(self, wishes: &Wishes, lookahead: usize, mut work: impl FnMut(&Step) -> Result<()>) -> Result<()> {
+        let (bar, mut timeline) = (bar(self.frames_in(wishes.span), "frames"), Timeline::default());
+        let (probe, source) = (self.probe, self.source);
+        let (decoder, frames) = source.read(probe.as_ref(), (&self.clip, &self.name), wishes, None)?;
+        let visit = |step: Result<Step>| {
+            let place = || format!("{}: frame {}", self.name, bar.position() + 1);
+            let shown = step.and_then(|step| work(&step).map(|()| step.shown)).with_context(place)?;
+            shown.iter().for_each(|&(_, time)| timeline.add(time));
+            bar.inc(u64::from(shown.is_some()));
+            Ok(|| Ok(()))
+        };
+        overlap(steps::steps(frames, lookahead, 0), visit, |()| Ok(()))?;
+        report(&self.name, probe.as_ref().zip(decoder), &timeline, wishes.span, false)
+    }
+
+    /// The frames as `work` gives them, and as they are to be stored.
+    fn results(&self, target: &Target, wishes: &Wishes) -> Result<[Clip; 2]> {
+        let mut clip = self.clip.clone();
+        if let Some(channels) = target.rgb_channels {
+            clip.raw.pixels = if channels % 2 == 0 { Pixels::Rgba } else { Pixels::Rgb };
+            (clip.raw.bits, clip.full_range) = (clip.raw.bits.next_multiple_of(8), false);
+        }
+        let mut resized = clip.resized(target.size);
         // Fields that are left must still be on alternate rows.
-        resized.first_field.take_if(|_| wishes.deinterlace != Deinterlace::Off || size[1] != clip.raw.height);
-        let result = if wishes.square_pixels { resized.with_square_pixels(fixed) } else { resized.clone() };
-        if *container == Y4M && result.matrix()? != result.untagged().matrix()? {
+        resized.first_field.take_if(|_| wishes.deinterlace != Deinterlace::Off || target.size[1] != clip.raw.height);
+        let result = if wishes.square_pixels { resized.with_square_pixels(target.fixed) } else { resized.clone() };
+        if *target.container == Y4M && result.matrix()? != result.untagged().matrix()? {
             info!("y4m cannot name its colour matrix, so give its encoder -colorspace {}", result.space());
         }
         if clip.notes.has_interleaved_views() {
-            warn!("{name}: its two views take turns by row or column, and any filter mixes them");
+            warn!("{}: its two views take turns by row or column, and any filter mixes them", self.name);
         }
-        let output = (path != PIPE).then(|| Output::create(path)).transpose()?;
-        let mut pump = |frames: Frames, shape, write: &mut (dyn FnMut(&Picture, i64) -> Result<()> + Send)| {
-            let bar = progress::bar(count, "frames");
-            bar.set_message(name.clone());
-            overlap(
-                pictures(frames, &name, &clip, shape, wishes.deinterlace).zip(1..),
-                |(frame, number)| {
-                    let place = format!("{name}: frame {number}");
-                    let submitted = frame.and_then(|(picture, time)| Ok((work(&picture)?, time)));
-                    let (pending, time) = submitted.context(place.clone())?;
-                    Ok(move || Ok((pending.collect().context(place)?, time)))
-                },
-                |(picture, time)| write(&picture, time).map(|()| bar.inc(1)).with_context(|| cannot_write(shown)),
-            )
-        };
-        let (file, shape, frames) = match source {
-            Source::Y4m(header, source) if *container == Y4M && result.aspect == clip.aspect => {
-                let mut sink: Box<dyn Write + Send> = match &output {
-                    Some(output) => Box::new(&output.file),
-                    None => Box::new(io::stdout()),
-                };
-                let written = header.of_result(result);
-                written.write(&mut sink).with_context(|| cannot_write(shown))?;
-                pump(steady_frames(header, source), None, &mut |picture, _| {
-                    Ok(written.write_frame(picture, &mut sink)?)
-                })?;
-                drop(sink);
-                return output.map_or(Ok(()), Output::finish);
-            }
-            Source::Y4m(header, source) => (None, None, steady_frames(header, source)),
-            Source::File(probe, shape) => {
-                let (decoder, frames) = decode::start(&probe, &clip, &shape).with_context(|| name.clone())?;
-                (Some((probe, decoder)), Some(shape), frames)
-            }
-        };
-        let (probe, decoder) = file.unzip();
-        let options = Options::new([&resized, &result], probe.as_ref(), container, wishes);
-        let options = options.with_context(|| cannot_write(shown))?;
-        options.losses.iter().for_each(|loss| warn!("{}: {loss}", shown.display()));
-        let target = output.as_ref().map_or("pipe:1".into(), |output| file_url(output.being_written()));
-        let mut encoder =
-            Encoder::new([&resized, &result], probe.as_ref(), options, target).with_context(|| cannot_write(shown))?;
-        let mut timeline = Timeline::default();
-        pump(frames, shape, &mut |picture, time| {
-            timeline.add(time);
-            encoder.write(picture, time)
-        })?;
+        Ok([resized, result])
+    }
 
-        if let Some((probe, decoder)) = probe.as_ref().zip(decoder) {
-            timeline.report(&name, probe, &decoder.finish().with_context(|| name.clone())?);
+    /// Writes every frame as `work` returns it. If an earlier run of this job was stopped, it goes on from there.
+    pub fn convert(self, target: &Target, wishes: &Wishes, work: &mut dyn FrameWork) -> Result<()> {
+        let (clips, count) = (self.results(target, wishes)?, self.frames_in(wishes.span));
+        let (Self { clip, name, path, source, probe, .. }, [resized, result]) = (self, &clips);
+        let (failed, shown) = (|| cannot_write(target.path), output::name(target.path));
+        let options = |source, task| {
+            Options::new([resized, result], source, target.container, (wishes, task)).with_context(failed)
+        };
+
+        let (frame_bytes, input) = (resized.raw.bytes() as u64, path.filter(|_| !output::is_stream(target.path)));
+        let part_frames = wishes.part_frames.unwrap_or((PART_BYTES / frame_bytes).max(LEAST_PART_FRAMES));
+        let (for_part, for_whole);
+        let method = match &source {
+            Source::Y4m(header, _)
+                if *target.container == Y4M && (result.aspect, result.raw.pixels) == (clip.aspect, clip.raw.pixels) =>
+            {
+                Method::Y4m(header.of_result(result.clone()).into())
+            }
+            _ => {
+                clips.iter().try_for_each(encode::check_frame_size).with_context(failed)?;
+                for_part = options(None, Task::Encode)?;
+                let in_parts = for_part.allows_parts && input.is_some() && count > Some(part_frames);
+                for_whole = options(probe.as_ref(), if in_parts { Task::Join } else { Task::Encode })?;
+                for_whole.losses.iter().for_each(|loss| warn!("{shown}: {loss}"));
+                if in_parts { Method::Parts(part_frames, [&for_part, &for_whole]) } else { Method::Whole(&for_whole) }
+            }
+        };
+        let is_too_long =
+            matches!(method, Method::Whole(_)) && count.unwrap_or(0).saturating_mul(frame_bytes) > MOST_JOURNAL_BYTES;
+        if is_too_long && input.is_some() {
+            info!("{shown}: with this kind of file and these encoder options, a job that is stopped must start again");
         }
-        let complaints = encoder.finish().with_context(|| cannot_write(shown))?;
+        let (place, done) = match input.filter(|_| !is_too_long) {
+            None => (Place::Plain(Output::create(target.path)?), None),
+            Some(input) => {
+                let (progress, state) = Progress::open(&input, target.path)?;
+                let done =
+                    state.map(|state| work.set_state(state).map(|()| (progress.done.frames, progress.done.last_time)));
+                (Place::Resumable(progress), done.transpose()?)
+            }
+        };
+        let (first, last_time) = (done.map_or(0, |done| done.0), done.map(|done| done.1));
+        done.iter().for_each(|_| info!("{shown}: going on after frame {first}, where an earlier run was stopped"));
+        let (is_resumable, has_parts) = (matches!(place, Place::Resumable(_)), matches!(method, Method::Parts(..)));
+        let mut writer = Writer::new(resized, probe.as_ref(), method, place).with_context(failed)?;
+
+        // The last frame that was done is read again, since the steps after it need those that it looked ahead to.
+        let (decoder, frames) = source.read(probe.as_ref(), (&clip, &name), wishes, last_time)?;
+        let steps = steps::steps(frames, work.lookahead(), first.saturating_sub(1));
+        let steps = steps.skip_while(move |step| step.as_ref().is_ok_and(|step| step.number < first));
+        let (bar, mut timeline) =
+            (bar(count, "frames").with_message(name.clone()).with_position(first), Timeline::default());
+        let (mut saved, mut number) = (Instant::now(), first);
+        bar.reset_eta();
+        let submit = |step: Result<Step>| {
+            let place = format!("{name}: frame {}", number + 1);
+            let (collect, time) =
+                step.and_then(|step| Ok((work.submit(&step)?, step.shown.map(|it| it.1)))).context(place.clone())?;
+            number += u64::from(time.is_some());
+            let is_due = saved.elapsed() > CHECKPOINT_EVERY || has_parts && number.is_multiple_of(part_frames);
+            let state = (is_resumable && is_due && time.is_some()).then(|| work.state()).transpose()?;
+            saved = if state.is_some() { Instant::now() } else { saved };
+            Ok(move || Ok((collect().context(place)?, time, state)))
+        };
+        overlap(steps, submit, |(picture, time, state)| {
+            let Some(time) = time else { return Ok(()) };
+            timeline.add(time);
+            bar.inc(1);
+            writer
+                .write(
+                    &picture,
+                    [time, if wishes.span.start > 0 { (time - wishes.span.start).max(0) } else { time }],
+                    state,
+                )
+                .with_context(failed)
+        })?;
+        report(&name, probe.as_ref().zip(decoder), &timeline, wishes.span, done.is_some())?;
+        let complaints = writer.finish().with_context(failed)?;
         if !complaints.is_empty() {
-            warn!("{}: ffmpeg says: {}", shown.display(), summary(&complaints));
+            warn!("{shown}: ffmpeg says: {}", summary(&complaints));
         }
-        output.map_or(Ok(()), Output::finish)
+        Ok(())
     }
 }
 
-/// Stored frames as a player shows them.
-fn pictures(
-    frames: Frames,
-    name: &str,
-    clip: &Clip,
-    shape: Option<Shape>,
-    deinterlace: Deinterlace,
-) -> impl Iterator<Item = Result<(Picture, i64)>> + Send + use<> {
-    let raw = shape.as_ref().map_or(clip.raw, |shape| clip.raw.resized(shape.stored));
-    let frames: Frames = match deinterlace {
-        Deinterlace::Off => frames,
-        Deinterlace::Auto if clip.notes.has_interleaved_views() => frames,
-        _ => Box::new(scan::whole_frames(
-            frames,
-            name.into(),
-            raw.planes(),
-            clip.first_field,
-            deinterlace == Deinterlace::On,
-        )),
-    };
-    frames.map(move |frame| {
-        let (bytes, time) = frame?;
-        let picture = raw.unpack(bytes)?;
-        Ok((if let Some(shape) = &shape { shape.show(picture)? } else { picture }, time))
-    })
+impl Source {
+    /// The frames that are wished for, from the time `from` on, as a player shows them.
+    fn read(
+        self,
+        probe: Option<&Probe>,
+        (clip, name): (&Clip, &str),
+        wishes: &Wishes,
+        from: Option<i64>,
+    ) -> Result<(Option<Call>, Pictures)> {
+        let Span { start, duration } = wishes.span;
+        let from = from.or((start > 0).then_some(start - ROUNDING)).unwrap_or(i64::MIN);
+        let end = duration.map_or(i64::MAX, |duration| start.saturating_add(duration) - ROUNDING);
+        let lead_in = (from / 1_000_000 - LEAD_IN).max(0);
+        let (decoder, frames, shape) = match (self, probe) {
+            (Self::Y4m(header, source), _) => (None, steady_frames(*header, source), None),
+            (Self::File(shape), probe) => {
+                let started = decode::start(
+                    probe.expect("a file has one"),
+                    clip,
+                    &shape,
+                    (lead_in, duration.map(|_| end / 1_000_000 + 2)),
+                );
+                started.map(|(decoder, frames)| (Some(decoder), frames, Some(shape))).context(name.to_owned())?
+            }
+        };
+        let is_before = |frame: &Result<(Vec<u8>, i64)>, time: i64| frame.as_ref().is_ok_and(|frame| frame.1 < time);
+        let frames = frames.skip_while(move |frame| lead_in > 0 && is_before(frame, lead_in * 1_000_000));
+        let raw = shape.as_ref().map_or(clip.raw, |shape| clip.raw.resized(shape.stored));
+        let frames: Frames = match wishes.deinterlace {
+            Deinterlace::Off => Box::new(frames),
+            Deinterlace::Auto if clip.notes.has_interleaved_views() => Box::new(frames),
+            asked => Box::new(scan::whole_frames(
+                frames,
+                name.into(),
+                raw.planes(),
+                clip.first_field,
+                asked == Deinterlace::On,
+            )),
+        };
+        let wanted = frames.skip_while(move |frame| is_before(frame, from));
+        // The decoder stops soon after the end, and must be read until it has. A pipe may never.
+        let is_wanted = move |frame: &Result<_>| frame.is_err() || is_before(frame, end);
+        let is_file = decoder.is_some();
+        let wanted = wanted.take_while(move |frame| is_file || is_wanted(frame)).filter(is_wanted);
+        let show = move |frame: Result<(Vec<u8>, i64)>| {
+            let (bytes, time) = frame?;
+            let picture = raw.unpack(bytes)?;
+            Ok((if let Some(shape) = &shape { shape.show(picture)? } else { picture }, time))
+        };
+        Ok((decoder, Box::new(wanted.map(show))))
+    }
+}
+
+/// Tells of damage, once the frames have been read.
+fn report(name: &str, file: Option<(&Probe, Call)>, timeline: &Timeline, span: Span, was_resumed: bool) -> Result<()> {
+    let is_whole = span == Span::default();
+    match file {
+        Some((probe, decoder)) if is_whole && !was_resumed => {
+            timeline.report(name, probe, &decoder.finish().context(name.to_owned())?)
+        }
+        Some((_, decoder)) => damage::report_messages(name, &decoder.finish().context(name.to_owned())?),
+        None => {}
+    }
+    ensure!(is_whole || was_resumed || !timeline.is_empty(), "{name}: it has no frame in the time that was asked for");
+    Ok(())
 }
 
 fn steady_frames(header: Header, mut source: Box<dyn BufRead + Send>) -> Frames {

@@ -12,14 +12,25 @@ use super::filters;
 use super::notes::{Notes, STEREO_MODES};
 use super::raw::{Pixels, Raw};
 use super::tracks::Tracks;
-use super::wishes::{VIDEO_CODEC, Wishes};
+use super::wishes::{Span, VIDEO_CODEC, Wishes};
 use crate::files::ffmpeg::{Probe, ffmpeg, output_of};
 
 const DEFAULT_QUALITY: u8 = 85;
 
+/// How much of the work one call of ffmpeg does.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Encode,
+    /// Its frames are parts that were encoded with the same options.
+    Join,
+}
+
 /// ffmpeg's options for one output, where input 0 has the frames.
 #[derive(Default)]
 pub struct Options {
+    /// Whether the frames can be encoded in parts that join without a seam.
+    pub allows_parts: bool,
+    pub span: Span,
     /// They describe input 0. From 7.0 on, ffmpeg takes an output's tags from its frames, and not from its options.
     pub frames: Vec<String>,
     /// For its header.
@@ -36,7 +47,7 @@ impl Options {
         [clip, result]: [&Clip; 2],
         source: Option<&Probe>,
         container: &Container,
-        wishes: &Wishes,
+        (wishes, task): (&Wishes, Task),
     ) -> Result<Self> {
         let mut options = Self { frames: describe(clip), ..Self::default() };
         options.add("-map 0:0");
@@ -52,12 +63,23 @@ impl Options {
         mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
         options.words.extend(["-filter:0".into(), graph.into()]);
+        options.allows_parts = wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
+        if task == Task::Join {
+            options.frames.clear();
+            options.words.truncate(["-map", "0:0"].len());
+        }
         stored.raw.siting().iter().for_each(|(siting, _)| options.add(&format!("-chroma_sample_location:0 {siting}")));
         options.pass_on(&clip.notes, wishes.value(VIDEO_CODEC).unwrap_or(encoder), container);
         if let Some(source) = source {
             options.tracks = Tracks::new(source, clip, container, wishes)?;
             options.words.append(&mut options.tracks.words);
             options.losses.append(&mut options.tracks.losses);
+            options.span = wishes.span;
+            if wishes.span.start > 0 {
+                // A seek ends at a key frame before the start, and what lies between is not wanted.
+                options.add(r"-copypriorss:a 0 -bsf:s noise=drop=lt(pts\,0)");
+            }
+            wishes.span.duration.iter().for_each(|duration| options.add(&format!("-t {duration}us")));
         }
         if container.has_edit_lists() {
             options.add("-movflags +faststart");
@@ -67,6 +89,9 @@ impl Options {
         }
         options.add(&format!("-f {}", container.muxer));
         options.words.extend(wishes.other_args().iter().chain(&options.tracks.last_words).map(OsString::from));
+        if task == Task::Join {
+            options.add("-c:0 copy");
+        }
         Ok(options)
     }
 

@@ -9,6 +9,55 @@ pub const RATE: &[&str] = &["-r", "-r:v", "-r:v:0", "-r:0"];
 pub const MOST_RATE: &[&str] = &["-fpsmax", "-fpsmax:v"];
 pub const RATE_MODE: &[&str] = &["-fps_mode", "-fps_mode:v", "-fps_mode:v:0", "-vsync"];
 
+/// With these, what the encoder makes of a frame depends on where it was started.
+const NEED_ALL_FRAMES: &[&str] = &[
+    "-ss",
+    "-to",
+    "-fs",
+    "-frames",
+    "-vframes",
+    "-shortest",
+    "-map",
+    "-f",
+    "-pass",
+    "-bsf",
+    "-force_key_frames",
+    "-filter_complex",
+    "-lavfi",
+    "-filter_script",
+    "-i",
+    "-vn",
+    "-c",
+    "-codec",
+];
+/// Filters that take each frame by itself.
+const PLAIN_FILTERS: &[&str] = &[
+    "scale",
+    "zscale",
+    "crop",
+    "pad",
+    "format",
+    "hflip",
+    "vflip",
+    "transpose",
+    "unsharp",
+    "eq",
+    "lut3d",
+    "tonemap",
+    "colorspace",
+    "setparams",
+    "setsar",
+    "setdar",
+    "hwupload",
+];
+
+/// The part of a video that is wanted, in microseconds.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Span {
+    pub start: i64,
+    pub duration: Option<i64>,
+}
+
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Deinterlace {
     #[default]
@@ -25,12 +74,28 @@ pub struct Wishes {
     pub square_pixels: bool,
     /// They come last, and so override ours.
     pub encoder_args: Vec<String>,
+    /// ffmpeg's name for the one that the frames are to be taken to have.
+    pub matrix: Option<&'static str>,
+    pub span: Span,
+    pub part_frames: Option<u64>,
 }
 
 impl Wishes {
     /// The value of the last of the user's options that has one of these names.
     pub fn value(&self, names: &[&str]) -> Option<&str> {
         self.encoder_args.windows(2).rfind(|pair| names.contains(&pair[0].as_str())).map(|pair| pair[1].as_str())
+    }
+
+    /// Whether parts that are encoded apart with the user's options make the same video as one run would.
+    pub fn allow_parts(&self) -> bool {
+        let needs_all = |word: &String| match word.split_once(':') {
+            Some(("-c" | "-codec", _)) => false,
+            parts => NEED_ALL_FRAMES.contains(&parts.map_or(word, |(name, _)| name)),
+        };
+        let mut filters = self.value(FILTER).into_iter().flat_map(|all| all.split([',', ';']));
+        !self.encoder_args.iter().any(needs_all)
+            && [RATE, MOST_RATE, RATE_MODE].iter().all(|names| self.value(names).is_none())
+            && filters.all(|filter| PLAIN_FILTERS.contains(&filter.split('=').next().unwrap_or_default().trim()))
     }
 
     /// The user's options less the filters, which become part of ours.

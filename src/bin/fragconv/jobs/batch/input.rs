@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::plan::{Kind, SNIFFED_BYTES, start_of};
 use crate::files::picture::{Format, Source};
-use crate::files::video::{self, Video};
+use crate::files::video::{self, Video, Wishes};
 use crate::files::{PIPE, ffmpeg, heif, output, picture};
 use crate::support::errors::usage;
 
@@ -85,18 +85,19 @@ impl Input {
         if heif::is_heif(&file) { heif::open(file) } else { Source::open(Cursor::new(file)) }
     }
 
-    pub fn video(self) -> Result<Video> {
+    pub fn video(self, wishes: &Wishes) -> Result<Video> {
         let name = self.name();
-        match self {
+        let mut video = match self {
             Self::File(path) if !start_of(&path).with_context(|| name.clone())?.starts_with(video::MAGIC) => {
                 Video::file(&path)
             }
             Self::File(path) => {
-                let file = File::open(path).with_context(|| name.clone())?;
-                let bytes = file.metadata()?.len();
-                Video::y4m(Box::new(BufReader::new(file)), name, Some(bytes))
+                let file = File::open(&path).with_context(|| name.clone())?;
+                Video::y4m(Box::new(BufReader::new(file)), name, Some(&path))
             }
             Self::Pipe { source, .. } => Video::y4m(Box::new(BufReader::new(source)), name, None),
-        }
+        }?;
+        wishes.matrix.into_iter().for_each(|matrix| video.set_matrix(matrix));
+        Ok(video)
     }
 }

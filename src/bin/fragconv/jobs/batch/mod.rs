@@ -10,17 +10,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fragconv::Tensor;
-use fragconv::imaging::{Chain, Effect, PictureInfo, Pipeline, Size};
+use fragconv::imaging::{Chain, Effect, PictureInfo, Pipeline, Prepared, Size};
 use indicatif::ProgressBar;
 use log::{debug, error, info, warn};
 
-use input::Input;
+pub use input::Input;
 pub use pictures::{Operation, Started};
-use plan::{Job, Kind};
+use plan::Job;
+pub use plan::Kind;
 
 use super::engine::Backend;
+use super::video::VideoArgs;
 use crate::files::picture::Format;
-use crate::files::video::{Container, Deinterlace, Side, Wishes, Y4M};
+use crate::files::video::{Collect, Container, FrameWork, Side, Step, Target, Wishes, Y4M};
 use crate::files::{PIPE, npy, output};
 use crate::support::errors::{told, usage};
 use crate::support::progress;
@@ -49,35 +51,14 @@ pub struct Files {
     /// Leave out dates, places, names and all other metadata that does not affect the look
     #[arg(long)]
     strip: bool,
-    /// The colour matrix of a video that is read [default: as tagged, else by its size]
-    #[arg(long, value_name = "NAME")]
-    matrix: Option<MatrixName>,
-    /// Make whole frames of a video's fields [default: auto, by what the frames hold]
-    #[arg(long, value_name = "WHEN")]
-    deinterlace: Option<Deinterlace>,
-    /// Stretch a video whose pixels are not square, such as a DVD's, so that they are
-    #[arg(long)]
-    square_pixels: bool,
-    /// More of ffmpeg's options for a video that is written, as in "-c:v libx265 -crf 20"
-    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
-    encoder_args: Option<String>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum MatrixName {
-    #[value(alias = "601", alias = "smpte170m", alias = "bt470bg")]
-    Bt601,
-    #[value(alias = "709")]
-    Bt709,
-    #[value(alias = "2020", alias = "bt2020nc")]
-    Bt2020,
+    #[command(flatten)]
+    video: VideoArgs,
 }
 
 /// Jobs whose names have been checked and whose outputs can be written.
 pub struct Batch {
     jobs: Vec<(Job, Input)>,
     wishes: Wishes,
-    matrix: Option<MatrixName>,
 }
 
 impl Files {
@@ -86,8 +67,7 @@ impl Files {
         if self.output == *PIPE && io::stdout().is_terminal() {
             return Err(usage("`-o -` writes binary data, but the output is a terminal. Pipe it, or name a file"));
         }
-        let encoder_args = shlex::split(self.encoder_args.as_deref().unwrap_or_default());
-        let encoder_args = encoder_args.ok_or_else(|| usage("--encoder-args has a quote that is not closed"))?;
+        let wishes = self.video.wishes(self.quality, self.strip)?;
         let mut jobs = if plan::wants_folder(&self.inputs, &self.output) {
             let jobs = plan::many(&self.inputs, &self.output, self.format, self.recursive)?;
             for folder in jobs.iter().filter_map(|job| job.output.parent()) {
@@ -112,17 +92,7 @@ impl Files {
         if let Some((job, _)) = jobs.iter().find(|(job, _)| job.output != *PIPE) {
             output::check_writable(&job.output)?;
         }
-        Ok(Batch {
-            jobs,
-            wishes: Wishes {
-                quality: self.quality,
-                strip: self.strip,
-                deinterlace: self.deinterlace.unwrap_or_default(),
-                square_pixels: self.square_pixels,
-                encoder_args,
-            },
-            matrix: self.matrix,
-        })
+        Ok(Batch { jobs, wishes })
     }
 
     fn warn_of_idle_options(&self, jobs: &[(Job, Input)]) {
@@ -138,10 +108,10 @@ impl Files {
                 "--quality does nothing for outputs but JPEG and encoded video; WebP is lossless",
             ),
             (self.format.is_some() && !has_pictures, "--format does nothing here: it is for pictures"),
-            (self.matrix.is_some() && !has_video, "--matrix does nothing here: it is for video"),
-            (self.deinterlace.is_some() && !has_video, "--deinterlace does nothing here: it is for video"),
-            (self.square_pixels && !has_video, "--square-pixels does nothing here: it is for video"),
-            (self.encoder_args.is_some() && !has_encoded, "--encoder-args does nothing here: it is for encoded video"),
+            (
+                self.video.encoder_args.is_some() && !has_encoded,
+                "--encoder-args does nothing here: it is for encoded video",
+            ),
             (self.strip && !has_pictures && !has_encoded, "--strip does nothing here: these outputs hold no metadata"),
             (
                 self.recursive && !self.inputs.iter().any(|input| input.is_dir()),
@@ -149,6 +119,7 @@ impl Files {
             ),
         ];
         idle.into_iter().filter(|&(applies, _)| applies).for_each(|(_, warning)| warn!("{warning}"));
+        self.video.given().filter(|_| !has_video).for_each(|flag| warn!("{flag} does nothing here: it is for video"));
     }
 }
 
@@ -190,7 +161,7 @@ impl Batch {
                 Kind::Video(container) => {
                     let fixed =
                         if matches!(work.chain.size(), Some(Size::Width(_))) { Side::Width } else { Side::Height };
-                    run_video((&job.output, container), input, (self.matrix, fixed), &self.wishes, &mut pipeline)
+                    run_video((&job.output, container), input, fixed, &self.wishes, &mut pipeline)
                 }
                 _ => run_array(&job, input, &work),
             })?;
@@ -223,24 +194,35 @@ impl Tally {
 }
 
 fn run_video(
-    output: (&Path, &Container),
+    (path, container): (&Path, &Container),
     input: Input,
-    (matrix, fixed): (Option<MatrixName>, Side),
+    fixed: Side,
     wishes: &Wishes,
     pipeline: &mut Pipeline,
 ) -> Result<()> {
-    let mut video = input.video()?;
-    if let Some(matrix) = matrix {
-        video.set_matrix(match matrix {
-            MatrixName::Bt601 => "smpte170m",
-            MatrixName::Bt709 => "bt709",
-            MatrixName::Bt2020 => "bt2020nc",
-        });
-    }
-    let mut info = PictureInfo::default();
+    let (video, mut info) = (input.video(wishes)?, PictureInfo::default());
     (info.yuv, info.is_video) = (video.yuv()?, true);
     let (prepared, size) = pipeline.prepare(video.size(), &info)?;
-    video.convert(output, (size, fixed), wishes, |frame| Ok(prepared.submit(frame)?))
+    video.convert(&Target { path, container, size, fixed, rgb_channels: None }, wishes, prepared)
+}
+
+impl FrameWork for Prepared {
+    fn lookahead(&mut self) -> usize {
+        self.lookahead()
+    }
+
+    fn submit(&mut self, step: &Step) -> Result<Collect> {
+        let pending = self.submit(&step.newest)?;
+        Ok(Box::new(|| Ok(pending.collect()?)))
+    }
+
+    fn state(&mut self) -> Result<Vec<Tensor>> {
+        Ok(self.state()?)
+    }
+
+    fn set_state(&mut self, state: Vec<Tensor>) -> Result<()> {
+        Ok(self.set_state(state)?)
+    }
 }
 
 /// Each plane of the last two axes is a grey picture of its own.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use egui::{Align, Button, Color32, ComboBox, RichText, Ui};
 
 use super::App;
+use crate::commands::view::chooser::Purpose;
 use crate::commands::view::look::ACCENT;
 
 const COMPARING: &[(&str, &str)] = &[
@@ -15,7 +16,7 @@ const COMPARING: &[(&str, &str)] = &[
     ("wheel + -", "zoom"),
     ("0", "fit"),
     ("S", "save"),
-    ("drop", "a picture or .onnx"),
+    ("O", "open a picture or .onnx"),
     ("Q", "quit"),
 ];
 const STEPPING: &[(&str, &str)] = &[
@@ -32,6 +33,9 @@ const STEPPING: &[(&str, &str)] = &[
 pub fn controls(ui: &mut Ui, app: &mut App) -> f32 {
     ui.add_space(4.0);
     ui.horizontal_wrapped(|ui| {
+        if ui.button("Open").on_hover_text("A picture, or an .onnx model. Files can be dropped too").clicked() {
+            app.ask_for_file(Purpose::Open);
+        }
         ComboBox::from_id_salt("effect").selected_text(app.choices.effect_name()).truncate().show_ui(ui, |ui| {
             for (index, (name, _)) in app.choices.effects.iter().enumerate() {
                 ui.selectable_value(&mut app.choices.effect, index, name);
@@ -51,8 +55,8 @@ pub fn controls(ui: &mut Ui, app: &mut App) -> f32 {
         if ui.add(Button::new("Passes").selected(app.goal.is_some())).clicked() {
             app.toggle_passes();
         }
-        if ui.add_enabled(app.can_save(), Button::new("Save")).clicked() {
-            app.save();
+        if ui.add_enabled(app.can_save(), Button::new("Save as")).clicked() {
+            app.ask_for_file(Purpose::Save);
         }
         ui.separator();
         let milliseconds = |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1000.0);

@@ -2,14 +2,16 @@
 
 mod bars;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use egui::{CentralPanel, Event, Frame, Key, Panel, Ui, Vec2, ViewportCommand};
 
+use super::chooser::{Answer, Chooser, Purpose};
 use super::compare::{Compare, Shown, for_screen};
 use super::look;
 use super::passes::Passes;
-use super::setting::Choices;
+use super::setting::{self, Choices};
 use super::worker::{Goal, Report, Request, Worker};
 use crate::files::picture::Photo;
 use crate::support::errors::told;
@@ -32,6 +34,7 @@ pub struct App {
     before: Shown,
     after: Option<(Box<Photo>, Shown)>,
     compare: Compare,
+    chooser: Option<Chooser>,
     passes: Option<Passes>,
     /// When the next pass is due, while they play.
     playing: Option<f64>,
@@ -56,6 +59,7 @@ impl App {
             message: None,
             after: None,
             compare: Compare::default(),
+            chooser: None,
             passes: None,
             playing: None,
             title: String::new(),
@@ -71,12 +75,17 @@ impl App {
         }
         let (events, dropped, now) =
             egui.input(|input| (input.events.clone(), input.raw.dropped_files.clone(), input.time));
-        for file in dropped {
-            self.message = self.choices.open(file.path()).err().map(|error| Err(told(error)));
-        }
-        for event in events {
-            if let Event::Key { key, pressed: true, .. } = event {
-                self.press(key, now);
+        dropped.iter().for_each(|file| self.open(file.path()));
+        // The key that opens the chooser must not be typed into it, nor the one that closes it do more.
+        let was_choosing = self.chooser.is_some();
+        self.choose_file(&egui);
+        for event in events.into_iter().filter(|_| !was_choosing) {
+            if let Event::Key { key, pressed: true, modifiers, .. } = event {
+                if key == Key::S && modifiers.shift {
+                    self.ask_for_file(Purpose::Save)
+                } else {
+                    self.press(key, now)
+                }
                 self.ask(&egui);
             }
         }
@@ -94,6 +103,9 @@ impl App {
             (Some(_), Some(passes)) => passes.show(ui),
             (Some(_), None) => {}
         });
+        if was_choosing != self.chooser.is_some() {
+            egui.request_repaint();
+        }
         self.retitle(&egui);
     }
 
@@ -111,7 +123,8 @@ impl App {
             (Key::K, _) => self.choices.effect = (self.choices.effect + 1) % self.choices.effects.len(),
             (Key::P, _) => self.toggle_passes(),
             (Key::Escape, _) => self.goal = None,
-            (Key::S, _) => self.save(),
+            (Key::O, _) => self.ask_for_file(Purpose::Open),
+            (Key::S, _) => self.save(self.choices.fresh_name()),
             (Key::Plus | Key::Equals, _) => self.compare.zoom_by(1.5, Vec2::ZERO),
             (Key::Minus, _) => self.compare.zoom_by(1.0 / 1.5, Vec2::ZERO),
             (Key::Num0, _) => self.compare = Compare::default(),
@@ -132,10 +145,34 @@ impl App {
         self.after.is_some()
     }
 
-    pub fn save(&mut self) {
+    pub fn ask_for_file(&mut self, purpose: Purpose) {
+        let name =
+            if purpose == Purpose::Save { self.choices.fresh_name().display().to_string() } else { String::new() };
+        self.chooser = Some(Chooser::new(purpose, &self.choices.folder, name));
+    }
+
+    fn choose_file(&mut self, egui: &egui::Context) {
+        let Some((answer, purpose)) =
+            self.chooser.as_mut().and_then(|chooser| Some((chooser.show(egui)?, chooser.purpose)))
+        else {
+            return;
+        };
+        self.chooser = None;
+        match (answer, purpose) {
+            (Answer::Chosen(path), Purpose::Open) => self.open(&path),
+            (Answer::Chosen(path), Purpose::Save) => self.save(path),
+            (Answer::Cancelled, _) => {}
+        }
+    }
+
+    fn open(&mut self, path: &Path) {
+        self.message = self.choices.open(path).err().map(|error| Err(told(error)));
+    }
+
+    pub fn save(&mut self, path: PathBuf) {
         self.message = Some(match &self.after {
-            Some((result, _)) => match self.choices.save(result) {
-                Ok(path) => Ok(format!("Saved {}", std::path::absolute(&path).unwrap_or(path).display())),
+            Some((result, _)) => match setting::save(result, &path) {
+                Ok(()) => Ok(format!("Saved {}", std::path::absolute(&path).unwrap_or(path).display())),
                 Err(error) => Err(told(error)),
             },
             None => Err("There is no finished picture to save".into()),
@@ -202,6 +239,7 @@ impl App {
 
     fn retitle(&mut self, egui: &egui::Context) {
         let state = match (&self.message, &self.passes) {
+            _ if self.chooser.is_some() => " (choosing a file)".into(),
             _ if self.busy => " (working)".into(),
             (Some(Err(_)), _) => " (failed)".into(),
             (_, Some(passes)) => format!(", {}", passes.place),

@@ -1,0 +1,141 @@
+//! Takes a result's frames to their file, in such a way that a job that is stopped can go on.
+//!
+//! Parts have a fixed number of frames, and the frames of an unfinished one are given to its encoder again. So the
+//! file is the same however often the job was stopped.
+
+use std::fmt::Write as _;
+
+use anyhow::{Result, bail};
+use fragconv::{Picture, Tensor};
+
+use super::clip::Clip;
+use super::encode::Encoder;
+use super::options::Options;
+use super::progress::{Progress, part_name};
+use super::y4m::Header;
+use crate::files::PIPE;
+use crate::files::ffmpeg::{Probe, file_url};
+use crate::files::output::Output;
+
+/// Where the frames go.
+pub enum Place {
+    /// A stream, or the result of a job that cannot go on.
+    Plain(Output),
+    Resumable(Progress),
+}
+
+/// How they get there.
+pub enum Method<'a> {
+    /// The journal is the file itself.
+    Y4m(Box<Header>),
+    Whole(&'a Options),
+    /// So many frames at a time with the first options. The second join the parts.
+    Parts(u64, [&'a Options; 2]),
+}
+
+pub struct Writer<'a> {
+    clip: &'a Clip,
+    source: Option<&'a Probe>,
+    method: Method<'a>,
+    /// With the time that it counts from. It ends before its files are deleted.
+    encoder: Option<(Encoder<'a>, i64)>,
+    place: Place,
+    complaints: Vec<String>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(clip: &'a Clip, source: Option<&'a Probe>, method: Method<'a>, place: Place) -> Result<Self> {
+        let mut writer = Self { clip, source, method, encoder: None, place, complaints: Vec::new() };
+        match (&writer.method, &mut writer.place) {
+            (Method::Y4m(header), Place::Plain(output)) => header.write(&mut output.file)?,
+            (Method::Y4m(header), Place::Resumable(progress)) if progress.done.frames == 0 => {
+                header.write(&mut progress.journal)?
+            }
+            (Method::Whole(_) | Method::Parts(..), Place::Resumable(progress)) => {
+                for frame in progress.replay(clip.raw.bytes())? {
+                    frame.and_then(|(time, bytes)| writer.encode(&bytes, time))?;
+                }
+            }
+            _ => {}
+        }
+        Ok(writer)
+    }
+
+    fn encode(&mut self, bytes: &[u8], time: i64) -> Result<()> {
+        let (encoder, origin) = self.encoder.get_or_insert_with(|| {
+            let target = match &self.place {
+                Place::Resumable(progress) => file_url(&progress.being_written()),
+                Place::Plain(output) if output.being_written() == PIPE => "pipe:1".into(),
+                Place::Plain(output) => file_url(output.being_written()),
+            };
+            match self.method {
+                Method::Parts(_, [options, _]) => (Encoder::new(self.clip, None, options, target), time),
+                Method::Whole(options) => (Encoder::new(self.clip, self.source, options, target), 0),
+                Method::Y4m(_) => unreachable!("it has no encoder"),
+            }
+        });
+        encoder.write(bytes, time - *origin)
+    }
+
+    /// `time` is the frame's in the source, and `shown` in the result. With the network's `state` after this frame, it
+    /// makes a checkpoint. The last frame of a part must have one.
+    pub fn write(&mut self, picture: &Picture, [time, shown]: [i64; 2], state: Option<Vec<Tensor>>) -> Result<()> {
+        match (&self.method, &mut self.place) {
+            (
+                Method::Y4m(header),
+                Place::Plain(Output { file, .. }) | Place::Resumable(Progress { journal: file, .. }),
+            ) => {
+                header.write_frame(picture, file)?;
+            }
+            (_, place) => {
+                let bytes = self.clip.raw.pack(picture);
+                if let Place::Resumable(progress) = place {
+                    progress.record(shown, &bytes)?;
+                }
+                self.encode(&bytes, shown)?;
+            }
+        }
+        let Place::Resumable(progress) = &mut self.place else { return Ok(()) };
+        (progress.done.frames, progress.done.last_time) = (progress.done.frames + 1, time);
+        match (&self.method, state) {
+            (Method::Parts(length, _), Some(state)) if progress.done.frames.is_multiple_of(*length) => {
+                let (encoder, origin) = self.encoder.take().expect("it was just given a frame");
+                self.complaints.extend(encoder.finish()?);
+                progress.finish_part(origin, &state)
+            }
+            (_, state) => state.map_or(Ok(()), |state| progress.save(&state)),
+        }
+    }
+
+    /// Returns ffmpeg's complaints.
+    pub fn finish(mut self) -> Result<Vec<String>> {
+        let last =
+            self.encoder.take().map(|(encoder, origin)| encoder.finish().map(|said| (said, origin))).transpose()?;
+        let (said, last_origin) = last.unzip();
+        self.complaints.extend(said.into_iter().flatten());
+        let has_parts = matches!(&self.place, Place::Resumable(progress) if !progress.done.parts.is_empty());
+        if last_origin.is_none() && !has_parts && !matches!(self.method, Method::Y4m(_)) {
+            bail!("the video has no frame that can be decoded");
+        }
+        let progress = match self.place {
+            Place::Plain(output) => return output.finish().map(|()| self.complaints),
+            Place::Resumable(progress) => progress,
+        };
+        let result = if let Method::Y4m(_) = self.method { progress.journal_path() } else { progress.being_written() };
+        if let Method::Parts(_, [_, options]) = self.method {
+            last_origin
+                .iter()
+                .try_for_each(|_| std::fs::rename(&result, progress.part_path(progress.done.parts.len())))?;
+            let starts: Vec<_> = progress.done.parts.iter().map(|&(time, _)| time).chain(last_origin).collect();
+            let (mut list, path) = (String::new(), progress.folder.join("list"));
+            for (part, start) in starts.iter().enumerate() {
+                writeln!(list, "file {}", part_name(part))?;
+                starts.get(part + 1).into_iter().try_for_each(|next| writeln!(list, "duration {}us", next - start))?;
+            }
+            std::fs::write(&path, list)?;
+            self.complaints
+                .extend(Encoder::new(self.clip, self.source, options, file_url(&result)).join(&path, starts[0])?);
+        }
+        progress.folder.finish(&result).map(|()| self.complaints)
+    }
+}
