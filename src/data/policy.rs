@@ -200,7 +200,10 @@ mod tests {
             ("NV136", "GeForce since Maxwell"),
             ("ANGLE (NVIDIA, NVIDIA GeForce GTX 1060 6GB Direct3D11 vs_5_0 ps_5_0, D3D11)", "GeForce since Maxwell"),
             ("ANGLE (Apple, ANGLE Metal Renderer: Apple M1, Unspecified Version)", "Apple"),
-            ("ANGLE (Intel, ANGLE Metal Renderer: Intel(R) Iris(TM) Plus Graphics, Unspecified Version)", "Intel Ivy Bridge and later"),
+            (
+                "ANGLE (Intel, ANGLE Metal Renderer: Intel(R) Iris(TM) Plus Graphics, Unspecified Version)",
+                "Intel Ivy Bridge and later",
+            ),
             ("Adreno (TM) 630", "Adreno"),
             ("FD630", "Adreno"),
             ("Mali-T860 (Panfrost)", "Mali Midgard"),

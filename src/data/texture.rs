@@ -73,7 +73,8 @@ impl TextureSpec {
 
     /// The smallest that covers both, if they are of one kind and format.
     pub fn covering(&self, other: &Self) -> Option<Self> {
-        let (width, height, layers) = (self.width.max(other.width), self.height.max(other.height), self.layers.max(other.layers));
+        let (width, height, layers) =
+            (self.width.max(other.width), self.height.max(other.height), self.layers.max(other.layers));
         ((self.kind, self.format) == (other.kind, other.format)).then_some(Self { width, height, layers, ..*self })
     }
 }
