@@ -1,8 +1,9 @@
 //! Convolutions on packed tensors: the fragment and compute engines, and the naive compute shader beside them.
 //!
-//! A layer runs as one [`Variant`]. `weights` packs its weights for that, `unrolled` says in what order a shader uses
+//! A layer runs as one [`Variant`], which `choices` picks. `weights` packs its weights for that, `unrolled` says in what order a shader uses
 //! them, and `direct` or `staged` plans the passes.
 
+mod budgeted;
 mod choices;
 mod direct;
 mod shared;
@@ -10,7 +11,8 @@ mod staged;
 mod unrolled;
 mod weights;
 
-pub use self::choices::{Choices, all_candidates, budgeted, candidates, kind_of};
+pub use self::budgeted::budgeted;
+pub use self::choices::{Choices, all_candidates, candidates, kind_of};
 pub use self::shared::shared_variant;
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};

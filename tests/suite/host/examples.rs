@@ -60,7 +60,9 @@ fn the_embedding_program_only_draws_after_its_first_frames() {
     printed(&mut record);
     let dump = printed(Command::new("apitrace").args(["dump", "--verbose", "--multiline=no"]).arg(&trace));
     // Each frame has a fence, at which a later one looks without waiting.
-    let polls = |call: &&str| call.contains(" glDeleteSync(") || (call.contains(" glClientWaitSync(") && call.contains("timeout = 0)"));
+    let polls = |call: &&str| {
+        call.contains(" glDeleteSync(") || (call.contains(" glClientWaitSync(") && call.contains("timeout = 0)"))
+    };
     let dump = dump.lines().filter(|call| !polls(call)).collect::<Vec<_>>().join("\n");
     let frames: Vec<_> = dump.split(" glXSwapBuffers(").collect();
     assert_eq!(frames.len(), 7);
