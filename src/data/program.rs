@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::tensor::MAX_AXIS;
-use super::texture::Area;
 
 /// What the name of a uniform starts with when the vertex shader hands it on.
 pub const FORWARDED: &str = "given_";
@@ -69,12 +68,6 @@ pub struct Dispatch {
     /// The width, height and depth of a work group.
     pub local_size: [usize; 3],
     pub depth: usize,
-}
-
-impl Dispatch {
-    pub fn work_groups(self, area: Area) -> [usize; 3] {
-        [0, 1, 2].map(|axis| [area.width, area.height, self.depth][axis].div_ceil(self.local_size[axis]))
-    }
 }
 
 /// What must hold of a tensor's values.

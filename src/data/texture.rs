@@ -1,7 +1,7 @@
 //! What textures are like, and rectangles of them.
 
 use super::memory::Region;
-use super::program::{Name, Uniform};
+use super::program::{Dispatch, Name, Uniform};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Format {
@@ -103,6 +103,10 @@ impl Area {
     /// As OpenGL takes a rectangle.
     pub fn to_array(self) -> [i32; 4] {
         [self.x, self.y, self.width, self.height].map(|value| value as i32)
+    }
+
+    pub fn work_groups(self, Dispatch { local_size, depth }: Dispatch) -> [usize; 3] {
+        [0, 1, 2].map(|axis| [self.width, self.height, depth][axis].div_ceil(local_size[axis]))
     }
 
     pub fn texels(&self) -> usize {

@@ -176,7 +176,7 @@ impl Setup {
 impl Pass {
     pub fn invocations(&self) -> u64 {
         let Mode::Dispatch(dispatch) = self.mode else { return self.area.texels() as u64 };
-        dispatch.work_groups(self.area).iter().chain(&dispatch.local_size).product::<usize>() as u64
+        self.area.work_groups(dispatch).iter().chain(&dispatch.local_size).product::<usize>() as u64
     }
 
     /// In multiply-adds.

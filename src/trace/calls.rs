@@ -35,7 +35,7 @@ fn of_pass(plan: &Plan, pass: &Pass, caps: &Caps) -> Vec<String> {
     if let Mode::Dispatch(dispatch) = pass.mode {
         calls.push(format!("glBindImageTexture(0, texture{}, 0, GL_TRUE, 0, GL_WRITE_ONLY, ...);", pass.target));
         calls.extend(samplers(plan, pass, caps));
-        let [x, y, z] = dispatch.work_groups(pass.area);
+        let [x, y, z] = pass.area.work_groups(dispatch);
         calls.push(format!("glDispatchCompute({x}, {y}, {z});"));
         return calls;
     }

@@ -4,7 +4,6 @@ use crate::data::caps::Caps;
 use crate::data::op::{Conv, Dims, Op};
 use crate::data::options::Engine;
 use crate::graph::Node;
-use crate::plan::tuned::shared_variant;
 use crate::plan::variant::{Blocking, Order, SMALL_MAP, Staged, Unroll, Variant, Weights, cell, is_finite, lanes};
 use crate::plan::variant::{most_groups, registers, suits_stages, suits_widening, suits_winograd};
 
@@ -106,7 +105,6 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, default:
     let groups = most_groups(conv).min(2).min(registers);
     let broad = with(groups, (registers / groups).min(8));
     all.push(direct(broad, Order::ByTap));
-    all.extend(shared_variant(conv, dims, 8).filter(|_| engine.is_compute()));
 
     let winograd = suits_winograd(conv, dims, engine, caps);
     let (staged, sums) = (winograd && suits_stages(conv), registers.min(8));

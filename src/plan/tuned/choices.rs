@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::budgeted::budgeted;
+use super::shared::shared_variant;
 use super::weights::weights_key;
 use crate::data::caps::Caps;
 use crate::data::hash_of;
@@ -84,6 +85,7 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<V
         Renderer::Gpu(budget) => gpu_candidates(conv, dims, engine, caps, budget),
         Renderer::Software | Renderer::Llvmpipe => software::candidates(conv, dims, engine, caps, default),
     });
+    all.extend(shared_variant(conv, dims, 8).filter(|_| engine == Engine::Compute && caps.policy.is_software()));
     let mut seen = std::collections::HashSet::new();
     all.retain(|&variant| seen.insert(variant));
     all

@@ -13,7 +13,6 @@ mod weights;
 
 pub use self::budgeted::budgeted;
 pub use self::choices::{Choices, all_candidates, candidates, kind_of};
-pub use self::shared::shared_variant;
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};
 use super::Piece;

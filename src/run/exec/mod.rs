@@ -91,7 +91,7 @@ impl Executor {
             self.resources.bind_inputs(pass);
             checks.dispatch(pass, layer, |serial| {
                 program.set("serial", &Uniform::int(serial));
-                self.gl.dispatch(dispatch.work_groups(pass.area));
+                self.gl.dispatch(pass.area.work_groups(dispatch));
             })
         } else {
             self.resources.framebuffer(pass.target, pass.array_layers.clone())?.bind();
