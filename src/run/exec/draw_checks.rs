@@ -76,7 +76,7 @@ impl DrawChecks {
     pub fn forget(&mut self) {
         self.draws.clear();
         // What a run that was given up has reported must not fail the next.
-        if !std::mem::take(&mut self.reporting).is_empty() {
+        if self.reporting.drain(..).count() > 0 {
             self.dispatches = None;
         }
     }
@@ -153,7 +153,8 @@ impl DrawChecks {
     pub fn verify(&mut self) -> Result<()> {
         const CAUSE: &str = "The GPU may have been reset";
         self.gl.check("running the model")?;
-        for (index, draw) in std::mem::take(&mut self.draws).into_iter().enumerate() {
+        let mut draws = std::mem::take(&mut self.draws);
+        for (index, draw) in draws.drain(..).enumerate() {
             let (written, layer) = (draw.written.unwrap_or_else(|| self.queries[index].result()), draw.layer);
             if let Mode::Check(rule) = draw.mode {
                 if written > 0 {
@@ -179,14 +180,16 @@ impl DrawChecks {
                 );
             }
         }
+        // The next frame then allocates nothing.
+        self.draws = draws;
         if std::mem::take(&mut self.unchecked) {
             ensure!(self.still_draws()?, Driver with SmallerTiles, "the driver dropped a draw, and draws no more. {CAUSE}");
         }
         if let Some((counter, expected)) = &mut self.dispatches {
-            let ([counted, overflow], reporting) = (counter.read_counter()?, std::mem::take(&mut self.reporting));
+            let [counted, overflow] = counter.read_counter()?;
             let lost = std::mem::replace(expected, counted).wrapping_sub(counted);
             // The shaders keep the largest complement, which is that of the first.
-            if let Some(layer) = reporting.get(!overflow as usize) {
+            if let Some(layer) = self.reporting.drain(..).nth(!overflow as usize) {
                 self.dispatches = None;
                 return Err(broken(Rule::NoOverflow, true).within(format_args!("layer {layer:?}")));
             }
