@@ -6,7 +6,7 @@ uniform float a;
 
 out float result;
 
-// This is the body of the loop. The loop itself is the rasteriser.
+// This is the body of the loop. The GPU runs it once for each pixel.
 void main() {
     ivec2 here = ivec2(gl_FragCoord.xy);
     result = a * texelFetch(x, here).r + texelFetch(y, here).r;

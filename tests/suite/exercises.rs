@@ -139,7 +139,7 @@ fn a_wrong_answer_that_nobody_foresaw_is_described_and_shown() {
     let [red, blue] =
         [0, 2].map(|lane| browser.evaluate(&format!("live.subject.input[{lane} * 9600 + 2410]")).as_f64().unwrap());
     let shown: Vec<f64> = browser.texts("#pixel b").iter().map(|number| number.parse().unwrap()).collect();
-    assert_says(&browser.text("#pixel"), "At x = 10, y = 20: you gave");
+    assert_says(&browser.text("#pixel"), "At column 10, row 20: you gave");
     assert!((shown[0] - red * red).abs() < 1e-4 && (shown[1] - 0.25 * red - blue).abs() < 1e-4, "{shown:?}");
     for given in 0..3 {
         assert_eq!(browser.texts("#hints li").len(), given);

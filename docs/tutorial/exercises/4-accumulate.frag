@@ -1,11 +1,11 @@
 // Accumulate
-// Each of four passes gets one input channel, and convolves it. Make the last one hold the sum of all four.
+// Each of four passes gets one input channel, and convolves it. Make the last pass write the sum of all four.
 
 #version 140
 
 uniform sampler2DRect channel;  // .r is this pass's input channel; each pass gets another
 uniform float kernel[9];  // and its weights
-uniform sampler2DRect accumulator;  // .r is what the pass before wrote; zero at first
+uniform sampler2DRect accumulator;  // each texel's .r is what the pass before wrote; zero at first
 uniform int pass;  // from 0
 
 out float result;
@@ -28,7 +28,7 @@ void main() {
     result = sum;
 }
 
-// Start: the result is the last channel's convolution alone. Each pass forgets those before it.
+// Start: the result is the last channel's convolution alone. Each pass forgets those before it, even with `result +=`.
 // Hint: A pass sees only its own channel. What the earlier ones found reaches it through one texture.
 // Hint: After each pass, its result is copied into `accumulator`. Read that at this same pixel.
 // Hint: Add `texelFetch(accumulator, here).r` to the sum.

@@ -5,9 +5,9 @@
 
 uniform sampler2DRect channel;  // .r is this pass's input channel; each pass gets another
 uniform float kernel[9];  // and its weights
-uniform sampler2DRect accumulator;  // .r is what the pass before wrote; zero at first
+uniform sampler2DRect accumulator;  // each texel's .r is what the pass before wrote; zero at first
 uniform int pass;  // from 0
-uniform bool last;  // true in pass 3
+uniform bool last;  // true in the last pass, when pass == 3
 uniform float bias;
 
 out float result;

@@ -5,7 +5,7 @@
 #version 140
 
 uniform sampler2DRect picture;  // .a is grey; after the first pass it holds only zeros
-uniform sampler2DRect accumulator;  // .r is what the pass before wrote; zero at first
+uniform sampler2DRect accumulator;  // each texel's .r is what the pass before wrote; zero at first
 uniform int pass;  // from 0
 
 out float result;

@@ -63,6 +63,7 @@ void main() {
 const ADVICE = [
   [/^(?=.*(?:operand|convert))(?=.*\bint\b)(?=.*\bfloat\b)/, "WebGL does not mix int and float: write 2.0 for 2, and float(i) or int(f) to convert."],
   [/vector of float' to '[^']*(?<!of) float'/, "That is a vector, where one number is wanted: take a lane of it, such as .r, or leave out vec4()."],
+  [/field selection requires/, "Only a vector has lanes. If that is a texture, read a texel first, as in texelFetch(accumulator, here).r."],
   [/undeclared identifier/, "A name exists only below the line of this shader that declares it."],
   [/syntax error/, "Look for a missing semicolon or bracket here, or on the line before."],
   [/'texelFetch' : no matching/, "It takes a texture and an ivec2, as in texelFetch(picture, here)."],

@@ -56,5 +56,5 @@ function judge({ refused, fetches }, comparison, plan, against, diagnose) {
 function showPixel({ reference, exercise }, { dims, strides }, { x, y, channel }, comparison) {
   const at = channel * strides[1] + y * strides[2] + x * strides[3], value = (/** @type {number} */ it) => el("b.number", short(it, 5));
   const gave = comparison ? [`${exercise ? "you" : "the GPU"} gave `, value(comparison.got[at]), ", "] : [];
-  byId("pixel").replaceChildren(`At x = ${x}, y = ${y}${dims[1] > 1 ? `, channel ${channel}` : ""}: `, ...gave, "expected ", value(reference[at]), ".");
+  byId("pixel").replaceChildren(`At column ${x}, row ${y}${dims[1] > 1 ? `, channel ${channel}` : ""}: `, ...gave, "expected ", value(reference[at]), ".");
 }
