@@ -211,7 +211,7 @@ fn a_new_picture_size_compiles_no_new_shader() {
     let (rig, mut random) = (Rig::open(None), Random(4));
     let options = Options::new().optimize(fragconv::Optimize::Startup).tile(48);
     let mut session = rig.session(&Model::upscaler(), &options);
-    // For a GPU, maps of under 1024 pixels have variants of their own.
+    // For a GPU, maps of under 512 pixels and of over 8192 have variants of their own.
     let for_gpu = std::env::var(ASSUME).is_ok_and(|kind| kind == "gpu") || !rig.device.info().software;
     let sizes =
         if for_gpu { [[32, 48], [37, 45], [100, 61], [33, 33]] } else { [[24, 32], [17, 45], [100, 61], [9, 9]] };

@@ -10,8 +10,10 @@ use crate::data::policy::{Budget, Shape};
 use crate::plan::variant::{Blocking, Order, Unroll, Variant, Weights, cell, lanes, most_groups};
 use crate::plan::variant::{registers, suits_widening};
 
-/// A layer of fewer multiply-adds does not repay a program of its own. Layers with weights in a texture share theirs.
-const BLOCK_WORK: usize = 1 << 22;
+/// A layer with fewer weights and fewer pixels than these does not repay a program of its own. Layers with weights in a
+/// texture share theirs.
+const FEW_WEIGHTS: usize = 3072;
+const FEW_PIXELS: usize = 8192;
 
 /// The direct sum that a GPU with this budget gets.
 pub fn budgeted(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Budget) -> Variant {
@@ -32,7 +34,7 @@ pub fn budgeted(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Bu
     let groups = if caps.policy.is_cramped() { groups.min(most_groups(conv)) } else { groups };
     let shape = [groups.min(most_sums), pixels.min(most_sums / groups).max(1), fetches, weights];
     let (wide, map) = (suits_widening(conv, dims), dims[0] * dims[2] * dims[3]);
-    let is_large = map >= block.least_pixels && map * conv.weights.len() >= BLOCK_WORK;
+    let is_large = map >= block.least_pixels && (map >= FEW_PIXELS || conv.weights.len() >= FEW_WEIGHTS);
     let fills_draws = |blocking: &Blocking| {
         let Weights::Block { iterations } = blocking.weights else { return false };
         let terms = blocking.taps * iterations.min(conv.inputs_per_group().div_ceil(4));
