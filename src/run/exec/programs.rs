@@ -57,15 +57,11 @@ impl Programs {
             let (finished, said_since) = self.gl.listening(|| program.finish(shader));
             self.said.extend(said.into_iter().chain(said_since));
             // What was begun along with a failure may have failed for the same passing reason.
-            let mut program = finished.inspect_err(|_| self.started.clear())?;
+            let program = finished.inspect_err(|_| self.started.clear())?;
             if self.cache.is_open()
                 && let Some(binary) = program.binary()
             {
                 self.cache.write(&name(shader), &binary);
-                // llvmpipe files its machine code under a hash that differs once a program has been saved and loaded.
-                if self.gl.caps.policy.is_software() {
-                    program = Program::from_binary(&self.gl, &binary).unwrap_or(program);
-                }
             }
             self.compiled.insert(shader.id, program);
         }
