@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pictures import Rng, between
 from PIL import Image
 
-PATCH, BLOCK, GRID = 36, 8, 16  # in input pixels
+PATCH, BLOCK, GRID = 48, 8, 16  # in input pixels
 CUT = PATCH + BLOCK  # with room to shift JPEG's grid
 SHARES = {"photo": 0.81, "scene": 0.16, "page": 0.03}
 

@@ -19,7 +19,7 @@ from soap import Soap
 from torch import nn
 
 SEED = 1
-BATCH = 8
+BATCH = 12
 WARM_UP_STEPS = 100
 
 Pairs = dict[str, list[Pair]]
@@ -95,6 +95,13 @@ def kept(path: Path, make: Callable[[], Pairs]) -> Pairs:
     return pairs
 
 
+def backpropagate(model: Upscaler, inputs: torch.Tensor, targets: torch.Tensor) -> float:
+    # Each patch's own root-mean-square error, so that rough textures do not drown out clean edges.
+    loss = ((model(inputs) - targets).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
+    loss.backward()
+    return float(loss.item())
+
+
 def train(model: Upscaler, patches: Patches, args: argparse.Namespace) -> None:
     model.to(memory_format=torch.channels_last)  # quicker on a CPU
     optimizers = [Soap(parameter) for parameter in model.parameters()]
@@ -104,16 +111,12 @@ def train(model: Upscaler, patches: Patches, args: argparse.Namespace) -> None:
         if left <= 0:
             print(f"{step} steps, {time.process_time() / 60:.1f} minutes of CPU time")
             return
-        inputs, targets = map(torch.from_numpy, patches.batch(BATCH))
-        # Each patch's own root-mean-square error, so that rough textures do not drown out clean edges.
-        loss = ((model(inputs) - targets).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-        loss.backward()
+        running += backpropagate(model, *map(torch.from_numpy, patches.batch(BATCH)))
         nn.utils.clip_grad_norm_(model.parameters(), 0.5)
         for optimizer in optimizers:
             # Biases see no change of basis, and would make the whole picture's brightness jitter.
             calm = 1 if optimizer.parameter.dim() > 1 else 0.3
             optimizer.step(args.rate * calm * min(step / WARM_UP_STEPS, left))
-        running += loss.item()
         if step % 500 == 0:
             print(f"step {step}: error {running / 500 * 255:.3f} grey levels, {time.process_time():.0f} s", flush=True)
             running = 0.0
