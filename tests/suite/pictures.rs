@@ -1,6 +1,7 @@
 //! Picture files as people have them, through `filter --kernel identity`.
 
 mod animations;
+mod companions;
 mod heif;
 mod light;
 mod metadata;

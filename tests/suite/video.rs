@@ -3,6 +3,7 @@
 mod clips;
 mod damage;
 mod files;
+mod graft;
 mod long;
 mod options;
 mod scan;

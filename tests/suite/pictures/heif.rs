@@ -7,7 +7,7 @@ use super::{COPY, shown};
 use crate::media::{Folder, assert_says, holds, messages, with_fixtures, worst};
 
 /// The file with `new` written over what follows `mark`.
-fn patched(folder: &Folder, name: &str, mark: &[u8], new: &[u8]) -> Vec<u8> {
+pub fn patched(folder: &Folder, name: &str, mark: &[u8], new: &[u8]) -> Vec<u8> {
     let mut file = folder.read(name);
     let at = file.windows(mark.len()).position(|window| window == mark).unwrap() + mark.len();
     file[at..at + new.len()].copy_from_slice(new);

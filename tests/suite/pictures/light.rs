@@ -10,11 +10,11 @@ use image::{GrayImage, Rgb32FImage};
 use super::{COPY, shown};
 use crate::media::{Folder, assert_says, cat, with_fixtures, with_network, worst};
 
-fn open(folder: &Folder, name: &str) -> FlatImage {
+pub fn open(folder: &Folder, name: &str) -> FlatImage {
     read_all_flat_layers_from_file(folder.path(name)).unwrap()
 }
 
-fn channels(folder: &Folder, name: &str) -> BTreeMap<String, Vec<f32>> {
+pub fn channels(folder: &Folder, name: &str) -> BTreeMap<String, Vec<f32>> {
     let all = open(folder, name).layer_data.remove(0).channel_data.list;
     all.iter().map(|channel| (channel.name.to_string(), channel.sample_data.values_as_f32().collect())).collect()
 }

@@ -216,3 +216,90 @@ fn a_motion_photo_keeps_its_video_in_jpeg() {
     folder.run(&format!("{COPY} in.jpg -o bare.jpg --strip"));
     assert!(!holds(&folder.read("bare.jpg"), b"ftyp"));
 }
+
+/// EXIF data with a maker's note, and the offset of that.
+fn with_note(little_endian: bool, gap: usize) -> (Vec<u8>, u32) {
+    let field = |tag, value| Field { tag, ifd_num: In::PRIMARY, value };
+    let fields = [
+        field(Tag::Copyright, Value::Ascii(vec![b"Ada".into()])),
+        field(Tag::SubjectArea, Value::Short(vec![0; gap])),
+        field(Tag::MakerNote, Value::Undefined(b"offsets from the start".into(), 0)),
+    ];
+    let (mut writer, mut data) = (exif::experimental::Writer::new(), Cursor::new(Vec::new()));
+    fields.iter().for_each(|field| writer.push_field(field));
+    writer.write(&mut data, little_endian).unwrap();
+    let at = data.get_ref().windows(7).position(|start| start == b"offsets").unwrap();
+    (data.into_inner(), at as u32)
+}
+
+#[test]
+fn a_makers_note_stays_at_its_offset() {
+    let folder = with_fixtures(&["media/dpi.jpg"]);
+    for little_endian in [false, true] {
+        let (data, at) = with_note(little_endian, 40);
+        insert(&folder, "dpi.jpg", "in.jpg", &[(markers::APP1, &[b"Exif\0\0", &data[..]].concat())]);
+        for pair in ["in.jpg", "a.png", "b.tiff", "c.exr", "d.tiff", "e.jpg"].windows(2) {
+            let told = folder.run(&format!("{COPY} {} -o {}", pair[0], pair[1]));
+            assert!(!told.contains("EXIF"), "{told}");
+        }
+        let exif = exif_of(&folder, "e.jpg");
+        let Value::Undefined(note, offset) = &exif.get_field(Tag::MakerNote, In::PRIMARY).unwrap().value else {
+            panic!()
+        };
+        assert_eq!((&note[..], *offset), (&b"offsets from the start"[..], at));
+        assert!(exif.get_field(Tag::Copyright, In::PRIMARY).is_some());
+    }
+}
+
+#[test]
+fn exif_and_xmp_come_out_of_the_formats_that_ffmpeg_decodes() {
+    let folder = with_fixtures(&["media/gamma.png"]);
+    let boxed = |kind: &[u8], parts: &[&[u8]]| {
+        [&(parts.concat().len() as u32 + 8).to_be_bytes(), kind, &parts.concat()].concat()
+    };
+    // This note lies further on than a JPEG can hold it.
+    let ((exif, at), xmp) = (with_note(false, 40_000), &packet("xmp:Rating='5'", "")[29..]);
+    assert!(folder.shell("ffmpeg -v error -i gamma.png -c:v jpeg2000 plain.jp2").status.success());
+    let uuid = 0xbe7acfcb_97a942e8_9c719994_91e3afac_u128.to_be_bytes();
+    let boxes = [boxed(b"uuid", &[b"JpgTiffExif->JP2", &exif]), boxed(b"uuid", &[&uuid, xmp])];
+    let plain = folder.read("plain.jp2");
+    let start = plain.windows(4).position(|kind| kind == b"jp2c").unwrap() - 4;
+    folder.write("in/a.jp2", [&plain[..start], &boxes.concat(), &plain[start..]].concat());
+
+    let resource = |number: u16, data: &[u8]| {
+        [b"8BIM", &number.to_be_bytes()[..], &[0; 2], &(data.len() as u32).to_be_bytes(), data, &[0][..data.len() % 2]]
+            .concat()
+    };
+    let resources = [resource(1060, xmp), resource(1058, &exif)].concat();
+    let header = b"8BPS\0\x01\0\0\0\0\0\0\0\x03\0\0\0\x01\0\0\0\x01\0\x08\0\x03\0\0\0\0";
+    folder.write(
+        "in/b.psd",
+        [header, &(resources.len() as u32).to_be_bytes()[..], &resources, &[0; 6], &[9; 3]].concat(),
+    );
+
+    let mut names = vec!["out/a.jpg", "out/b.jpg"];
+    // Some builds of ffmpeg have no JPEG XL.
+    if folder.shell("ffmpeg -v error -i gamma.png -c:v libjxl plain.jxl").status.success() {
+        // Brotli's header for so many bytes that are stored as they are, and its end.
+        let stored = [&((xmp.len() as u32 - 1) << 4 | 1 << 20).to_le_bytes()[..3], xmp, &[3]].concat();
+        let plain = folder.read("plain.jxl");
+        let start =
+            [boxed(b"JXL ", &[b"\r\n\x87\n"]), boxed(b"ftyp", &[b"jxl \0\0\0\0jxl "]), boxed(b"jxlc", &[&plain])];
+        let start = if plain.starts_with(b"\xff\x0a") { start.concat() } else { plain };
+        folder.write(
+            "in/c.jxl",
+            [start, boxed(b"Exif", &[&[0; 4], &exif]), boxed(b"brob", &[b"xml ", &stored])].concat(),
+        );
+        names.push("out/c.jpg");
+    }
+    assert!(!folder.run(&format!("{COPY} in -o out --format jpg")).contains("EXIF"));
+    for name in names {
+        assert!(
+            ["Ada\0", "xmp:Rating=\"5\"", "offsets from"].iter().all(|kept| holds(&folder.read(name), kept.as_bytes())),
+            "{name}"
+        );
+        let exif = exif_of(&folder, name);
+        let moved = &exif.get_field(Tag(exif::Context::Exif, 0xea1d), In::PRIMARY).unwrap().value;
+        assert!(matches!(moved, Value::SLong(by) if by[..] == [8 - at as i32]), "{name}");
+    }
+}

@@ -14,7 +14,10 @@ fn scanners_tiffs_are_read() {
         "pictures/big-palette.tiff",
         "pictures/fax-low-bit-first.tiff",
     ]);
-    assert_says(&folder.run(&format!("{COPY} . -o out --format png")), "premultiplied.png: the channels beside");
+    assert_says(
+        &folder.run(&format!("{COPY} . -o out --format png")),
+        "premultiplied.png: PNG is written without the channels beside",
+    );
     let open = |name: &str| folder.open(&format!("out/{name}.png"));
     assert_eq!(open("premultiplied").as_bytes()[..4], [200, 100, 50, 128]);
     assert_eq!(open("big").as_bytes()[..3], [40, 30, 200]);

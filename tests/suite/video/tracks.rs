@@ -79,13 +79,6 @@ fn each_channel_keeps_its_place() {
 }
 
 #[test]
-fn a_track_of_an_unknown_codec_is_left_out() {
-    let folder = with_clip("unknown-sound.mov");
-    assert_says(&copy(&folder, "unknown-sound.mov -o out.mp4"), "warning: out.mp4: stream 2 of the source (audio");
-    assert_eq!(numbers(&probe(&folder, "out.mp4", "-show_streams"), "channels"), [1.0]);
-}
-
-#[test]
 fn closed_captions_become_subtitles() {
     let folder = with_clip("captions.ts");
     folder.write("it's [a]: b,c;\\.ts", folder.read("captions.ts"));

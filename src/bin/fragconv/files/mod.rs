@@ -1,5 +1,6 @@
 //! The file formats that the command reads and writes.
 
+mod boxes;
 pub mod ffmpeg;
 pub mod heif;
 pub mod kernel_file;

@@ -14,7 +14,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Result, anyhow, ensure};
 
 pub use probe::{Probe, quotient, ratio, side_data};
-pub use still::{is_still_name, still_as_png};
+pub use still::{is_still_name, read_still};
 
 use super::output;
 use crate::support::children::Child;
@@ -22,6 +22,8 @@ use crate::support::children::Child;
 /// A damaged file can draw a complaint for every frame.
 const KEPT_LINES: usize = 200;
 const TOLD_LINES: usize = 4;
+/// It says this of a mesh, which we read ourselves.
+const HARMLESS: &str = "Unknown projection type: mshp";
 
 /// A call that prints nothing but errors, and asks no questions.
 pub fn ffmpeg() -> Command {
@@ -83,7 +85,7 @@ impl Call {
                     .filter(|_| line.starts_with('['))
                     .map_or(line.trim(), |parts| parts.1);
                 if is_message(&line)
-                    && !text.is_empty()
+                    && !["", HARMLESS].contains(&text)
                     && kept.len() < KEPT_LINES
                     && !kept.iter().any(|old| old == text)
                 {

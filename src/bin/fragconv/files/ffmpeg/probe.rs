@@ -86,7 +86,7 @@ impl Probe {
 
     /// A broadcast lists its streams early, but only their packets describe them, in the first 5 s or 5 MB.
     fn has_late_streams(&self) -> bool {
-        let origin = number(&self.report["format"]["start_time"]).unwrap_or(0.0);
+        let origin = self.start();
         let is_late = |(index, stream): (usize, &Value)| {
             let Packets { start, position, .. } = self.packets(index);
             matches!(stream["codec_type"].as_str(), Some("audio" | "video"))
@@ -144,6 +144,11 @@ impl Probe {
         // Only AVI counts frames. Elsewhere, the last one's length may be known to the header alone.
         let slack = if self.format() == "avi" { 0.5 * period } else { 1.5 * period + pictures.gap_time };
         (period > 0.0 && promised - reached > slack).then(|| ((promised - reached) / period).round() as u64)
+    }
+
+    /// When its first stream starts, in seconds.
+    pub fn start(&self) -> f64 {
+        number(&self.report["format"]["start_time"]).unwrap_or(0.0)
     }
 
     pub fn has_chapters(&self) -> bool {

@@ -77,14 +77,14 @@ impl<'a> Items<'a> {
         own.flat_map(|one| one.to_item_ids.clone()).collect()
     }
 
-    /// The names of what this picture's auxiliary ones hold, other than alpha.
-    pub fn auxiliaries(&self, item: u32) -> impl Iterator<Item = String> {
+    /// This picture's auxiliary ones other than alpha, each with the name of what it holds.
+    pub fn auxiliaries(&self, item: u32) -> impl Iterator<Item = (u32, String)> {
         let own = self
             .references
             .iter()
             .filter(move |one| one.reference_type == b"auxl".into() && one.to_item_ids.contains(&item));
-        own.filter_map(|one| Some(self.properties(one.from_item_id).get::<Auxc>().ok()?.aux_type))
-            .filter(|name| !is_alpha(name))
+        own.filter_map(|one| Some((one.from_item_id, self.properties(one.from_item_id).get::<Auxc>().ok()?.aux_type)))
+            .filter(|(_, name)| !is_alpha(name))
     }
 
     /// The primary item, and the pictures that are neither a part, a thumbnail nor another form of one.

@@ -10,7 +10,7 @@ mod transforms;
 
 use anyhow::{Context, Result, ensure};
 use fragconv::Picture;
-use mp4_atom::Clap;
+use mp4_atom::{Clap, ItemInfoEntry};
 
 use self::boxes::Boxes;
 use self::codec::Stream;
@@ -19,11 +19,14 @@ use self::streams::{ColourTags, Streams};
 use self::tracks::Track;
 use self::transforms::{Step, aperture, cropped, steps};
 use super::picture::{
-    Animation, GAIN_MAP, GainMap, Metadata, NextFrame, Pages, Photo, Source, check_frames, check_pixels,
+    Animation, Companion, GAIN_MAP, MAX_PIXELS, Metadata, NextFrame, Pages, Photo, Role, Source, Space, Xmp,
+    check_frames, check_pixels,
 };
 
 /// Of a file that is no animation, such as a burst.
 const MAX_PICTURES: usize = 1000;
+const MAX_MAPS: usize = 16;
+const XMP: &str = "application/rdf+xml";
 const UNREADABLE: &str = "the AVIF or HEIC data is cut off, damaged or of a kind that is not read";
 
 /// Whether these first bytes are of AVIF or HEIF, which start as MP4 does.
@@ -66,19 +69,44 @@ fn still(items: &Items, item: u32, video: Option<&[u8]>) -> Result<Photo> {
     let is_own = |id| id == item || items.targets(id, b"dimg").first() == Some(&item);
     let tone_maps = items.entries.iter().filter(|entry| entry.item_type == Some(b"tmap".into()));
     let tone_map = tone_maps.take(MAX_PICTURES).find(|entry| is_own(entry.item_id));
-    metadata.gain_map =
-        tone_map.filter(|_| own.body(b"clap").is_none()).and_then(|entry| gain_map(items, entry.item_id));
-    let auxiliaries = chain.iter().flat_map(|&item| items.auxiliaries(item));
-    let (gain_maps, others): (Vec<_>, Vec<_>) = auxiliaries.partition(|name| name.contains("gainmap"));
-    let lost =
-        [(tone_map.is_some() || !gain_maps.is_empty(), GAIN_MAP), (!others.is_empty(), "the depth map or matte")];
-    metadata.lost.extend(lost.into_iter().filter_map(|(is_lost, what)| is_lost.then_some(what)));
+    if let Some(entry) = tone_map {
+        metadata.lost.push(GAIN_MAP);
+        metadata.companions.extend(gain_map(items, entry.item_id));
+    }
+    let mut room = MAX_PIXELS;
+    for (map, kind) in chain.iter().flat_map(|&item| items.auxiliaries(item)).take(MAX_MAPS) {
+        let (role, what) = if kind.contains("gainmap") {
+            (Role::GainMap, GAIN_MAP)
+        } else {
+            (Role::Map, "a map that cannot be decoded")
+        };
+        let xmp = xmp_of_map(items, map, &kind);
+        // Newer phones describe one gain map in both ways.
+        if let Some(same) = metadata.companions.iter_mut().find(|one| one.role == role && role == Role::GainMap) {
+            same.xmp = Some(xmp);
+            continue;
+        }
+        let fits = items.grid(map).ok().and_then(|grid| room.checked_sub((grid.size[0] * grid.size[1]) as u64));
+        let Some((picture, _)) = fits.inspect(|&left| room = left).and_then(|_| decode(items, &[map]).ok()) else {
+            metadata.lost.push(what);
+            continue;
+        };
+        let name = kind.trim_end_matches('\0').rsplit(':').next().map(|name| if name == "2" { "depth" } else { name });
+        metadata
+            .companions
+            .push(Companion { xmp: Some(xmp), ..Companion::new(role, name.unwrap_or_default(), picture) });
+    }
     (metadata.colour_chunks, metadata.video) = (chunks, video.map(|video| video.to_vec().into()));
     let mut photo = Photo { picture, profile, metadata: metadata.settled() };
     for step in steps(&own) {
         photo = match step {
             Step::Turn(orientation) => photo.turned(orientation),
-            Step::Crop(clap) => Photo { picture: cropped(photo.picture, &clap), ..photo },
+            Step::Crop(clap) => {
+                // At a map's own size, the edges could lie inside its pixels.
+                let size = [photo.picture.width(), photo.picture.height()];
+                photo.metadata.companions.iter_mut().for_each(|map| map.picture = cropped(map.stretched(size), &clap));
+                Photo { picture: cropped(photo.picture, &clap), ..photo }
+            }
         };
     }
     Ok(photo)
@@ -98,14 +126,34 @@ fn decode(items: &Items, chain: &[u32]) -> Result<(Picture, ColourTags)> {
     Ok((streams.picture(&joined((&streams.colour, &colour))?, alpha.as_ref())?, streams.colour_tags(&properties)))
 }
 
-/// `None` unless it can be applied in the picture's own colours, as a JPEG's is by default.
-fn gain_map(items: &Items, tone_map: u32) -> Option<GainMap> {
+fn gain_map(items: &Items, tone_map: u32) -> Option<Companion> {
     const IN_BASE_COLOURS: u8 = 0x40;
     let (data, item) = (items.data(tone_map).ok()?, *items.targets(tone_map, b"dimg").get(1)?);
-    let parameters = data
-        .strip_prefix(&[0])
-        .filter(|all| all.len() < 1000 && all.get(4).is_some_and(|flags| flags & IN_BASE_COLOURS != 0))?;
-    Some(GainMap::new(decode(items, &[item]).ok()?.0, parameters))
+    let parameters = data.strip_prefix(&[0]).filter(|all| all.len() < 1000)?;
+    // The other colours that it may apply in are the tone map's here, and the gain map's own in a JPEG.
+    let profile = match (parameters.get(4)? & IN_BASE_COLOURS, items.properties(tone_map).colour()) {
+        (0, (Some(profile), _)) => Some(profile),
+        (0, (None, codes)) => {
+            let codes = codes.map(|[primaries, transfer, ..]| vec![primaries as u8, transfer as u8, 0, 1])?;
+            Some(Space::of_code_points(&[(*b"cICP", codes.into())])?.profile(false)?)
+        }
+        _ => None,
+    };
+    let map = Companion::new(Role::GainMap, "gain", decode(items, &[item]).ok()?.0);
+    Some(Companion { parameters: Some(parameters.into()), profile, ..map })
+}
+
+/// With the `kind` of the map, for which a JPEG has no other place. Apple's own name it so.
+fn xmp_of_map(items: &Items, map: u32, kind: &str) -> Vec<u8> {
+    let describes = |entry: &&ItemInfoEntry| {
+        entry.content_type.as_deref() == Some(XMP) && items.targets(entry.item_id, b"cdsc") == [map]
+    };
+    let own = items.entries.iter().take(MAX_PICTURES).find(describes).and_then(|entry| items.data(entry.item_id).ok());
+    let mut xmp = own
+        .and_then(|packet| Xmp::parse(String::from_utf8_lossy(&packet).trim_end_matches('\0')))
+        .unwrap_or_else(Xmp::empty);
+    xmp.add(&[("apdi:AuxiliaryImageType", kind.into())]);
+    xmp.text().into()
 }
 
 fn animation(colour: Track, alpha: Option<Track>, mut metadata: Metadata) -> Result<Animation> {
@@ -154,12 +202,8 @@ fn metadata(items: &Items, picture: u32) -> Metadata {
         let item = all.find(|&item| describes(item).is_empty() || describes(item).contains(&picture))?;
         Some(items.data(item).unwrap_or_default())
     };
-    if let Some(data) = own(b"Exif", None) {
-        let after_offset =
-            data.split_first_chunk().and_then(|(offset, rest)| rest.get(u32::from_be_bytes(*offset) as usize..));
-        metadata.take_exif(after_offset.unwrap_or(&data));
-    }
-    own(b"mime", Some("application/rdf+xml")).inspect(|packet| metadata.take_xmp(packet));
+    own(b"Exif", None).inspect(|data| metadata.take_boxed_exif(data));
+    own(b"mime", Some(XMP)).inspect(|packet| metadata.take_xmp(packet));
     // Editors leave a gain map's XMP data in files that have none. The items tell.
     metadata.lost.retain(|&what| what != GAIN_MAP);
     metadata

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use image::Delay;
-use mp4_atom::{Co64, Elst, Mdhd, Stco, Stsc, Stsz, StszSamples, Stts, Tkhd};
+use mp4_atom::{Elst, Mdhd, Stsz, StszSamples, Stts, Tkhd};
 
 use super::boxes::{Boxes, Coded, is_alpha, part};
 use crate::files::picture::check_frames;
@@ -51,15 +51,9 @@ fn track<'a>(file: &'a [u8], track: &Boxes<'a>) -> Result<Track<'a>> {
         StszSamples::Identical { count, size } => check(count.into()).map(|()| vec![size; count as usize])?,
         StszSamples::Different { sizes } => check(sizes.len() as u64).map(|()| sizes)?,
     };
-    let starts = match table.find::<Stco>()? {
-        Some(short) => short.entries.into_iter().map(u64::from).collect(),
-        None => table.get::<Co64>()?.entries,
-    };
-    let (runs, mut left, mut pictures) = (table.get::<Stsc>()?.entries, lengths.iter(), Vec::new());
-    for (chunk, mut start) in (1..).zip(starts) {
-        let run =
-            runs[..runs.partition_point(|run| run.first_chunk <= chunk)].last().context("a chunk has no count")?;
-        for &length in left.by_ref().take(run.samples_per_chunk as usize) {
+    let mut pictures = Vec::new();
+    for (mut start, samples) in table.chunks(lengths.len())? {
+        for &length in &lengths[samples] {
             pictures.push(part(file, start, length.into())?.into());
             start += u64::from(length);
         }

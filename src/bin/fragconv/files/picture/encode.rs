@@ -107,7 +107,7 @@ pub fn jpeg(
         Some(data) => losses.push(format!("JPEG holds 64 kB of EXIF data, so these {} bytes are left out", data.len())),
         None => {}
     }
-    let attachments = Attachments::new(tags.metadata.gain_map.as_ref(), tags.metadata.video.as_ref())?;
+    let attachments = Attachments::new(tags.metadata, image)?;
     let mut xmp = tags.metadata.xmp(Format::Jpg);
     attachments.announce(&mut xmp);
     if let Some(mut xmp) = xmp {

@@ -1,7 +1,6 @@
 //! OpenEXR: linear light, multiplied by alpha, in any number of named channels.
 
 use std::io::{BufRead, Cursor, Seek, Write};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use exr::meta::MetaData;
@@ -12,7 +11,7 @@ use exr::prelude::{
 };
 use fragconv::{Picture, Samples};
 
-use super::metadata::{Layers, Metadata};
+use super::metadata::{Companion, Layers, Metadata, Role};
 use super::space::{REC_709, Space};
 use super::stored::{Stored, unreadable};
 use super::{Format, MAX_PIXELS, check_pixels, floats};
@@ -33,23 +32,19 @@ pub(super) fn decode(mut source: impl BufRead + Seek) -> Result<Stored> {
     source.rewind()?;
     let reader = exr::prelude::read().no_deep_data().largest_resolution_level().all_channels().all_layers();
     let mut image = reader.all_attributes().from_buffered(source).with_context(|| unreadable(Format::Exr))?;
-    let is_cropped = image.layer_data.iter().any(|layer| !window.contains(layer.absolute_bounds()));
-    for layer in &mut image.layer_data {
-        let bounds = layer.absolute_bounds();
-        for channel in &mut layer.channel_data.list {
-            channel.sample_data = resampled(&channel.sample_data, bounds, window, window.size);
-        }
-    }
-    let (list, channels) = (&mut image.layer_data[main].channel_data.list, names.len());
-    let mut samples = vec![0.0; window.size.area() * channels];
+    let (part, channels) = (&mut image.layer_data[main], names.len());
+    let (bounds, list) = (part.absolute_bounds(), &mut part.channel_data.list);
+    let (mut samples, mut overscan) = (vec![0.0; window.size.area() * channels], Vec::new());
     for (at, name) in names.iter().enumerate() {
         let index = list.iter().position(|channel| channel.name == **name).expect("its header named it");
         let plane = list.remove(index).sample_data;
+        let shown = Scaling { window, size: window.size }.shown(&plane, bounds);
         samples[at..]
             .iter_mut()
             .step_by(channels)
-            .zip(plane.values_as_f32())
+            .zip(shown.values_as_f32())
             .for_each(|(sample, value)| *sample = value);
+        overscan.extend((!window.contains(bounds)).then_some(plane));
     }
     // A flame gives light and covers nothing, which straight alpha cannot say.
     let glows = |pixel: &[f32]| {
@@ -66,7 +61,13 @@ pub(super) fn decode(mut source: impl BufRead + Seek) -> Result<Stored> {
         picture: Picture::new(window.size.0, window.size.1, channels, Samples::F32(samples))?,
         profile: space.profile(channels < 3),
         premultiplied: true,
-        metadata: Metadata::of_layers(Layers { image: Arc::new(image), main, names, glow: Arc::new(glow) }, is_cropped),
+        metadata: Metadata::of_layers(Layers {
+            image: image.into(),
+            main,
+            names,
+            overscan: overscan.into(),
+            glow: glow.into(),
+        }),
     })
 }
 
@@ -96,23 +97,72 @@ fn picture_channels(headers: &[Header]) -> Result<(usize, Vec<String>)> {
     found.into_iter().min().map(|((.., part), names)| (part, names)).or(lone).context("it has no channel")
 }
 
-/// The `window` of samples that lie at `bounds`, at a new size. Each takes the nearest, since depths and ids do not mix.
-fn resampled(samples: &FlatSamples, bounds: IntegerBounds, window: IntegerBounds, size: Vec2<usize>) -> FlatSamples {
-    let axis = |side: fn(Vec2<i64>) -> i64| {
-        let [start, shown_start] =
-            [bounds, window].map(|area| side(Vec2(area.position.0.into(), area.position.1.into())));
-        let [length, shown, new] =
-            [bounds.size, window.size, size].map(|size| side(Vec2(size.0 as i64, size.1 as i64)));
-        let nearest = |at| shown_start - start + (2 * at + 1) * shown / (2 * new);
-        (0..new).map(nearest).map(|at| (0..length).contains(&at).then_some(at as usize)).collect::<Vec<_>>()
-    };
-    let (columns, rows) = (axis(|both| both.0), axis(|both| both.1));
-    let places = rows.iter().flat_map(|&y| columns.iter().map(move |&x| Some(y? * bounds.size.0 + x?)));
-    match samples {
-        FlatSamples::F16(old) => FlatSamples::F16(places.map(|at| at.map(|at| old[at]).unwrap_or_default()).collect()),
-        FlatSamples::F32(old) => FlatSamples::F32(places.map(|at| at.map_or(0.0, |at| old[at])).collect()),
-        FlatSamples::U32(old) => FlatSamples::U32(places.map(|at| at.map_or(0, |at| old[at])).collect()),
+/// A display window that gets a new size, and its corner at the origin.
+#[derive(Clone, Copy)]
+struct Scaling {
+    window: IntegerBounds,
+    size: Vec2<usize>,
+}
+
+/// The start and the length along each axis.
+fn spans(area: IntegerBounds) -> [[i64; 2]; 2] {
+    [[area.position.0.into(), area.size.0 as i64], [area.position.1.into(), area.size.1 as i64]]
+}
+
+impl Scaling {
+    /// What holds both the new window and all that lay at `bounds`.
+    fn area(self, bounds: IntegerBounds) -> Result<IntegerBounds> {
+        let [[left, right], [top, bottom]] = [0, 1].map(|axis| {
+            let ([start, length], [corner, shown]) = (spans(bounds)[axis], spans(self.window)[axis]);
+            let new = [self.size.0, self.size.1][axis] as i64;
+            let moved = |at: i64| (2 * (at - corner) * new + shown).div_euclid(2 * shown);
+            [moved(start).min(0), moved(start + length).max(new)]
+        });
+        let size = [right - left, bottom - top].map(|side| side as u64);
+        ensure!(
+            size[0].saturating_mul(size[1]) <= MAX_SAMPLES,
+            "with the pixels outside its display window, it would be {}x{}",
+            size[0],
+            size[1]
+        );
+        Ok(IntegerBounds::new((left as i32, top as i32), (size[0] as usize, size[1] as usize)))
     }
+
+    /// The new `area` of samples that lay at `bounds`. Each takes the nearest, since depths and ids do not mix.
+    fn resampled(self, samples: &FlatSamples, bounds: IntegerBounds, area: IntegerBounds) -> FlatSamples {
+        let [columns, rows] = [0, 1].map(|axis| {
+            let [[start, length], [corner, shown], [first, count]] =
+                [bounds, self.window, area].map(|it| spans(it)[axis]);
+            let new = [self.size.0, self.size.1][axis] as i64;
+            let nearest = |at: i64| corner - start + ((2 * at + 1) * shown).div_euclid(2 * new);
+            (first..first + count)
+                .map(nearest)
+                .map(|at| (0..length).contains(&at).then_some(at as usize))
+                .collect::<Vec<_>>()
+        });
+        let places = rows.iter().flat_map(|&y| columns.iter().map(move |&x| Some(y? * bounds.size.0 + x?)));
+        match samples {
+            FlatSamples::F16(old) => {
+                FlatSamples::F16(places.map(|at| at.map(|at| old[at]).unwrap_or_default()).collect())
+            }
+            FlatSamples::F32(old) => FlatSamples::F32(places.map(|at| at.map_or(0.0, |at| old[at])).collect()),
+            FlatSamples::U32(old) => FlatSamples::U32(places.map(|at| at.map_or(0, |at| old[at])).collect()),
+        }
+    }
+
+    fn shown(self, samples: &FlatSamples, bounds: IntegerBounds) -> FlatSamples {
+        self.resampled(samples, bounds, IntegerBounds::from_dimensions(self.size))
+    }
+}
+
+/// The channels beside the picture, for a format that holds each as a picture of its own.
+pub(super) fn further_channels(layers: &Layers, [width, height]: [usize; 2]) -> impl Iterator<Item = Companion> {
+    let scaling = Scaling { window: layers.image.attributes.display_window, size: Vec2(width, height) };
+    layers.channels().map(move |(channel, bounds)| {
+        let samples = Samples::F32(scaling.shown(&channel.sample_data, bounds).values_as_f32().collect());
+        let picture = Picture::new(width, height, 1, samples).expect("it has a sample for each pixel");
+        Companion::new(Role::Map, &channel.name.to_string(), picture)
+    })
 }
 
 pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Write) -> Result<()> {
@@ -120,33 +170,36 @@ pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Writ
     let (source, colours) = (metadata.layers.as_ref(), channels - 1 + channels % 2);
     let mut attributes =
         source.map_or_else(|| ImageAttributes::with_size(size), |source| source.image.attributes.clone());
-    let old = IntegerBounds::from_dimensions(attributes.display_window.size);
+    let scaling = Scaling { window: attributes.display_window, size };
     attributes.display_window = IntegerBounds::from_dimensions(size);
-    let layer = |attributes: &LayerAttributes, list: &[AnyChannel<FlatSamples>]| {
+    let layer = |attributes: &LayerAttributes, bounds, list: &[AnyChannel<FlatSamples>]| {
+        let area = scaling.area(bounds)?;
         let attributes = LayerAttributes {
-            layer_position: Vec2(0, 0),
+            layer_position: area.position,
             original_data_window: None,
             preview: None,
             horizontal_density: metadata.resolution.map(|[across, _]| across as f32),
             ..attributes.clone()
         };
         let moved = |channel: &AnyChannel<_>| {
-            AnyChannel::new(channel.name.clone(), resampled(&channel.sample_data, old, old, size))
+            AnyChannel::new(channel.name.clone(), scaling.resampled(&channel.sample_data, bounds, area))
         };
-        Layer::new(size, attributes, Encoding::FAST_LOSSLESS, AnyChannels::sort(list.iter().map(moved).collect()))
+        let list = AnyChannels::sort(list.iter().map(moved).collect());
+        anyhow::Ok(Layer::new(area.size, attributes, Encoding::FAST_LOSSLESS, list))
     };
     let mut layers = match source {
-        Some(source) => {
-            source.image.layer_data.iter().map(|old| layer(&old.attributes, &old.channel_data.list)).collect()
-        }
-        None => vec![layer(&LayerAttributes::default(), &[])],
+        Some(source) => (source.image.layer_data.iter())
+            .map(|old| layer(&old.attributes, old.absolute_bounds(), &old.channel_data.list))
+            .collect::<Result<_>>()?,
+        None => vec![layer(&LayerAttributes::default(), scaling.window, &[])?],
     };
 
     // Many readers know no Y, so grey is written so only where it was read so.
     let same = source.filter(|source| source.names.len() == channels);
     let plain = ["R", "G", "B", "A"][..4 - channels % 2].iter().map(|&name| name.to_owned()).collect();
     let names = same.map_or(plain, |source| source.names.clone());
-    let list = &mut layers[source.map_or(0, |source| source.main)].channel_data.list;
+    let main = source.map_or(0, |source| source.main);
+    let (area, list) = (layers[main].absolute_bounds(), &mut layers[main].channel_data.list);
     list.retain(|channel| !names.contains(&channel.name.to_string()));
     for (at, name) in names.iter().enumerate() {
         let is_alpha = channels > colours && at + 1 == names.len();
@@ -158,10 +211,31 @@ pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Writ
         if let Some(glow) = same.and_then(|source| source.glow.get(at)) {
             plane
                 .iter_mut()
-                .zip(resampled(glow, old, old, size).values_as_f32())
+                .zip(scaling.shown(glow, scaling.window).values_as_f32())
                 .for_each(|(value, glow)| *value += glow);
         }
+        if area.size != size {
+            let old = same
+                .and_then(|source| Some((source.overscan.get(at)?, source.image.layer_data[main].absolute_bounds())));
+            let mut whole = old.map_or(vec![0.0; area.size.area()], |(old, bounds)| {
+                scaling.resampled(old, bounds, area).values_as_f32().collect()
+            });
+            let rows = whole.chunks_mut(area.size.0).skip(-area.position.1 as usize);
+            for (row, shown) in rows.zip(plane.chunks(size.0)) {
+                row[-area.position.0 as usize..][..size.0].copy_from_slice(shown);
+            }
+            plane = whole;
+        }
         list.push(AnyChannel::new(name.as_str(), FlatSamples::F32(plane)));
+    }
+    for map in
+        metadata.companions.iter().filter(|one| matches!(one.role, Role::Map | Role::Spot) && one.fits(Format::Exr))
+    {
+        let base: String = map.name.chars().filter(|letter| letter.is_ascii_graphic()).take(200).collect();
+        let mut free = [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
+        let name = free.find(|name| !name.is_empty() && list.iter().all(|other| other.name != **name));
+        let plane = FlatSamples::F32(floats(&map.stretched([size.0, size.1])));
+        list.push(AnyChannel::new(name.expect("there is no end to them").as_str(), plane));
     }
     list.sort_by(|a, b| a.name.cmp(&b.name));
     if metadata.is_stripped {
@@ -172,6 +246,7 @@ pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Writ
             (*owner, *comments, *capture_date, *longitude, *latitude, *altitude, *other) = Default::default();
         }
     }
+    metadata.describe_layer(&mut layers[main].attributes)?;
     // The encoder would hide a full disk in an error of its own.
     let mut bytes = Cursor::new(Vec::new());
     Image::from_layers(attributes, layers).write().to_buffered(&mut bytes)?;

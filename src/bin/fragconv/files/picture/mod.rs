@@ -29,7 +29,7 @@ use img_parts::Bytes;
 pub use self::tiff::TiffWriter;
 pub use animation::{Animation, NextFrame};
 pub use light::Curve;
-pub use metadata::{GAIN_MAP, GainMap, Metadata};
+pub use metadata::{Companion, GAIN_MAP, Metadata, Role, Xmp};
 pub use raw::is_raw;
 pub use read::{Pages, Source, decode, holds_several, read};
 pub use space::Space;
@@ -90,7 +90,8 @@ impl Photo {
             Samples::U16(_) => 2,
             _ => 4,
         };
-        bytes * self.picture.channels() as u64
+        let further = self.metadata.layers.iter().map(|layers| layers.channels().count()).sum::<usize>();
+        bytes * (self.picture.channels() + self.metadata.companions.len() + further) as u64
     }
 }
 

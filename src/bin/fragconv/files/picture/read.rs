@@ -118,7 +118,10 @@ pub fn holds_several(bytes: &[u8]) -> bool {
     starts.next().is_some_and(|(at, _)| match Source::open(Cursor::new(&bytes[..at])) {
         // A JPEG that announces a second picture, such as a gain map, is one file.
         Ok(Source::Still(Photo { metadata, .. })) if first == Some(Format::Jpg) => {
-            metadata.lost.is_empty() && metadata.video.is_none()
+            let Ok(Source::Still(whole)) = Source::open(Cursor::new(bytes)) else { return true };
+            metadata.video.is_none()
+                && metadata.lost.is_empty()
+                && metadata.companions.len() == whole.metadata.companions.len()
         }
         other => other.is_ok(),
     })

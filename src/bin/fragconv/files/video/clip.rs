@@ -102,7 +102,7 @@ impl Clip {
             aspect,
             first_field,
             colours_vary,
-            notes: Notes::of(&[video].into_iter().chain(&frames).collect::<Vec<_>>()),
+            notes: Notes::of(probe, &frames, &shape),
         };
         Ok((clip, shape))
     }
@@ -152,6 +152,7 @@ impl Clip {
     /// The same frames at another size. The matrix is named if players would now take another.
     pub fn resized(&self, size: [usize; 2]) -> Self {
         let mut resized = Self { raw: self.raw.resized(size), ..self.clone() };
+        resized.notes.projection.iter_mut().for_each(|it| it.scale(size[1] as f64 / self.raw.height as f64));
         if resized.space() != self.space() || !matches!(self.raw.pixels, Pixels::Yuv(_)) {
             resized.space = Some(self.space().into());
         }

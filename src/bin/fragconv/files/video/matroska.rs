@@ -2,6 +2,7 @@
 
 use super::clip::Clip;
 use super::notes::Notes;
+use super::projection;
 use crate::files::ffmpeg::quotient;
 
 fn head(id: u32, length: u64) -> Vec<u8> {
@@ -50,7 +51,7 @@ pub fn start(clip: &Clip, notes: &Notes) -> Vec<u8> {
 /// ffmpeg has no options for these, but passes them on from a source to the containers that hold them.
 fn elements_of(notes: &Notes) -> Vec<u8> {
     let [colour, max_cll, mastering_metadata, red_x] = [0x55b0, 0x55bc, 0x55d0, 0x55d1];
-    let [stereo_mode, projection, projection_type, pose_yaw] = [0x53b8, 0x7670, 0x7671, 0x7673];
+    let (stereo_mode, kind) = (0x53b8, projection::KIND_ELEMENT);
     // The elements of each run have successive IDs.
     let floats = |first: u32, values: &[f64]| -> Vec<u8> {
         values.iter().zip(first..).flat_map(|(value, id)| element(id, &value.to_be_bytes())).collect()
@@ -59,11 +60,14 @@ fn elements_of(notes: &Notes) -> Vec<u8> {
         notes.levels.map(|[content, average]| [number(max_cll, content), number(max_cll + 1, average)].concat());
     let display = notes.display.map(|display| element(mastering_metadata, &floats(red_x, &display)));
     let light = [levels, display].into_iter().flatten().reduce(|levels, display| [levels, display].concat());
-    let sphere = notes.sphere.map(|pose| [number(projection_type, 1), floats(pose_yaw, &pose)].concat());
+    let sphere =
+        notes.projection.as_ref().filter(|it| !it.is_mesh()).map(|it| {
+            [number(kind, it.kind as u64), element(kind + 1, &it.private), floats(kind + 2, &it.pose)].concat()
+        });
     let all = [
         light.map(|light| element(colour, &light)),
         notes.stereo.map(|mode| number(stereo_mode, mode as u64)),
-        sphere.map(|sphere| element(projection, &sphere)),
+        sphere.map(|sphere| element(projection::ELEMENT, &sphere)),
     ];
     all.into_iter().flatten().flatten().collect()
 }

@@ -9,10 +9,13 @@ mod decode;
 mod encode;
 mod ending;
 mod filters;
+mod graft;
+mod header;
 mod matroska;
 mod notes;
 mod options;
 mod progress;
+mod projection;
 mod raw;
 mod scan;
 mod shape;
@@ -193,11 +196,13 @@ impl Video {
         let (clips, count) = (self.results(target, wishes)?, self.frames_in(wishes.span));
         let (Self { clip, name, path, source, probe, .. }, [resized, result]) = (self, &clips);
         let (failed, shown) = (|| cannot_write(target.path), output::name(target.path));
-        let options = |source, task| {
-            Options::new([resized, result], source, target.container, (wishes, task)).with_context(failed)
+        let input = path.filter(|_| !output::is_stream(target.path));
+        let options = |task| {
+            Options::new([resized, result], probe.as_ref(), target.container, (wishes, task), input.is_some())
+                .with_context(failed)
         };
 
-        let (frame_bytes, input) = (resized.raw.bytes() as u64, path.filter(|_| !output::is_stream(target.path)));
+        let frame_bytes = resized.raw.bytes() as u64;
         let part_frames = wishes.part_frames.unwrap_or((PART_BYTES / frame_bytes).max(LEAST_PART_FRAMES));
         let (for_part, for_whole);
         let method = match &source {
@@ -208,9 +213,9 @@ impl Video {
             }
             _ => {
                 clips.iter().try_for_each(encode::check_frame_size).with_context(failed)?;
-                for_part = options(None, Task::Encode)?;
-                let in_parts = for_part.allows_parts && input.is_some() && count > Some(part_frames);
-                for_whole = options(probe.as_ref(), if in_parts { Task::Join } else { Task::Encode })?;
+                for_part = options(Task::Part)?;
+                let in_parts = for_part.allows_parts && (count > Some(part_frames) || for_part.grafts_parts);
+                for_whole = options(if in_parts { Task::Join } else { Task::Whole })?;
                 for_whole.losses.iter().for_each(|loss| warn!("{shown}: {loss}"));
                 if in_parts { Method::Parts(part_frames, [&for_part, &for_whole]) } else { Method::Whole(&for_whole) }
             }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::files::ffmpeg::{quotient, ratio, side_data};
+use super::graft::Dolby;
+use super::projection::Projection;
+use super::shape::Shape;
+use crate::files::ffmpeg::{Probe, quotient, ratio, side_data};
 
 /// Matroska's names for the ways to pack two views, by their numbers there. ffmpeg's tags use them too.
 pub const STEREO_MODES: [&str; 15] = [
@@ -29,19 +32,21 @@ pub struct Notes {
     pub display: Option<[f64; 10]>,
     /// The most light of a pixel, and of a frame on average.
     pub levels: Option<[u64; 2]>,
+    /// HDR10+ or HDR Vivid.
     pub has_dynamic_hdr: bool,
+    pub dolby: Option<Dolby>,
     /// One of `STEREO_MODES`, but never the first.
     pub stereo: Option<usize>,
     pub has_other_stereo: bool,
-    /// Of a whole sphere in equirectangular projection: its yaw, pitch and roll.
-    pub sphere: Option<[f64; 3]>,
+    pub projection: Option<Projection>,
     pub has_other_projection: bool,
     pub has_captions: bool,
 }
 
 impl Notes {
-    /// Of a stream and its frames.
-    pub fn of(owners: &[&Value]) -> Self {
+    /// Of a file's main stream and its frames.
+    pub fn of(probe: &Probe, frames: &[Value], shape: &Shape) -> Self {
+        let owners: Vec<_> = [probe.video()].into_iter().chain(frames).collect();
         let all = || owners.iter().flat_map(|owner| side_data(owner));
         let has =
             |words: &str| all().any(|data| data["side_data_type"].as_str().is_some_and(|kind| kind.contains(words)));
@@ -68,15 +73,23 @@ impl Notes {
             _ => None,
         });
         let sphere = all().find(|data| data["projection"] == "equirectangular");
+        let projection = Projection::read(probe).or_else(|| {
+            sphere.map(|data| {
+                Projection::whole_sphere(["yaw", "pitch", "roll"].map(|angle| data[angle].as_f64().unwrap_or(0.0)))
+            })
+        });
+        let record = all()
+            .find_map(|data| Some([data["dv_profile"].as_u64()?, data["dv_bl_signal_compatibility_id"].as_u64()?]));
         Self {
             display,
             levels: all().find_map(|data| Some([data["max_content"].as_u64()?, data["max_average"].as_u64()?])),
-            has_dynamic_hdr: ["DOVI", "Dolby", "Dynamic"].into_iter().any(has),
+            has_dynamic_hdr: has("Dynamic"),
+            dolby: (has("DOVI") || has("Dolby")).then(|| Dolby { record, shape: shape.clone() }),
             stereo: tagged.or(packed).filter(|&mode| mode > 0),
             has_other_stereo: tagged.or(packed).is_none()
                 && all().any(|data| data["inverted"].is_u64() && data["type"] != "2D"),
-            sphere: sphere.map(|data| ["yaw", "pitch", "roll"].map(|angle| data[angle].as_f64().unwrap_or(0.0))),
-            has_other_projection: sphere.is_none() && has("Spherical"),
+            has_other_projection: projection.is_none() && has("Spherical"),
+            projection,
             has_captions: has("Closed Captions") || owners.iter().any(|owner| owner["closed_captions"] == 1),
         }
     }

@@ -8,11 +8,14 @@ use fragconv::imaging::Chroma;
 
 use super::clip::Clip;
 use super::container::{Container, MATROSKA, Y4M};
-use super::filters;
+use super::graft::{Graft, frame_packing};
 use super::notes::{Notes, STEREO_MODES};
+use super::projection::Projection;
 use super::raw::{Pixels, Raw};
 use super::tracks::Tracks;
-use super::wishes::{Span, VIDEO_CODEC, Wishes};
+use super::wishes::{FILTER, PIXEL_FORMAT, Span, VIDEO_CODEC, Wishes};
+use super::{filters, header};
+use crate::files::boxes::boxed;
 use crate::files::ffmpeg::{Probe, ffmpeg, output_of};
 
 const DEFAULT_QUALITY: u8 = 85;
@@ -20,7 +23,9 @@ const DEFAULT_QUALITY: u8 = 85;
 /// How much of the work one call of ffmpeg does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Task {
-    Encode,
+    Whole,
+    /// Some of the frames, and nothing else.
+    Part,
     /// Its frames are parts that were encoded with the same options.
     Join,
 }
@@ -30,6 +35,9 @@ pub enum Task {
 pub struct Options {
     /// Whether the frames can be encoded in parts that join without a seam.
     pub allows_parts: bool,
+    pub graft: Graft,
+    /// Whether that goes onto parts, which are then MP4, because the result is not.
+    pub grafts_parts: bool,
     pub span: Span,
     /// They describe input 0. From 7.0 on, ffmpeg takes an output's tags from its frames, and not from its options.
     pub frames: Vec<String>,
@@ -42,12 +50,13 @@ pub struct Options {
 }
 
 impl Options {
-    /// For frames as in `clip`, which are to be stored as in `result`.
+    /// For frames as in `clip`, which are to be stored as in `result`. Only a job `between_files` can have parts.
     pub fn new(
         [clip, result]: [&Clip; 2],
         source: Option<&Probe>,
         container: &Container,
         (wishes, task): (&Wishes, Task),
+        between_files: bool,
     ) -> Result<Self> {
         let mut options = Self { frames: describe(clip), ..Self::default() };
         options.add("-map 0:0");
@@ -63,15 +72,26 @@ impl Options {
         mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
         options.words.extend(["-filter:0".into(), graph.into()]);
-        options.allows_parts = wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
+        options.allows_parts = between_files && wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
         if task == Task::Join {
             options.frames.clear();
             options.words.truncate(["-map", "0:0"].len());
         }
         stored.raw.siting().iter().for_each(|(siting, _)| options.add(&format!("-chroma_sample_location:0 {siting}")));
-        options.pass_on(&clip.notes, wishes.value(VIDEO_CODEC).unwrap_or(encoder), container);
+        let named = wishes.value(VIDEO_CODEC).unwrap_or(encoder);
+        options.graft.is_hevc = named.contains("265") || named.contains("hevc");
+        let is_movie = container.has_edit_lists() && between_files && !wishes.change_the_muxer();
+        let takes_messages = (options.graft.is_hevc || named.contains("264"))
+            && (is_movie || options.allows_parts && !container.has_edit_lists());
+        options.pass_on(&result.notes, named, container, takes_messages);
         if let Some(source) = source {
-            options.tracks = Tracks::new(source, clip, container, wishes)?;
+            let keeps_frames = takes_messages && wishes.allow_parts() && Graft::can_read(source);
+            options.carry(&stored, keeps_frames, wishes.value(FILTER).or(wishes.value(PIXEL_FORMAT)).is_none(), clip);
+            options.describe_view(source, &result.notes, container, is_movie);
+        }
+        options.grafts_parts = options.graft.changes_frames() && !is_movie;
+        if let Some(source) = source.filter(|_| task != Task::Part) {
+            options.tracks = Tracks::new(source, clip, container, wishes, (&mut options.graft, is_movie))?;
             options.words.append(&mut options.tracks.words);
             options.losses.append(&mut options.tracks.losses);
             options.span = wishes.span;
@@ -87,7 +107,8 @@ impl Options {
                 options.add("-tag:0 hvc1");
             }
         }
-        options.add(&format!("-f {}", container.muxer));
+        options
+            .add(&format!("-f {}", if task == Task::Part && options.grafts_parts { "mp4" } else { container.muxer }));
         options.words.extend(wishes.other_args().iter().chain(&options.tracks.last_words).map(OsString::from));
         if task == Task::Join {
             options.add("-c:0 copy");
@@ -156,7 +177,7 @@ impl Options {
     }
 
     /// ffmpeg puts them into the containers that hold them, and x264 and x265 put some into the stream.
-    fn pass_on(&mut self, notes: &Notes, encoder: &str, container: &Container) {
+    fn pass_on(&mut self, notes: &Notes, encoder: &str, container: &Container, takes_messages: bool) {
         let has_light = notes.display.is_some() || notes.levels.is_some();
         if encoder == "libx265" {
             let display = notes.display.map(|display| {
@@ -183,22 +204,58 @@ impl Options {
             }
             (_, _, Some(packing)) if encoder == "libx264" => self.add(&format!("-x264-params frame-packing={packing}")),
             (Some(1 | 3), "mp4", _) => self.notes.stereo = notes.stereo,
-            _ => loses_stereo = true,
+            (Some(mode), ..) => {
+                self.graft.packing = frame_packing(mode, self.graft.is_hevc).filter(|_| takes_messages);
+                loses_stereo = self.graft.packing.is_none();
+            }
         }
-        if container.muxer == "mp4" && (notes.sphere.is_some() || self.notes.stereo.is_some()) {
+        if container.muxer == "mp4" && (notes.projection.is_some() || self.notes.stereo.is_some()) {
             self.add("-strict unofficial");
         }
         let in_header = matches!(container.muxer, "matroska" | "webm" | "mp4");
-        let lost = [
-            (has_light && encoder != "libx265" && !in_header, "HDR's mastering display and light levels"),
-            (notes.has_dynamic_hdr, "the metadata of Dolby Vision or HDR10+"),
-            (loses_stereo, "the tag that says that it is 3D"),
-            (
-                notes.sphere.is_some() && !in_header || notes.has_other_projection,
-                "the projection of a 360-degree video",
-            ),
-        ];
-        self.losses.extend(lost.into_iter().filter(|loss| loss.0).map(|loss| format!("{} cannot be kept", loss.1)));
+        self.lose(has_light && encoder != "libx265" && !in_header, "HDR's mastering display and light levels");
+        self.lose(loses_stereo, "the tag that says that it is 3D");
+    }
+
+    /// The messages in the source's frames, if the result `keeps_frames` one for one, in a codec that holds them.
+    fn carry(&mut self, stored: &Clip, keeps_frames: bool, keeps_pixels: bool, clip: &Clip) {
+        let (notes, is_yuv) = (&clip.notes, matches!(clip.raw.pixels, Pixels::Yuv(_)));
+        let keeps_light = keeps_frames && keeps_pixels && is_yuv;
+        if notes.has_captions && keeps_frames {
+            self.graft.take_captions();
+        }
+        if notes.has_dynamic_hdr && keeps_light {
+            self.graft.take_dynamic_hdr();
+        }
+        let holds_dolby = keeps_light && self.graft.is_hevc && stored.raw.names().0 == "yuv420p10le";
+        let dolby = notes.dolby.as_ref().filter(|dolby| holds_dolby && dolby.is_for_hevc());
+        dolby.iter().for_each(|dolby| self.graft.take_dolby(dolby, stored));
+        self.lose(notes.has_dynamic_hdr && !keeps_light, "the metadata of HDR10+ or HDR Vivid");
+        self.lose(notes.dolby.is_some() && dolby.is_none(), "the metadata of Dolby Vision");
+    }
+
+    /// The boxes that say how the picture is to be looked at.
+    fn describe_view(&mut self, source: &Probe, notes: &Notes, container: &Container, is_movie: bool) {
+        let own = |kind: &[u8; 4]| {
+            let (mut file, video) = header::of_video(source).filter(|_| source.format() == "mov")?;
+            header::content(&mut file, video, header::atom, header::name(kind)).map(|body| boxed(kind, &body))
+        };
+        // Apple's, for the room's light, the projection and the field of view. The last two may tell of a second layer.
+        let has_layers = own(b"lhvC").is_some();
+        let kinds = &[b"amve", b"vexu", b"hfov"][..if has_layers { 1 } else { 3 }];
+        self.graft.boxes.extend(kinds.iter().filter(|_| is_movie).filter_map(|kind| own(kind)));
+        let has_apples = self.graft.boxes.iter().any(|one| one[4..8] == *b"vexu");
+        let is_written = |it: &Projection| !it.is_mesh() && matches!(container.muxer, "matroska" | "webm" | "mp4");
+        let needs_box = |it: &&Projection| if is_movie { !is_written(it) } else { self.graft.changes_frames() };
+        let grafted = notes.projection.as_ref().filter(needs_box);
+        self.graft.boxes.extend(grafted.map(Projection::boxed));
+        let is_lost = notes.projection.as_ref().is_some_and(|it| !is_written(it) && !is_movie);
+        self.lose(is_lost || notes.has_other_projection && !has_apples, "the projection of a 360-degree video");
+        self.lose(has_layers, "the second layer of a spatial or transparent video");
+    }
+
+    fn lose(&mut self, applies: bool, what: &str) {
+        self.losses.extend(applies.then(|| format!("{what} cannot be kept")));
     }
 }
 

@@ -8,6 +8,7 @@ use super::crop::{self, Crop};
 use crate::files::ffmpeg::{Probe, quotient, ratio, side_data};
 use crate::files::picture::check_pixels;
 
+#[derive(Clone, Debug)]
 pub struct Shape {
     /// The width and height of the frames that ffmpeg is to give, and their pixels' width to their height.
     pub stored: [usize; 2],
@@ -106,6 +107,16 @@ impl Shape {
     /// Whether the video changes its proportions on the way, so that some frames need bars.
     pub fn varies(&self) -> bool {
         !self.widths.is_empty()
+    }
+
+    /// Margins of a stored frame, at the left, right, top and bottom, as shares of the sides of what is shown.
+    pub fn shown_margins(&self, margins: [[usize; 2]; 2]) -> [[f64; 2]; 2] {
+        [0, 1].map(|axis| {
+            let from = axis ^ usize::from(self.transposed);
+            let cut = [self.corner[from], self.stored[from] - self.corner[from] - self.kept[from]];
+            let ends = if self.flips[axis] { [1, 0] } else { [0, 1] };
+            ends.map(|end| margins[from][end].saturating_sub(cut[end]) as f64 / self.kept[from] as f64)
+        })
     }
 
     /// Crops and turns a stored frame. ffmpeg would do so before its fields have been told apart.

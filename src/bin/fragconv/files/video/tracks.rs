@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::captions;
 use super::clip::Clip;
 use super::container::{Container, MATROSKA};
-use super::wishes::{SOUND_CODEC, Wishes};
+use super::graft::{Graft, Movie};
+use super::wishes::{SOUND_CODEC, Span, Wishes};
 use crate::files::ffmpeg::{Probe, ffmpeg, file_url, output_of};
 use crate::files::output::Output;
 
@@ -38,10 +39,21 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    pub fn new(source: &Probe, clip: &Clip, container: &Container, wishes: &Wishes) -> Result<Self> {
+    /// If the result `is_movie`, the tracks that ffmpeg cannot carry are left to the `graft`.
+    pub fn new(
+        source: &Probe,
+        clip: &Clip,
+        container: &Container,
+        wishes: &Wishes,
+        (graft, is_movie): (&mut Graft, bool),
+    ) -> Result<Self> {
+        // Samples of an unknown kind cannot be cut, and an edit list would only hide what was not asked for.
+        let is_whole = wishes.span == Span::default() && source.start().abs() < IN_STEP;
+        let movie =
+            (is_movie && is_whole && source.format() == "mov").then(|| Movie::open(&source.path).ok()).flatten();
         let (mut tracks, mut covers) = (Self::default(), Vec::new());
         if clip.notes.has_captions {
-            tracks.add_captions(source, container)?;
+            tracks.add_captions(source, container, graft.takes_captions())?;
         }
         for (index, stream) in source.streams().iter().enumerate().filter(|&(index, _)| index != source.index) {
             let [kind, codec] = ["codec_type", "codec_name"].map(|name| stream[name].as_str().unwrap_or("unknown"));
@@ -59,6 +71,11 @@ impl Tracks {
                 {
                     continue;
                 }
+                // It may tell where the camera was.
+                "data" if wishes.strip => continue,
+                "data" if container.muxer == "mpegts" && is_broadcast_data(source, stream) => {
+                    Some(vec!["c copy".into()])
+                }
                 "audio" => tracks.sound(source, index, container, wishes),
                 "subtitle" => subtitles(source, stream, container),
                 "attachment" if *container == MATROSKA => Some(vec!["c copy".into()]),
@@ -72,9 +89,15 @@ impl Tracks {
                 }
                 _ => None,
             };
-            match options {
-                Some(options) => tracks.map(&format!("1:{index}"), &options),
-                None => tracks.losses.push(format!("stream {index} of the source ({kind}, {codec}) cannot be kept")),
+            let id = stream["id"].as_str().and_then(|id| u32::from_str_radix(id.strip_prefix("0x")?, 16).ok());
+            match options.ok_or_else(|| movie.as_ref()?.track(id.filter(|_| !is_cover)?)) {
+                Ok(options) => tracks.map(&format!("1:{index}"), &options),
+                // It repeats the turn that has been applied.
+                Err(Some(track)) if track.mentions(b"quicktime.video-orientation") => {}
+                Err(Some(track)) => graft.tracks.push(track),
+                Err(None) => {
+                    tracks.losses.push(format!("stream {index} of the source ({kind}, {codec}) cannot be kept"))
+                }
             }
         }
         covers.into_iter().try_for_each(|(index, codec)| tracks.attach_cover(source, index, codec))?;
@@ -129,7 +152,8 @@ impl Tracks {
         Some([options, vec![filters]].concat())
     }
 
-    fn add_captions(&mut self, source: &Probe, container: &Container) -> Result<()> {
+    /// More players show a track, so they become one even if they stay `in_frames` too.
+    fn add_captions(&mut self, source: &Probe, container: &Container, in_frames: bool) -> Result<()> {
         let cause = match container.subtitles.encoder.map(|encoder| captions::read(source).map(|text| (encoder, text)))
         {
             Some(Ok((encoder, Some(text)))) => {
@@ -142,7 +166,7 @@ impl Tracks {
             Some(Err(error)) => error.to_string(),
             None => "this kind of file holds no text. .mp4, .mov, .mkv and .webm do".into(),
         };
-        self.losses.push(format!("the closed captions are lost: {cause}"));
+        self.losses.extend((!in_frames).then(|| format!("the closed captions are lost: {cause}")));
         Ok(())
     }
 
@@ -223,12 +247,19 @@ fn is_readable_sound(stream: &Value) -> bool {
     stream["channels"].as_u64() > Some(0) && stream["sample_fmt"].as_str().is_some_and(|format| format != "unknown")
 }
 
+/// The kinds that ffmpeg writes back as they were.
+fn is_broadcast_data(source: &Probe, stream: &Value) -> bool {
+    source.format() == "mpegts" && matches!(stream["codec_name"].as_str(), Some("klv" | "timed_id3" | "bin_data"))
+}
+
 /// The streams that can have a part in a result's timing.
 fn timed_streams(source: &Probe) -> impl Iterator<Item = usize> {
     (0..source.streams().len()).filter(|&index| {
         let stream = &source.streams()[index];
         let is_subtitle = stream["codec_type"] == "subtitle" && stream["codec_name"].is_string();
-        index == source.index || source.packets(index).count > 0 && (is_subtitle || is_readable_sound(stream))
+        index == source.index
+            || source.packets(index).count > 0
+                && (is_subtitle || is_readable_sound(stream) || is_broadcast_data(source, stream))
     })
 }
 

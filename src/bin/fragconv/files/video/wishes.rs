@@ -98,6 +98,12 @@ impl Wishes {
             && filters.all(|filter| PLAIN_FILTERS.contains(&filter.split('=').next().unwrap_or_default().trim()))
     }
 
+    /// Whether the file may be of another kind than its name says, or in fragments.
+    pub fn change_the_muxer(&self) -> bool {
+        self.value(&["-movflags"]).is_some_and(|flags| flags.trim_start_matches('+') != "faststart")
+            || self.encoder_args.iter().any(|word| ["-f", "-vn"].contains(&word.as_str()) || word.contains("frag_"))
+    }
+
     /// The user's options less the filters, which become part of ours.
     pub fn other_args(&self) -> Vec<String> {
         let (mut words, mut kept) = (self.encoder_args.iter(), Vec::new());

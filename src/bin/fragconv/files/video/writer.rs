@@ -4,6 +4,7 @@
 //! file is the same however often the job was stopped.
 
 use std::fmt::Write as _;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use fragconv::{Picture, Tensor};
@@ -40,12 +41,14 @@ pub struct Writer<'a> {
     /// With the time that it counts from. It ends before its files are deleted.
     encoder: Option<(Encoder<'a>, i64)>,
     place: Place,
+    /// The time of the first frame that was encoded in this run.
+    first_time: Option<i64>,
     complaints: Vec<String>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(clip: &'a Clip, source: Option<&'a Probe>, method: Method<'a>, place: Place) -> Result<Self> {
-        let mut writer = Self { clip, source, method, encoder: None, place, complaints: Vec::new() };
+        let mut writer = Self { clip, source, method, encoder: None, place, first_time: None, complaints: Vec::new() };
         match (&writer.method, &mut writer.place) {
             (Method::Y4m(header), Place::Plain(output)) => header.write(&mut output.file)?,
             (Method::Y4m(header), Place::Resumable(progress)) if progress.done.frames == 0 => {
@@ -62,6 +65,7 @@ impl<'a> Writer<'a> {
     }
 
     fn encode(&mut self, bytes: &[u8], time: i64) -> Result<()> {
+        self.first_time.get_or_insert(time);
         let (encoder, origin) = self.encoder.get_or_insert_with(|| {
             let target = match &self.place {
                 Place::Resumable(progress) => file_url(&progress.being_written()),
@@ -117,25 +121,55 @@ impl<'a> Writer<'a> {
         if last_origin.is_none() && !has_parts && !matches!(self.method, Method::Y4m(_)) {
             bail!("the video has no frame that can be decoded");
         }
-        let progress = match self.place {
-            Place::Plain(output) => return output.finish().map(|()| self.complaints),
-            Place::Resumable(progress) => progress,
-        };
-        let result = if let Method::Y4m(_) = self.method { progress.journal_path() } else { progress.being_written() };
-        if let Method::Parts(_, [_, options]) = self.method {
-            last_origin
-                .iter()
-                .try_for_each(|_| std::fs::rename(&result, progress.part_path(progress.done.parts.len())))?;
-            let starts: Vec<_> = progress.done.parts.iter().map(|&(time, _)| time).chain(last_origin).collect();
-            let (mut list, path) = (String::new(), progress.folder.join("list"));
-            for (part, start) in starts.iter().enumerate() {
-                writeln!(list, "file {}", part_name(part))?;
-                starts.get(part + 1).into_iter().try_for_each(|next| writeln!(list, "duration {}us", next - start))?;
+        let graft = |options: &Options, files: &[(PathBuf, PathBuf, i64)]| match self.source {
+            Some(source) if !options.graft.is_empty() => {
+                let files: Vec<_> =
+                    files.iter().map(|(from, to, time)| (from, to, time + options.span.start)).collect();
+                options.graft.apply(source, self.clip, &files)
             }
-            std::fs::write(&path, list)?;
-            self.complaints
-                .extend(Encoder::new(self.clip, self.source, options, file_url(&result)).join(&path, starts[0])?);
+            _ => Ok(()),
+        };
+        let result = match (&self.place, &self.method) {
+            (Place::Plain(output), _) => output.being_written().into(),
+            (Place::Resumable(progress), Method::Y4m(_)) => progress.journal_path(),
+            (Place::Resumable(progress), _) => progress.being_written(),
+        };
+        match (&self.method, &self.place) {
+            (Method::Whole(options), _) => {
+                graft(options, &[(result.clone(), result.clone(), self.first_time.unwrap_or(0))])?
+            }
+            (Method::Parts(_, [_, options]), Place::Resumable(progress)) => {
+                last_origin
+                    .iter()
+                    .try_for_each(|_| std::fs::rename(&result, progress.part_path(progress.done.parts.len())))?;
+                let starts: Vec<_> = progress.done.parts.iter().map(|&(time, _)| time).chain(last_origin).collect();
+                let (mut list, path, mut copies) = (String::new(), progress.folder.join("list"), Vec::new());
+                for (part, start) in starts.iter().enumerate() {
+                    // The part itself stays as it is, for a run that has to go on from here.
+                    let name = part_name(part) + if options.grafts_parts { "-grafted" } else { "" };
+                    copies.push((progress.part_path(part), progress.folder.join(&name), *start));
+                    writeln!(list, "file {name}")?;
+                    starts
+                        .get(part + 1)
+                        .into_iter()
+                        .try_for_each(|next| writeln!(list, "duration {}us", next - start))?;
+                }
+                std::fs::write(&path, list)?;
+                if options.grafts_parts {
+                    graft(options, &copies)?;
+                }
+                self.complaints
+                    .extend(Encoder::new(self.clip, self.source, options, file_url(&result)).join(&path, starts[0])?);
+                if !options.grafts_parts {
+                    graft(options, &[(result.clone(), result.clone(), starts[0])])?;
+                }
+            }
+            _ => {}
         }
-        progress.folder.finish(&result).map(|()| self.complaints)
+        match self.place {
+            Place::Plain(output) => output.finish(),
+            Place::Resumable(progress) => progress.folder.finish(&result),
+        }
+        .map(|()| self.complaints)
     }
 }

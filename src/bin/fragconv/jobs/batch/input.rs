@@ -69,7 +69,7 @@ impl Input {
             Self::File(path) => match start_of(&path)? {
                 start if heif::is_heif(&start) => std::fs::read(path)?,
                 start if Kind::of_content(&start).is_none() && Format::of_path(&path).is_none() => {
-                    ffmpeg::still_as_png(&path)?
+                    return ffmpeg::read_still(&path).map(Source::Still);
                 }
                 _ => return Source::open(BufReader::new(File::open(path)?)),
             },

@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use exif::experimental::Writer;
 use exif::{Context, Field, In, Rational, Reader, Tag, Value};
 use image::metadata::Orientation;
@@ -22,12 +22,17 @@ const STALE: [Tag; 8] = [
     Tag::FocalPlaneResolutionUnit,
     Tag::CompressedBitsPerPixel,
 ];
-/// Maker's notes that count their offsets from their own start, and so can be moved.
-const MOVABLE_NOTES: [&[u8]; 5] = [b"Apple iOS", b"Nikon\0\x02", b"FUJIFILM", b"OLYMPUS\0", b"OM SYSTEM"];
+/// Microsoft's tag for how far a maker's note has been moved.
+const OFFSET_SCHEMA: Tag = Tag(Context::Exif, 0xea1d);
+/// Most makers' notes count their offsets from the start of the EXIF data. So a note stays where it was, unless the gap
+/// before it would be longer than this, which is all that a JPEG holds.
+pub const MOST_NOTE_OFFSET: u64 = 65_527;
 
 #[derive(Clone, Default)]
 pub struct Exif {
     pub fields: Vec<Field>,
+    /// The camera maker's, and the offset at which it lay.
+    pub note: Option<(Vec<u8>, u64)>,
     /// Text in UTF-16 is in the byte order of the data around it.
     little_endian: bool,
     /// Both are as the file had them, and are not written back.
@@ -36,14 +41,14 @@ pub struct Exif {
 }
 
 impl Exif {
-    /// Reads what can be read of a TIFF structure, and adds to `lost` what could not be written again.
-    pub fn parse(data: &[u8], lost: &mut Vec<&'static str>) -> Option<Self> {
+    /// Reads what can be read of a TIFF structure.
+    pub fn parse(data: &[u8]) -> Option<Self> {
         let read = Reader::new().continue_on_error(true).read_raw(data.to_vec());
         let all = read.or_else(|error| error.distill_partial_result(drop)).ok()?;
-        Some(Self::new(&all.fields().cloned().collect::<Vec<_>>(), all.little_endian(), lost))
+        Some(Self::new(&all.fields().cloned().collect::<Vec<_>>(), all.little_endian()))
     }
 
-    pub fn new(all: &[Field], little_endian: bool, lost: &mut Vec<&'static str>) -> Self {
+    pub fn new(all: &[Field], little_endian: bool) -> Self {
         let value =
             |tag| all.iter().find(|field| (field.tag, field.ifd_num) == (tag, In::PRIMARY)).map(|field| &field.value);
         let number = |tag| value(tag)?.get_uint(0);
@@ -52,25 +57,22 @@ impl Exif {
             (Value::Rational(dots), 3) => Some(dots.first()?.to_f64() * 2.54),
             _ => None,
         };
-        let mut is_kept = |field: &&Field| match (field.tag, &field.value) {
+        let is_kept = |field: &&Field| match (field.tag, &field.value) {
             _ if field.ifd_num != In::PRIMARY || STALE.contains(&field.tag) => false,
-            (_, Value::Unknown(..)) => false,
-            (Tag::MakerNote, Value::Undefined(note, _)) if MOVABLE_NOTES.iter().any(|name| note.starts_with(name)) => {
-                true
-            }
-            (Tag::MakerNote, _) => {
-                lost.push("the camera maker's own EXIF note");
-                false
-            }
+            (_, Value::Unknown(..)) | (Tag::MakerNote, Value::Undefined(..)) => false,
             (Tag(Context::Tiff, number), _) => DESCRIPTIVE.contains(&number),
             // The related picture's width and height.
             (Tag(Context::Interop, 0x1001 | 0x1002), _) => false,
             _ => true,
         };
-        let mut fields: Vec<_> = all.iter().filter(&mut is_kept).cloned().collect();
+        let mut fields: Vec<_> = all.iter().filter(is_kept).cloned().collect();
         fields.dedup_by_key(|field| field.tag);
         Self {
             fields,
+            note: match value(Tag::MakerNote) {
+                Some(Value::Undefined(note, offset)) if note.len() > 4 => Some((note.clone(), (*offset).into())),
+                _ => None,
+            },
             little_endian,
             orientation: number(Tag::Orientation).and_then(|value| Orientation::from_exif(value.try_into().ok()?)),
             resolution: dots(Tag::XResolution).zip(dots(Tag::YResolution)).map(Into::into),
@@ -78,7 +80,7 @@ impl Exif {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.fields.is_empty()
+        self.fields.is_empty() && self.note.is_none()
     }
 
     /// The data as containers hold it, if there is any.
@@ -86,13 +88,56 @@ impl Exif {
         if self.is_empty() && resolution.is_none() {
             return Ok(None);
         }
-        let (mut writer, mut data, fields) = (Writer::new(), Cursor::new(Vec::new()), self.with_resolution(resolution));
-        fields.iter().for_each(|field| writer.push_field(field));
-        writer.write(&mut data, self.little_endian)?;
-        Ok(Some(data.into_inner()))
+        let own_place = self.note.as_ref().map(|note| note.1).filter(|at| (8..MOST_NOTE_OFFSET).contains(at));
+        let in_place = own_place.map(|at| self.encode_with_note_at(at, resolution)).transpose()?;
+        match in_place.filter(|data| data.len() as u64 <= MOST_NOTE_OFFSET) {
+            None => self.encode_with_note_at(8, resolution).map(Some),
+            fitting => Ok(fitting),
+        }
     }
 
-    pub fn with_resolution(&self, resolution: Option<[f64; 2]>) -> Vec<Field> {
+    fn encode_with_note_at(&self, at: u64, resolution: Option<[f64; 2]>) -> Result<Vec<u8>> {
+        let mut fields = self.all_fields(resolution, at);
+        let note = self.note.as_ref().map(|note| &note.0[..]);
+        // The writer places values where it likes. So it starts after the note, and is given only that one's offset.
+        fields.extend(note.map(|_| Field {
+            tag: Tag::MakerNote,
+            ifd_num: In::PRIMARY,
+            value: Value::Long(vec![at as u32]),
+        }));
+        let start = note.map_or(0, |note| (at as usize + note.len()).next_multiple_of(2));
+        let (mut writer, mut data) = (Writer::new(), Cursor::new(Vec::new()));
+        fields.iter().for_each(|field| writer.push_field(field));
+        data.set_position(start as u64);
+        writer.write(&mut data, self.little_endian)?;
+        let mut data = data.into_inner();
+        let Some(note) = note else { return Ok(data) };
+
+        let short = if self.little_endian { u16::to_le_bytes } else { u16::to_be_bytes };
+        let long = if self.little_endian { u32::to_le_bytes } else { u32::to_be_bytes };
+        let entry =
+            |kind, count| [&short(Tag::MakerNote.number())[..], &short(kind), &long(count), &long(at as u32)].concat();
+        let (written, meant) = (entry(4, 1), entry(7, note.len() as u32));
+        let place = start + data[start..].windows(12).position(|bytes| bytes == written).context("no maker's note")?;
+        data[place..place + 12].copy_from_slice(&meant);
+        data.copy_within(start..start + 4, 0);
+        data[4..8].copy_from_slice(&long(start as u32 + 8));
+        data[at as usize..][..note.len()].copy_from_slice(note);
+        Ok(data)
+    }
+
+    /// All but the maker's note, for data in which that is to lie at `note_at`.
+    pub fn all_fields(&self, resolution: Option<[f64; 2]>, note_at: u64) -> Vec<Field> {
+        let mut fields = self.fields.clone();
+        if let Some(&(_, old)) = self.note.as_ref().filter(|note| note.1 != note_at) {
+            let earlier =
+                match fields.extract_if(.., |field| field.tag == OFFSET_SCHEMA).last().map(|field| field.value) {
+                    Some(Value::SLong(moved)) => moved.first().copied().unwrap_or(0),
+                    _ => 0,
+                };
+            let value = Value::SLong(vec![earlier.wrapping_add(note_at.wrapping_sub(old) as i32)]);
+            fields.push(Field { tag: OFFSET_SCHEMA, ifd_num: In::PRIMARY, value });
+        }
         let values = resolution.into_iter().flat_map(|both| {
             let [across, down] = both.map(|dots| {
                 let denom = if dots.fract() == 0.0 { 1 } else { 1000 };
@@ -101,10 +146,7 @@ impl Exif {
             let inch = Value::Short(vec![2]);
             [Tag::XResolution, Tag::YResolution, Tag::ResolutionUnit].into_iter().zip([across, down, inch])
         });
-        self.fields
-            .iter()
-            .cloned()
-            .chain(values.map(|(tag, value)| Field { tag, ifd_num: In::PRIMARY, value }))
-            .collect()
+        fields.extend(values.map(|(tag, value)| Field { tag, ifd_num: In::PRIMARY, value }));
+        fields
     }
 }

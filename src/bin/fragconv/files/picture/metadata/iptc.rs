@@ -26,18 +26,21 @@ const PROPERTIES: [(u8, &str); 19] = [
     (120, "dc:description"),
 ];
 
-/// The datasets among Photoshop's resources.
-pub fn in_resources(mut resources: &[u8]) -> Option<&[u8]> {
-    loop {
+/// The number and the data of each of Photoshop's resources, and the whole of it.
+pub fn resources(mut rest: &[u8]) -> impl Iterator<Item = (u16, &[u8], &[u8])> {
+    std::iter::from_fn(move || {
         // After the signature and the number: a name and the data, each with its length and padded to an even one.
-        let name = (usize::from(*resources.get(6)?) + 1).next_multiple_of(2);
-        let (length, rest) = resources.get(6 + name..)?.split_first_chunk()?;
-        let (data, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-        if resources.starts_with(RESOURCE) {
-            return Some(data);
-        }
-        resources = rest.get(data.len() % 2..)?;
-    }
+        let start = 6 + (usize::from(*rest.get(6)?) + 1).next_multiple_of(2) + 4;
+        let data = rest.get(start..)?.get(..u32::from_be_bytes(*rest[..start].last_chunk()?) as usize)?;
+        let whole;
+        (whole, rest) = rest.split_at((start + data.len().next_multiple_of(2)).min(rest.len()));
+        Some((u16::from_be_bytes([whole[4], whole[5]]), data, whole))
+    })
+}
+
+/// The datasets among them.
+pub fn in_resources(all: &[u8]) -> Option<&[u8]> {
+    resources(all).find(|(.., whole)| whole.starts_with(RESOURCE)).map(|(_, data, _)| data)
 }
 
 pub fn as_resource(datasets: &[u8]) -> Vec<u8> {

@@ -1,7 +1,9 @@
 //! What a picture file says beside its pixels and its profile, held so that any format can take it over.
 
 mod attached;
+mod companion;
 mod exif;
+mod foreign;
 pub mod iptc;
 mod layers;
 mod read;
@@ -12,12 +14,13 @@ mod xmp;
 use image::metadata::Orientation;
 use img_parts::Bytes;
 
-pub use self::attached::{Attachments, GainMap};
-pub use self::exif::{DESCRIPTIVE, Exif};
+pub use self::attached::Attachments;
+pub use self::companion::{Companion, Role};
+pub use self::exif::{DESCRIPTIVE, Exif, MOST_NOTE_OFFSET};
 pub use self::layers::Layers;
 use self::regions::Move;
 use self::regions::swaps_sides;
-use self::xmp::Xmp;
+pub use self::xmp::Xmp;
 use super::{Chunk, Format, through_image};
 
 pub const JPEG_XMP: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
@@ -46,7 +49,9 @@ pub struct Metadata {
     /// JPEG's comments.
     pub comments: Vec<Bytes>,
     pub layers: Option<Layers>,
-    pub gain_map: Option<GainMap>,
+    pub companions: Vec<Companion>,
+    /// Photoshop's resources with the names and the inks of a TIFF's further channels.
+    pub channel_resources: Vec<u8>,
     pub video: Option<Bytes>,
     pub is_stripped: bool,
     /// What the file has and no result can: first what is about the picture, then what `strip` would drop anyway.
@@ -74,7 +79,7 @@ impl Metadata {
     /// The same for a picture that is turned or mirrored. Returns its new width and height.
     pub fn turn(&mut self, from: [usize; 2], orientation: Orientation) -> [usize; 2] {
         let mut to = from;
-        if let Some(map) = self.gain_map.as_mut().filter(|_| orientation != Orientation::NoTransforms) {
+        for map in self.companions.iter_mut().filter(|_| orientation != Orientation::NoTransforms) {
             map.picture = through_image(map.picture.clone(), |image| image.apply_orientation(orientation));
         }
         if swaps_sides(orientation) {
@@ -107,18 +112,19 @@ impl Metadata {
 
     /// A sentence for each thing that is not written in `format`.
     pub fn losses(&self, format: Format) -> Vec<String> {
-        let holds_xmp = !matches!(format, Format::Bmp | Format::Exr);
+        let holds_xmp = format != Format::Bmp;
         let left_out = [
             (!(holds_xmp && format != Format::Gif || self.exif.is_empty()), "the EXIF data"),
             (!holds_xmp && self.xmp.is_some(), "the XMP data"),
             (!holds_xmp && self.iptc.is_some(), "the IPTC data"),
             (!holds_xmp && self.format != Some(format) && !self.texts.is_empty(), "the text and comments"),
-            (format != Format::Jpg && self.gain_map.is_some(), GAIN_MAP),
             (format != Format::Jpg && self.video.is_some(), VIDEO),
             (format == Format::Gif && self.resolution.is_some(), "the resolution"),
         ];
-        let left_out = left_out.into_iter().filter(|&(applies, _)| applies).map(|(_, what)| what.to_owned());
-        let left_out = left_out.chain(self.layers.iter().filter(|_| format != Format::Exr).flat_map(Layers::others));
+        let left_out =
+            left_out.into_iter().chain(self.companions.iter().map(|one| (!one.fits(format), one.description())));
+        let left_out = left_out.filter(|&(applies, _)| applies).map(|(_, what)| what.to_owned());
+        let left_out = left_out.chain(self.layers.iter().flat_map(|layers| layers.losses(format)));
         left_out
             .map(|what| format!("{} is written without {what}", format.name()))
             .chain(self.lost.iter().chain(&self.lost_personal).map(|what| format!("{what} cannot be kept")))
@@ -129,8 +135,9 @@ impl Metadata {
     pub fn settled(mut self) -> Self {
         let resolution = self.resolution.or(self.exif.resolution);
         self.resolution = resolution.filter(|both| both.iter().all(|dots| dots.is_finite() && *dots > 0.0));
-        self.lost
-            .retain(|&what| !(what == GAIN_MAP && self.gain_map.is_some() || what == VIDEO && self.video.is_some()));
+        self.companions.sort_by_key(|one| one.role);
+        let has_gain_map = self.companions.iter().any(|one| one.role == Role::GainMap);
+        self.lost.retain(|&what| !(what == GAIN_MAP && has_gain_map || what == VIDEO && self.video.is_some()));
         self.lost.dedup();
         self.lost_personal.dedup();
         self

@@ -2,13 +2,12 @@
 
 use std::io::Cursor;
 
-use exif::Field;
 use img_parts::jpeg::{Jpeg, markers};
 use img_parts::png::PngChunk;
 use img_parts::webp::{CHUNK_XMP, WebP};
 use img_parts::{Bytes, ImageEXIF};
 
-use super::attached::{GainMap, ISO_GAIN_MAP, MPF, find_video};
+use super::attached::{ISO_GAIN_MAP, MPF, find_companions, find_video};
 use super::iptc::{self, JPEG_PHOTOSHOP};
 use super::xmp::Xmp;
 use super::{Exif, GAIN_MAP, INCHES_A_METRE, JPEG_XMP, Metadata, PNG_XMP, VIDEO};
@@ -34,14 +33,17 @@ impl Metadata {
     }
 
     pub fn take_exif(&mut self, data: &[u8]) {
-        match Exif::parse(data.strip_prefix(b"Exif\0\0").unwrap_or(data), &mut self.lost_personal) {
+        match Exif::parse(data.strip_prefix(b"Exif\0\0").unwrap_or(data)) {
             Some(exif) => self.exif = exif,
             None => self.lost_personal.push("the damaged EXIF data"),
         }
     }
 
-    pub fn take_fields(&mut self, fields: &[Field], little_endian: bool) {
-        self.exif = Exif::new(fields, little_endian, &mut self.lost_personal);
+    /// From a box of HEIF or JPEG XL, which starts with the distance to the data.
+    pub fn take_boxed_exif(&mut self, data: &[u8]) {
+        let after_offset =
+            data.split_first_chunk().and_then(|(offset, rest)| rest.get(u32::from_be_bytes(*offset) as usize..));
+        self.take_exif(after_offset.unwrap_or(data));
     }
 
     pub fn take_xmp(&mut self, data: &[u8]) {
@@ -132,8 +134,8 @@ impl Metadata {
         }
     }
 
-    fn read_jpeg(&mut self, file: Bytes) -> Option<()> {
-        let (mut has_more_pictures, mut resources) = (false, Vec::new());
+    pub(super) fn read_jpeg(&mut self, file: Bytes) -> Option<()> {
+        let (mut companions, mut resources) = (Vec::new(), Vec::new());
         let headers = jpeg::headers(&file);
         for segment in Jpeg::from_bytes(file.clone()).ok()?.segments() {
             match (segment.marker(), &segment.contents()[..]) {
@@ -144,8 +146,8 @@ impl Metadata {
                 (markers::APP1, data) if data.starts_with(b"Exif\0\0") && self.exif.is_empty() => self.take_exif(data),
                 (markers::APP1, data) if data.starts_with(JPEG_XMP) => self.take_xmp(&data[JPEG_XMP.len()..]),
                 (markers::APP2, data) if data.starts_with(ISO_GAIN_MAP) => self.lost.push(GAIN_MAP),
-                (markers::APP2, data) if data.starts_with(MPF) => {
-                    (has_more_pictures, self.gain_map) = (true, GainMap::find(&file, &data[MPF.len()..]));
+                (markers::APP2, data) if data.starts_with(MPF) && companions.is_empty() => {
+                    companions = find_companions(&file, &data[MPF.len()..]).unwrap_or_default();
                 }
                 (markers::APP13, data) => resources.extend(data.strip_prefix(JPEG_PHOTOSHOP).unwrap_or_default()),
                 (markers::COM, data) => {
@@ -156,9 +158,10 @@ impl Metadata {
             }
         }
         self.video = self.lost.contains(&VIDEO).then(|| find_video(&file)).flatten();
-        if has_more_pictures && self.gain_map.is_none() && !self.lost.contains(&GAIN_MAP) {
-            self.lost.push("the file's second picture, such as a preview,");
+        if companions.iter().any(Option::is_none) && !self.lost.contains(&GAIN_MAP) {
+            self.lost.push("a further picture that is damaged, missing or too large");
         }
+        self.companions = companions.into_iter().flatten().collect();
         (self.iptc, self.jpeg_quality) = (iptc::in_resources(&resources).map(Vec::from), headers.as_ref()?.quality);
         self.take_xmp(&headers?.extended_xmp?);
         None

@@ -7,7 +7,8 @@ use super::xml::{Element, Node};
 
 const EMPTY: &str = "<x:xmpmeta xmlns:x='adobe:ns:meta/'>\
                      <rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'/></x:xmpmeta>";
-const NAMESPACES: [(&str, &str); 5] = [
+const NAMESPACES: [(&str, &str); 6] = [
+    ("apdi", "http://ns.apple.com/pixeldatainfo/1.0/"),
     ("dc", "http://purl.org/dc/elements/1.1/"),
     ("exif", "http://ns.adobe.com/exif/1.0/"),
     ("photoshop", "http://ns.adobe.com/photoshop/1.0/"),

@@ -64,7 +64,12 @@ impl<R: Read + Seek> Directories<R> {
     ) -> Vec<Field> {
         let field = |number| {
             let (kind, bytes) = self.bytes(directory, number).ok()??;
-            Some(Field { tag: Tag(context, number), ifd_num: In::PRIMARY, value: value(kind, bytes)? })
+            let mut value = value(kind, bytes)?;
+            if let Value::Undefined(bytes, offset) = &mut value {
+                // The decoder does not tell, but has just read up to their end.
+                *offset = self.decoder.inner().stream_position().ok()?.saturating_sub(bytes.len() as u64) as u32;
+            }
+            Some(Field { tag: Tag(context, number), ifd_num: In::PRIMARY, value })
         };
         tags.into_iter().filter_map(field).collect()
     }
@@ -144,3 +149,9 @@ pub fn entry(value: &Value) -> Option<(Type, Vec<u8>)> {
 pub const XMP: u16 = 700;
 pub const IPTC: u16 = 33723;
 pub const ICC_PROFILE: u16 = 34675;
+pub const PHOTOSHOP: u16 = 34377;
+/// A gain map's parameters by ISO 21496-1. It is among the tags that are free for any use.
+pub const GAIN_PARAMETERS: u16 = 65496;
+/// DNG's kinds of subfile.
+pub const DEPTH_MAP: u32 = 8;
+pub const GAIN_MAP: u32 = 32;

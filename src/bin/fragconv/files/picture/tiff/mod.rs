@@ -14,18 +14,20 @@ use tiff::Directory;
 use tiff::decoder::Decoder;
 use tiff::tags::{ByteOrder, Tag as TiffTag};
 
-use self::directory::{Directories, ICC_PROFILE, IPTC, XMP};
+use self::directory::{DEPTH_MAP, Directories, GAIN_MAP, GAIN_PARAMETERS, ICC_PROFILE, IPTC, PHOTOSHOP, XMP};
 pub use self::write::TiffWriter;
 use super::colour::Inks;
-use super::metadata::{DESCRIPTIVE, iptc};
+use super::metadata::{Companion, DESCRIPTIVE, Exif, Role, iptc};
 use super::stored::{Stored, unreadable};
-use super::{Format, MAX_FRAMES, Metadata, Photo, check_frames, check_pixels, raw};
+use super::{Format, MAX_FRAMES, MAX_PIXELS, Metadata, Photo, check_frames, check_pixels, raw};
 
 /// The tags that say how samples are stored, but for their order of bits and their place.
 const LAYOUT: [u16; 17] = [256, 257, 258, 259, 262, 277, 278, 284, 292, 293, 317, 322, 323, 338, 339, 347, 530];
 /// The orientation, and the resolution with its unit.
 const GEOMETRY: [u16; 4] = [274, 282, 283, 296];
-const PHOTOSHOP: u16 = 34377;
+/// Photoshop's resources about channels: their names in two forms, their inks in two, and their numbers.
+const CHANNEL_RESOURCES: [u16; 5] = [1006, 1045, 1007, 1077, 1053];
+const MOST_MAPS: usize = 256;
 
 /// The pages of a file that is known to be whole.
 pub struct Tiff<R> {
@@ -55,7 +57,7 @@ impl<R: BufRead + Seek> Tiff<R> {
     fn directories(&mut self) -> Result<Directories<&mut R>> {
         self.reader.rewind()?;
         let decoder = Decoder::new(&mut self.reader).with_context(|| unreadable(Format::Tiff))?;
-        Ok(Directories { decoder, budget: 2 * self.length })
+        Ok(Directories { decoder, budget: 3 * self.length })
     }
 
     fn starts_as_raw(&mut self) -> Result<bool> {
@@ -82,21 +84,38 @@ impl<R: BufRead + Seek> Tiff<R> {
         let directory = directories.at(offset)?;
         let mut profile = directories.block(&directory, ICC_PROFILE);
         let inks = profile.as_deref().and_then(Inks::of);
-        let (picture, premultiplied) =
+        let picture =
             pixels(&mut directories, &directory, length, inks.as_ref()).with_context(|| unreadable(Format::Tiff))?;
         profile.take_if(|_| inks.is_some());
 
-        let mut metadata = Metadata::default();
-        let extras = directory.get(TiffTag::ExtraSamples).map_or(0, |entry| entry.count());
-        metadata.lost.extend(
-            (extras > u64::from(picture.channels() % 2 == 0)).then_some("the channels beside colour and alpha"),
-        );
+        let (mut metadata, resources) =
+            (Metadata::default(), directories.block(&directory, PHOTOSHOP).unwrap_or_default());
+        let extras = directories.numbers(&directory, TiffTag::ExtraSamples.to_u16()).unwrap_or_default();
+        let (premultiplied, spots) =
+            (extras.first() == Some(&1), extras.len().saturating_sub(1 - picture.channels() % 2));
+        if spots > 0 {
+            match copy(&mut directories, &directory, length, true).and_then(|file| samples::last_channels(&file, spots))
+            {
+                Ok(all) => {
+                    metadata.companions.extend(all.into_iter().map(|one| Companion::new(Role::Spot, "spot", one)))
+                }
+                Err(_) => metadata.lost.push("the channels beside colour and alpha, which cannot be decoded,"),
+            }
+            let about_channels = iptc::resources(&resources).filter(|(number, ..)| CHANNEL_RESOURCES.contains(number));
+            metadata.channel_resources = about_channels.flat_map(|(.., whole)| whole).copied().collect();
+        }
+        let mut room = 4 * MAX_PIXELS;
+        for offset in directories.numbers(&directory, TiffTag::SubIfd.to_u16())?.into_iter().take(MOST_MAPS) {
+            match map(&mut directories, offset, length, &mut room) {
+                Ok(found) => metadata.companions.extend(found),
+                Err(_) => metadata.lost.push("a map that cannot be decoded"),
+            }
+        }
         let mut fields = directories.fields(&directory, Context::Tiff, DESCRIPTIVE.into_iter().chain(GEOMETRY));
         fields.extend(directories.linked_fields(&directory, Context::Tiff));
-        metadata.take_fields(&fields, directories.decoder.byte_order() == ByteOrder::LittleEndian);
+        metadata.exif = Exif::new(&fields, directories.decoder.byte_order() == ByteOrder::LittleEndian);
         directories.block(&directory, XMP).inspect(|packet| metadata.take_xmp(packet));
-        metadata.iptc = (directories.block(&directory, IPTC))
-            .or_else(|| iptc::in_resources(&directories.block(&directory, PHOTOSHOP)?).map(Vec::from));
+        metadata.iptc = (directories.block(&directory, IPTC)).or_else(|| iptc::in_resources(&resources).map(Vec::from));
         Stored { picture, profile, premultiplied, metadata: metadata.settled() }.into_photo()
     }
 }
@@ -130,7 +149,8 @@ fn survey(directories: &mut Directories<impl Read + Seek>, length: u64) -> Resul
             size.reverse();
         }
         let channels = if number(fields, 262) == Some(samples::PALETTE) { 3 } else { number(fields, 277).unwrap_or(1) };
-        let pixel_bytes = u64::from(channels.min(4) * number(fields, 258).unwrap_or(1).min(32).div_ceil(8));
+        let pixel_bytes =
+            u64::from(channels.min(u16::MAX.into()) * number(fields, 258).unwrap_or(1).min(32).div_ceil(8));
         let page = Page { offset: *offset, size, pixel_bytes };
         if !is_page(fields) {
             previews.push(page);
@@ -169,27 +189,57 @@ fn chunks<R: Read + Seek>(
     Ok(directories.numbers(page, starts.to_u16())?.into_iter().zip(directories.numbers(page, lengths.to_u16())?))
 }
 
-/// The picture, and whether it is premultiplied.
+/// The directory below a page at `offset`, if it holds a map of that. It may have as many pixels as there is `room` for.
+fn map(
+    directories: &mut Directories<impl Read + Seek>,
+    offset: u64,
+    length: u64,
+    room: &mut u64,
+) -> Result<Option<Companion>> {
+    let directory = directories.at(offset)?;
+    let fields = directories.fields(&directory, Context::Tiff, [254, 256, 257]);
+    let role = match number(&fields, 254) {
+        Some(DEPTH_MAP) => Role::Map,
+        Some(GAIN_MAP) => Role::GainMap,
+        _ => return Ok(None),
+    };
+    let [width, height] = [256, 257].map(|tag| u64::from(number(&fields, tag).unwrap_or(0)));
+    check_pixels(width, height)?;
+    *room = room.checked_sub(width * height).context("its maps are too large")?;
+    let picture = pixels(directories, &directory, length, None)?;
+    let [name, xmp, parameters, profile] = [Tag::ImageDescription.number(), XMP, GAIN_PARAMETERS, ICC_PROFILE]
+        .map(|tag| directories.block(&directory, tag));
+    let name = String::from_utf8_lossy(&name.unwrap_or_default()).trim_end_matches('\0').into();
+    Ok(Some(Companion { role, picture, name, xmp, parameters, profile }))
+}
+
 fn pixels(
     directories: &mut Directories<impl Read + Seek>,
     page: &Directory,
     length: u64,
     inks: Option<&Inks>,
-) -> Result<(fragconv::Picture, bool)> {
+) -> Result<fragconv::Picture> {
+    // The decoder has no palettes. Told that the page is grey, it yields the indices.
+    let has_palette = directories.numbers(page, 262)? == [u64::from(samples::PALETTE)];
+    let palette = has_palette.then(|| directories.numbers(page, TiffTag::ColorMap.to_u16())).transpose()?;
+    samples::decode(&copy(directories, page, length, has_palette)?, palette.as_deref(), inks)
+}
+
+/// A file with this page alone. If it is `plain`, its samples are said to be grey, and none to be extra.
+fn copy(
+    directories: &mut Directories<impl Read + Seek>,
+    page: &Directory,
+    length: u64,
+    plain: bool,
+) -> Result<Vec<u8>> {
     const LOW_BIT_FIRST: [u64; 1] = [2];
-    let mut fields = directories.fields(page, Context::Tiff, LAYOUT);
+    let tags = LAYOUT.into_iter().filter(|tag| !(plain && matches!(tag, 262 | 338)));
+    let mut fields = directories.fields(page, Context::Tiff, tags);
+    let grey = Field { tag: Tag::PhotometricInterpretation, ifd_num: In::PRIMARY, value: Value::Short(vec![1]) };
+    fields.extend(plain.then_some(grey));
     // Old and new JPEG compression have their own order of bits.
     let is_jpeg = matches!(number(&fields, 259), Some(6 | 7));
     let is_reversed = directories.numbers(page, TiffTag::FillOrder.to_u16())? == LOW_BIT_FIRST && !is_jpeg;
-    // The decoder has no palettes. Told that the page is grey, it yields the indices.
-    let mut palette = None;
-    if number(&fields, 262) == Some(samples::PALETTE) {
-        palette = Some(directories.numbers(page, TiffTag::ColorMap.to_u16())?);
-        fields
-            .iter_mut()
-            .filter(|field| field.tag.number() == 262)
-            .for_each(|field| field.value = Value::Short(vec![1]));
-    }
     // Strips that are alike may share their bytes, but not so as to outgrow the largest samples.
     let area = [256, 257].map(|tag| u64::from(number(&fields, tag).unwrap_or(0))).iter().product::<u64>();
     let (mut room, mut data, mut is_cut) = ((length + 16 * area).min(u32::MAX.into()), Vec::new(), false);
@@ -213,6 +263,5 @@ fn pixels(
         writer.set_strips(&slices, In::PRIMARY)
     }
     writer.write(&mut copy, directories.decoder.byte_order() == ByteOrder::LittleEndian)?;
-    drop(data);
-    Ok((samples::decode(copy.get_ref(), palette.as_deref(), inks)?, number(&fields, 338) == Some(1)))
+    Ok(copy.into_inner())
 }

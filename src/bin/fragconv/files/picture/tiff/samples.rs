@@ -10,7 +10,7 @@ use tiff::ColorType::{CMYK, Gray, Multiband, YCbCr};
 use tiff::decoder::{Decoder, DecodingResult as Decoded, Limits};
 
 use crate::files::picture::colour::{Inks, rgb_of};
-use crate::files::picture::{Format, from_image, stored};
+use crate::files::picture::{Format, MAX_PIXELS, from_image, stored};
 
 /// As a photometric interpretation.
 pub const PALETTE: u32 = 3;
@@ -60,4 +60,26 @@ pub fn decode(file: &[u8], palette: Option<&[u64]>, inks: Option<&Inks>) -> Resu
         _ => bail!("its samples are {colour:?}"),
     };
     Ok(Picture::new(width, height, channels, samples)?)
+}
+
+/// The last `count` samples of each pixel, as grey pictures. The file must say that all its samples are grey.
+pub fn last_channels(file: &[u8], count: usize) -> Result<Vec<Picture>> {
+    let mut decoder = Decoder::new(Cursor::new(file))?.with_limits(Limits::unlimited());
+    let ((width, height), colour) = (decoder.dimensions()?, decoder.colortype()?);
+    let (area, all) = (width as usize * height as usize, usize::from(colour.num_samples()));
+    ensure!(count < all && area as u64 * all as u64 <= 4 * MAX_PIXELS, "it has {all} channels");
+    ensure!(matches!(colour.bit_depth(), 8 | 16 | 32), "its samples are {colour:?}");
+    let mut decoded = Decoded::U8(Vec::new());
+    let is_planar = decoder.read_image_to_buffer(&mut decoded)?.planes > 1;
+    let channel = |at: usize| {
+        let (start, step) = if is_planar { (at * area, 1) } else { (at, all) };
+        let samples = match &decoded {
+            Decoded::U8(values) => Samples::U8(values.iter().skip(start).step_by(step).take(area).copied().collect()),
+            Decoded::U16(values) => Samples::U16(values.iter().skip(start).step_by(step).take(area).copied().collect()),
+            Decoded::F32(values) => Samples::F32(values.iter().skip(start).step_by(step).take(area).copied().collect()),
+            _ => bail!("its samples are {colour:?}"),
+        };
+        Ok(Picture::new(width as usize, height as usize, 1, samples)?)
+    };
+    (all - count..all).map(channel).collect()
 }

@@ -1,0 +1,88 @@
+//! Dolby Vision. Each frame has an RPU, which says how to show its samples, and so stays true at another size.
+
+use std::panic::catch_unwind;
+
+use dolby_vision::rpu::ConversionMode;
+use dolby_vision::rpu::dovi_rpu::DoviRpu;
+use dolby_vision::rpu::extension_metadata::blocks::ExtMetadataBlock;
+
+use super::messages::Rpu;
+use crate::files::boxes::boxed;
+use crate::files::ffmpeg::quotient;
+use crate::files::video::clip::Clip;
+use crate::files::video::shape::Shape;
+
+/// For each level from 1: the most pixels a second, and the greatest width.
+const LEVELS: [(u64, usize); 13] = [
+    (1280 * 720 * 24, 1280),
+    (1280 * 720 * 30, 1280),
+    (1920 * 1080 * 24, 1920),
+    (1920 * 1080 * 30, 2560),
+    (1920 * 1080 * 60, 3840),
+    (3840 * 2160 * 24, 3840),
+    (3840 * 2160 * 30, 3840),
+    (3840 * 2160 * 48, 3840),
+    (3840 * 2160 * 60, 3840),
+    (3840 * 2160 * 120, 3840),
+    (3840 * 2160 * 120, 7680),
+    (7680 * 4320 * 60, 7680),
+    (7680 * 4320 * 120, 7680),
+];
+
+#[derive(Clone, Debug)]
+pub struct Dolby {
+    /// If the container says: the profile, and the number for what other players take the frames to be.
+    pub record: Option<[u64; 2]>,
+    pub shape: Shape,
+}
+
+impl Dolby {
+    /// The other profiles are of 8 bits, or of a second layer without which their RPUs mean nothing.
+    pub fn is_for_hevc(&self) -> bool {
+        matches!(self.record, None | Some([5 | 7 | 8 | 10, _]))
+    }
+
+    /// The result's configuration record. It has one layer.
+    pub fn boxed(&self, result: &Clip) -> Option<Vec<u8>> {
+        const RPU_AND_BASE_LAYER: u16 = 0b101;
+        let (kind, profile, compatibility) = match self.record? {
+            [_, 0] => (b"dvcC", 5, 0),
+            [7, _] => (b"dvvC", 8, 1),
+            [_, compatibility] => (b"dvvC", 8, compatibility as u8),
+        };
+        let pixels = (result.raw.width * result.raw.height) as f64 * quotient(result.rate);
+        let level = LEVELS.iter().position(|&(most, width)| pixels <= most as f64 && result.raw.width <= width);
+        let [high, low] = (profile << 9 | (level.unwrap_or(12) as u16 + 1) << 3 | RPU_AND_BASE_LAYER).to_be_bytes();
+        Some(boxed(kind, &[&[1, 0, high, low, compatibility << 4][..], &[0; 19]].concat()))
+    }
+
+    /// As HEVC's unit for a result of this size, unless it is damaged.
+    pub fn adapted(&self, rpu: &Rpu, size: [usize; 2]) -> Option<Vec<u8>> {
+        let parse = || match rpu {
+            // The parser allocates by the counts that it reads, and looks at the checksum only afterwards.
+            Rpu::Hevc(payload) => is_intact(payload).then(|| DoviRpu::parse_rpu(payload).ok())?,
+            Rpu::Av1(message) => DoviRpu::parse_itu_t35_dovi_metadata_obu(message).ok(),
+        };
+        let mut rpu = catch_unwind(parse).ok()??;
+        if rpu.dovi_profile == 7 {
+            rpu.convert_with_mode(ConversionMode::To81).ok()?;
+        }
+        // The bars around the picture are all that is counted in pixels.
+        if let Some(ExtMetadataBlock::Level5(bars)) = rpu.vdr_dm_data.as_mut().and_then(|data| data.get_block_mut(5)) {
+            let (left, right, top, bottom) = bars.get_offsets();
+            let shares = self.shape.shown_margins([[left, right], [top, bottom]].map(|both| both.map(usize::from)));
+            let [[left, right], [top, bottom]] =
+                [0, 1].map(|axis| shares[axis].map(|share| (share * size[axis] as f64).round().min(8191.0) as u16));
+            bars.set_offsets(left, right, top, bottom);
+            rpu.modified = true;
+        }
+        rpu.write_hevc_unspec62_nalu().ok()
+    }
+}
+
+/// MPEG-2's CRC of data that ends with it is 0. It lies between the first byte and the last.
+fn is_intact(payload: &[u8]) -> bool {
+    let shift = |sum: u32, _| (sum << 1) ^ ((sum >> 31) * 0x04c1_1db7);
+    let [_, checked @ .., _] = payload else { return false };
+    checked.iter().fold(u32::MAX, |sum, &byte| (0..8).fold(sum ^ u32::from(byte) << 24, shift)) == 0
+}
