@@ -3,7 +3,7 @@
 use super::model::{Model, Port};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::Tensor;
-use crate::graph::{Padding, Sliding, Value};
+use crate::graph::{Arithmetic, Padding, Sliding, Value};
 
 /// What a layer applies to its sums.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -103,7 +103,7 @@ impl Model {
             Ok(vec![match layer.activation {
                 Activation::Linear => sums,
                 Activation::Relu => builder.unary(Unary::Relu, &sums)?,
-                Activation::LeakyRelu(slope) => builder.scalar(Binary::Leaky, &sums, slope)?,
+                Activation::LeakyRelu(slope) => builder.eval(sums.with(Binary::Leaky, slope))?,
                 Activation::Sigmoid => builder.unary(Unary::Sigmoid, &sums)?,
                 Activation::Tanh => builder.unary(Unary::Tanh, &sums)?,
             }])

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::Builder;
+use super::expression::{Arithmetic, Expr};
 use super::rearrange::broadcast_shape;
 use super::value::{Source, Value};
 use crate::data::error::Result;
@@ -10,6 +11,18 @@ use crate::data::op::{Binary, Formula, Op, Term, Unary};
 use crate::data::tensor::{ElementType, MAX_AXIS};
 
 impl Builder {
+    pub fn eval(&mut self, x: impl Into<Expr>) -> Result<Value> {
+        match x.into() {
+            Expr::Value(value) => Ok(value),
+            Expr::Unary(op, x) => self.eval(*x).and_then(|x| self.unary(op, &x)),
+            Expr::Binary(op, both) => {
+                let [a, b] = both.map(|side| self.eval(side));
+                self.binary(op, &a?, &b?)
+            }
+            Expr::Truth(x) => Ok(self.eval(*x)?.as_bool()),
+        }
+    }
+
     pub fn unary(&mut self, op: Unary, x: &Value) -> Result<Value> {
         if matches!(op, Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round) {
             self.quotients.extend(as_lengths(x).iter());
@@ -39,60 +52,12 @@ impl Builder {
         let result = match op {
             Binary::Pow if integer && !b.is_integer() && !folds => {
                 // A shader's root can fall just short of the whole number that it should be.
-                let margin = self.scalar(Binary::Mul, &result, 2e-6)?;
-                let margin = self.clamp(&margin, -0.5, 0.5)?;
-                let raised = self.binary(Binary::Add, &result, &margin)?;
-                self.unary(Unary::Trunc, &raised)?
+                self.eval((&result + (&result * 2e-6).clamp(-0.5, 0.5)).trunc())?
             }
             Binary::Div | Binary::Pow if integer => self.unary(Unary::Trunc, &result)?,
             _ => result,
         };
         Ok(result.with_element(if integer { a.element } else { ElementType::F32 }))
-    }
-
-    /// Applies each operator in turn, to the result so far and its own operand.
-    pub fn chain(&mut self, x: &Value, steps: &[(Binary, &Value)]) -> Result<Value> {
-        steps.iter().try_fold(x.clone(), |result, &(op, operand)| self.binary(op, &result, operand))
-    }
-
-    /// As `chain`, with numbers.
-    pub fn scalars(&mut self, x: &Value, steps: &[(Binary, f32)]) -> Result<Value> {
-        steps.iter().try_fold(x.clone(), |result, &(op, scalar)| self.scalar(op, &result, scalar))
-    }
-
-    pub fn less(&mut self, a: &Value, b: &Value) -> Result<Value> {
-        Ok(self.binary(Binary::Less, a, b)?.as_bool())
-    }
-
-    pub fn equal(&mut self, a: &Value, b: &Value) -> Result<Value> {
-        Ok(self.binary(Binary::Equal, a, b)?.as_bool())
-    }
-
-    pub fn not(&mut self, x: &Value) -> Result<Value> {
-        self.equal(x, &Value::integer(0.0))
-    }
-
-    /// `chosen` where the boolean `condition` holds, and `other` elsewhere.
-    pub fn choose(&mut self, condition: &Value, chosen: &Value, other: &Value) -> Result<Value> {
-        let opposite = self.not(condition)?;
-        let other = self.binary(Binary::Mask, other, &opposite)?;
-        self.chain(chosen, &[(Binary::Mask, condition), (Binary::Add, &other)])
-    }
-
-    /// `x` and a number.
-    pub fn scalar(&mut self, op: Binary, x: &Value, scalar: f32) -> Result<Value> {
-        self.binary(op, x, &Value::scalar(scalar))
-    }
-
-    /// `x * scale + offset`.
-    pub fn affine(&mut self, x: &Value, scale: f32, offset: f32) -> Result<Value> {
-        let scaled = self.scalar(Binary::Mul, x, scale)?;
-        self.scalar(Binary::Add, &scaled, offset)
-    }
-
-    pub fn clamp(&mut self, x: &Value, low: f32, high: f32) -> Result<Value> {
-        let raised = self.scalar(Binary::Max, x, low)?;
-        self.scalar(Binary::Min, &raised, high)
     }
 
     /// `x` under a shape whose four stored axes each match those of `shape` or have length one.

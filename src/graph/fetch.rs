@@ -1,6 +1,7 @@
 //! Gathering: reading a tensor at indices that may be computed.
 
 use super::builder::Builder;
+use super::expression::Arithmetic;
 use super::rearrange::stored_shape;
 use super::value::Value;
 use crate::data::error::{Result, ensure};
@@ -24,8 +25,7 @@ impl Builder {
     }
 
     pub fn wrap_negative(&mut self, indices: &Value, length: usize) -> Result<Value> {
-        let (zero, length) = (Value::integer(0.0), Value::integer(length as f64));
-        self.chain(indices, &[(Binary::Less, &zero), (Binary::Mul, &length), (Binary::Add, indices)])
+        self.eval(indices.with(Binary::Less, 0) * length + indices)
     }
 
     /// Replaces `axis` by the axes of `indices`.
@@ -87,7 +87,7 @@ impl Builder {
         shape.iter().enumerate().try_fold(Value::integer(0.0), |offsets, (axis, &length)| {
             let coordinates = self.entry(positions, positions.rank() - 1, axis)?;
             let coordinates = self.index_from_start(&coordinates, length)?;
-            self.chain(&offsets, &[(Binary::Mul, &Value::integer(length as f64)), (Binary::Add, &coordinates)])
+            self.eval(&offsets * length + &coordinates)
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::builder::Builder;
 use super::convolve::Sliding;
+use super::expression::{Arithmetic, Expr};
 use super::rearrange::stored_shape;
 use super::value::Value;
 use crate::data::error::{Result, ensure};
@@ -86,7 +87,8 @@ impl Builder {
     }
 
     /// Leaves each of `axes` with length one.
-    pub fn reduce(&mut self, x: &Value, axes: &[usize], reduction: Reduction) -> Result<Value> {
+    pub fn reduce(&mut self, x: impl Into<Expr>, axes: &[usize], reduction: Reduction) -> Result<Value> {
+        let x = &self.eval(x)?;
         let (terms, reduction, finish) = match reduction {
             Reduction::Min => (self.unary(Unary::Neg, x)?, Reduction::Max, Unary::Neg),
             Reduction::Length => (self.binary(Binary::Mul, x, x)?, Reduction::Sum, Unary::Sqrt),
@@ -184,8 +186,8 @@ impl Builder {
                 }
                 rest /= pool.kernel[axis];
             }
-            let is_largest = self.equal(&seen[0], largest)?;
-            found = self.choose(&is_largest, &seen[1], &found)?;
+            let is_largest = self.eval(seen[0].equal(largest))?;
+            found = self.eval(is_largest.choose(&seen[1], &found))?;
         }
         Ok(found)
     }
@@ -211,8 +213,7 @@ impl Builder {
             return self.reshape(&shares, &x.shape);
         }
         let largest = self.reduce(x, axes, Reduction::Max)?;
-        let lowered = self.binary(Binary::Sub, x, &largest)?;
-        let powers = self.unary(Unary::Exp, &lowered)?;
+        let powers = self.eval((x - &largest).exp())?;
         let total = self.reduce(&powers, axes, Reduction::Sum)?;
         self.binary(Binary::Div, &powers, &total)
     }
@@ -220,9 +221,8 @@ impl Builder {
     /// `exp(x - largest)`, its sum over `axes`, and `largest`, which is finite even where the maximum is not.
     pub fn lowered_powers(&mut self, x: &Value, axes: &[usize]) -> Result<[Value; 3]> {
         let largest = self.reduce(x, axes, Reduction::Max)?;
-        let largest = self.clamp(&largest, f32::MIN, f32::MAX)?;
-        let lowered = self.binary(Binary::Sub, x, &largest)?;
-        let powers = self.unary(Unary::Exp, &lowered)?;
+        let largest = self.eval(largest.clamp(f32::MIN, f32::MAX))?;
+        let powers = self.eval((x - &largest).exp())?;
         let total = self.reduce(&powers, axes, Reduction::Sum)?;
         Ok([powers, total, largest])
     }
@@ -243,20 +243,17 @@ impl Builder {
         // The entries that equal the maximum are numbered so that the wanted one has the highest number.
         let (first, step) = if last_wins { (0.0, 1.0) } else { (length as f32 - 1.0, -1.0) };
         let numbers = self.numbers_along(length, axis, x.rank())?;
-        let numbers = self.affine(&numbers, step, first)?;
         let largest = self.reduce(x, &[axis], Reduction::Max)?;
-        let numbered = self.chain(x, &[(Binary::Equal, &largest), (Binary::Mul, &numbers)])?;
-        let highest = self.reduce(&numbered, &[axis], Reduction::Max)?;
-        Ok(self.affine(&highest, step, first)?.as_index())
+        let highest =
+            self.reduce(x.with(Binary::Equal, &largest) * (&numbers * step + first), &[axis], Reduction::Max)?;
+        Ok(self.eval(&highest * step + first)?.as_index())
     }
 
     pub fn log_softmax(&mut self, x: &Value, axes: &[usize]) -> Result<Value> {
         let largest = self.reduce(x, axes, Reduction::Max)?;
         let lowered = self.binary(Binary::Sub, x, &largest)?;
-        let powers = self.unary(Unary::Exp, &lowered)?;
-        let total = self.reduce(&powers, axes, Reduction::Sum)?;
-        let logarithm = self.unary(Unary::Log, &total)?;
-        self.binary(Binary::Sub, &lowered, &logarithm)
+        let total = self.reduce(lowered.exp(), axes, Reduction::Sum)?;
+        self.eval(&lowered - total.log())
     }
 
     /// The mean of `x` over `axes`, and the variance there.
@@ -271,7 +268,6 @@ impl Builder {
         }
         // The caller subtracts again. That costs nothing once each is fused, and saves storing the difference.
         let deviation = self.binary(Binary::Sub, x, &mean)?;
-        let squares = self.binary(Binary::Mul, &deviation, &deviation)?;
-        Ok((mean, self.reduce(&squares, axes, Reduction::Mean)?))
+        Ok((mean, self.reduce(&deviation * &deviation, axes, Reduction::Mean)?))
     }
 }

@@ -2,10 +2,11 @@
 
 use super::builder::Builder;
 use super::convolve::{Padding, Sliding};
+use super::expression::{Arithmetic, Expr};
 use super::rearrange::four_axes;
 use super::value::Value;
 use crate::data::error::{Result, ensure};
-use crate::data::op::Binary::{Add, Less, Mask, Max, Min, Mul, Remainder, Sub};
+use crate::data::op::Binary::{Add, Less, Max, Mul, Remainder};
 use crate::data::op::{Binary, Dims, Unary};
 use crate::data::tensor::element_count;
 
@@ -66,10 +67,10 @@ impl Builder {
         for (axis, &length) in x.shape[2..].iter().enumerate() {
             let (place, length) = (self.entry(grid, rank - 1, rank - 3 - axis)?, length as f32);
             let place = self.reshape(&place, &stored)?;
-            places.push(match sampling.ends_at_centres {
-                true => self.scalars(&place, &[(Add, 1.0), (Mul, 0.5 * (length - 1.0))])?,
-                false => self.scalars(&place, &[(Add, 1.0), (Mul, length), (Sub, 1.0), (Mul, 0.5)])?,
-            });
+            places.push(self.eval(match sampling.ends_at_centres {
+                true => (&place + 1.0) * (0.5 * (length - 1.0)),
+                false => ((&place + 1.0) * length - 1.0) * 0.5,
+            })?);
         }
         let sampled = self.sample(x, &places, sampling)?;
         self.reshape(&sampled, &[&x.shape[..2], sizes].concat())
@@ -82,7 +83,7 @@ impl Builder {
         for (place, &length) in places.iter().zip(&x.shape[2..last]) {
             let (outer, inner): (Vec<Tap>, _) = (std::mem::take(&mut rows), self.taps(place, length, sampling)?);
             for (outer, inner) in outer.iter().flat_map(|outer| inner.iter().map(move |inner| (outer, inner))) {
-                let index = self.chain(&outer.index, &[(Mul, &Value::scalar(length as f32)), (Add, &inner.index)])?;
+                let index = self.eval(&outer.index * length as f32 + &inner.index)?;
                 rows.push(Tap { index, weight: self.binary(Mul, &outer.weight, &inner.weight)? });
             }
             if outer.is_empty() {
@@ -105,11 +106,9 @@ impl Builder {
             Smoothing::Cubic => (Unary::Floor, -1..3),
         };
         // This keeps an infinite place from becoming NaN.
-        let place = self.clamp(place, -1e30, 1e30)?;
+        let place = self.eval(place.clamp(-1e30, 1e30))?;
         let tap = |offset: i8| {
-            let whole = self.unary(rounding, &place)?;
-            let distance = self.chain(&place, &[(Sub, &whole), (Sub, &Value::scalar(offset.into()))])?;
-            let distance = self.unary(Unary::Abs, &distance)?;
+            let distance = self.eval((&place - place.apply(rounding) - f32::from(offset)).abs())?;
             // The cubic is Keys's, with a = -0.75.
             let terms: &[f32] = match sampling.smoothing {
                 Smoothing::Nearest => &[1.0],
@@ -117,35 +116,25 @@ impl Builder {
                 Smoothing::Cubic if (0..2).contains(&offset) => &[1.25, -2.25, 0.0, 1.0],
                 Smoothing::Cubic => &[-0.75, 3.75, -6.0, 3.0],
             };
-            let weight = terms[1..].iter().try_fold(Value::scalar(terms[0]), |sum, &term| {
-                self.chain(&sum, &[(Mul, &distance), (Add, &Value::scalar(term))])
-            })?;
-            let whole = self.unary(rounding, &place)?;
-            let index = self.scalar(Add, &whole, offset.into())?;
-            self.brought_inside(Tap { index, weight }, length as f32, sampling)
+            let weight = terms[1..].iter().fold(terms[0].into(), |sum: Expr, &term| sum * &distance + term);
+            let index = self.eval(place.apply(rounding) + f32::from(offset))?;
+            self.brought_inside(&index, weight, length as f32, sampling)
         };
         offsets.map(tap).collect()
     }
 
-    fn brought_inside(&mut self, Tap { mut index, mut weight }: Tap, length: f32, sampling: Sampling) -> Result<Tap> {
-        match sampling.outside {
-            Outside::Zeros => {
-                let (after_start, before_end) =
-                    (self.less(&Value::scalar(-1.0), &index)?, self.scalar(Less, &index, length)?);
-                weight = self.chain(&weight, &[(Mask, &after_start), (Mask, &before_end)])?;
-            }
-            Outside::Edge => {}
+    fn brought_inside(&mut self, index: &Value, weight: Expr, length: f32, sampling: Sampling) -> Result<Tap> {
+        let (index, weight) = match sampling.outside {
+            Outside::Zeros => (index.into(), weight.mask(Expr::from(-1.0).less(index)).mask(index.with(Less, length))),
+            Outside::Edge => (index.into(), weight),
             Outside::Mirror => {
                 let margin = if sampling.ends_at_centres { 0.0 } else { 0.5 };
                 let span = (length - 1.0 + 2.0 * margin).max(1.0);
-                let from_edge = self.scalar(Add, &index, margin)?;
-                let from_edge = self.unary(Unary::Abs, &from_edge)?;
-                let from_end = self.scalars(&from_edge, &[(Remainder, 2.0 * span), (Sub, span)])?;
-                let from_end = self.unary(Unary::Abs, &from_end)?;
-                index = self.affine(&from_end, -1.0, span - margin)?;
+                let from_end = ((index + margin).abs().with(Remainder, 2.0 * span) - span).abs();
+                (from_end * -1.0 + (span - margin), weight)
             }
-        }
-        Ok(Tap { index: self.scalars(&index, &[(Max, 0.0), (Min, length - 1.0)])?, weight })
+        };
+        Ok(Tap { weight: self.eval(weight)?, index: self.eval(index.clamp(0.0, length - 1.0))? })
     }
 
     /// Combines by `op` the weighted values at each pair of a row and a column.
@@ -160,8 +149,7 @@ impl Builder {
         let mut result = None;
         for (row, column) in rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column))) {
             let value = self.fetch(x, [batch, None, Some(&row.index), Some(&column.index)], dims)?;
-            let steps = [(Mul, &row.weight), (Mul, &column.weight), (Mask, &row.weight), (Mask, &column.weight)];
-            let weighted = self.chain(&value, &steps)?;
+            let weighted = self.eval((&value * &row.weight * &column.weight).mask(&row.weight).mask(&column.weight))?;
             result = Some(match result {
                 Some(so_far) => self.binary(op, &weighted, &so_far)?,
                 None => weighted,

@@ -1,9 +1,10 @@
 //! The largest values along an axis, by a bitonic network: a fixed list of comparisons, which passes can make.
 
 use super::builder::Builder;
+use super::expression::{Arithmetic, Expr};
 use super::value::Value;
 use crate::data::error::{Result, ensure};
-use crate::data::op::{Binary, Unary};
+use crate::data::op::Unary;
 
 /// Keys and where each came from, as lists, one channel, runs, entries of a run.
 type Runs = [Value; 2];
@@ -24,7 +25,7 @@ impl Builder {
 
         let keys = self.shuffle(&x.as_float(), &[outer, length, inner], &[0, 2, 1], &[lists, 1, 1, length])?;
         let missing = self.unary(Unary::IsNan, &keys)?.as_bool();
-        let keys = self.choose(&missing, &Value::scalar(f32::INFINITY), &keys)?;
+        let keys = self.eval(missing.choose(&Value::scalar(f32::INFINITY), &keys))?;
         let keys = if largest { keys } else { self.unary(Unary::Neg, &keys)? };
         let keys = self.select(&keys, 3, dims[2] * width, f32::NEG_INFINITY, |at| (at < length).then_some(at))?;
         let indices = self.range(0.0, 1.0, dims[2] * width)?;
@@ -56,9 +57,7 @@ impl Builder {
         let mut partner = |x| self.select(x, 3, width, 0.0, |at| Some(at ^ flip));
         let partners = [partner(&runs[0])?, partner(&runs[1])?];
         let is_first = Value::from_indices(&[width], (0..width).map(|at| usize::from(at < at ^ flip)));
-        let ahead = self.is_ahead(runs, &partners)?;
-        let stays = self.equal(&ahead, &is_first)?;
-        self.choose_runs(&stays, runs, &partners)
+        self.choose_runs(is_ahead(runs, &partners).equal(&is_first), runs, &partners)
     }
 
     /// Makes one run of each pair of sorted ones, from the better half of their entries.
@@ -71,17 +70,15 @@ impl Builder {
             self.select(&odd, 3, width, worst, |at| Some(width - 1 - at))
         };
         let second = [odd(&runs[0], f32::NEG_INFINITY)?, odd(&runs[1], f32::INFINITY)?];
-        let ahead = self.is_ahead(&first, &second)?;
-        self.choose_runs(&ahead, &first, &second)
+        self.choose_runs(is_ahead(&first, &second), &first, &second)
     }
 
-    fn is_ahead(&mut self, [key, index]: &Runs, [other_key, other_index]: &Runs) -> Result<Value> {
-        let (larger, earlier) = (self.less(other_key, key)?, self.less(index, other_index)?);
-        let steps = [(Binary::Equal, other_key), (Binary::Min, &earlier), (Binary::Max, &larger)];
-        Ok(self.chain(key, &steps)?.as_bool())
+    fn choose_runs(&mut self, condition: Expr, chosen: &Runs, other: &Runs) -> Result<Runs> {
+        let condition = self.eval(condition)?;
+        Ok([self.eval(condition.choose(&chosen[0], &other[0]))?, self.eval(condition.choose(&chosen[1], &other[1]))?])
     }
+}
 
-    fn choose_runs(&mut self, condition: &Value, chosen: &Runs, other: &Runs) -> Result<Runs> {
-        Ok([self.choose(condition, &chosen[0], &other[0])?, self.choose(condition, &chosen[1], &other[1])?])
-    }
+fn is_ahead([key, index]: &Runs, [other_key, other_index]: &Runs) -> Expr {
+    key.equal(other_key).min(index.less(other_index)).max(other_key.less(key))
 }

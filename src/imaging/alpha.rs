@@ -5,8 +5,7 @@ use super::filters::Filter;
 use super::planes;
 use super::planes::Edge;
 use crate::data::error::Result;
-use crate::data::op::Binary::{Add, Div, Max, Mul, Sub};
-use crate::graph::{Builder, Interpolation, Value};
+use crate::graph::{Arithmetic, Builder, Expr, Interpolation, Value};
 
 /// What a transparent pixel weighs: too little to see, but enough to divide by, even in half floats.
 const LEAST_WEIGHT: f32 = 1.0 / 16_384.0;
@@ -28,7 +27,7 @@ pub(super) fn enlarge(
 
     let alpha = graph.delayed(&alpha, frames_late)?;
     let alpha = planes::enlarge(graph, &alpha, scale)?;
-    let alpha = graph.clamp(&alpha, 0.0, 1.0)?;
+    let alpha = graph.eval(alpha.clamp(0.0, 1.0))?;
     graph.concat(&[colour, alpha], 1)
 }
 
@@ -62,15 +61,12 @@ pub(super) fn resize(how: Interpolation, graph: &mut Builder, picture: &Value, s
     // can cancel those weights, and where little of them is left the plain result takes over.
     let plain = spread(graph, &colour, &alpha)?;
     let plain = planes::resize_with(how, graph, &plain, size)?;
-    let weighted = graph.binary(Mul, &colour, &alpha)?;
+    let weighted = graph.eval(&colour * &alpha)?;
     let weighted = planes::resize_with(how, graph, &weighted, size)?;
     let alpha = planes::resize_with(how, graph, &alpha, size)?;
-    let total = graph.scalar(Max, &alpha, LEAST_TOTAL)?;
-    let missing = graph.binary(Sub, &total, &alpha)?;
-    let filling = graph.binary(Mul, &plain, &missing)?;
-    let sum = graph.binary(Add, &weighted, &filling)?;
-    let colour = graph.binary(Div, &sum, &total)?;
-    let alpha = graph.clamp(&alpha, 0.0, 1.0)?;
+    let total = graph.eval(alpha.max(LEAST_TOTAL))?;
+    let colour = graph.eval((&weighted + &plain * (&total - &alpha)) / &total)?;
+    let alpha = graph.eval(alpha.clamp(0.0, 1.0))?;
     graph.concat(&[colour, alpha], 1)
 }
 
@@ -78,10 +74,7 @@ pub(super) fn resize(how: Interpolation, graph: &mut Builder, picture: &Value, s
 fn spread(graph: &mut Builder, colour: &Value, alpha: &Value) -> Result<Value> {
     let nearest_counts_most = Filter::blur(SPREAD_RADIUS, |distance| (-distance).exp());
     let spread = weighted_mean(graph, colour, alpha, &nearest_counts_most, Edge::Clamp)?;
-    let visible = visibility(graph, alpha)?;
-    let own = graph.binary(Sub, colour, &spread)?;
-    let own = graph.binary(Mul, &own, &visible)?;
-    graph.binary(Add, &spread, &own)
+    graph.eval(&spread + (colour - &spread) * visibility(alpha))
 }
 
 pub(super) fn filter(graph: &mut Builder, picture: &Value, filter: &Filter, edge: Edge) -> Result<Value> {
@@ -89,19 +82,16 @@ pub(super) fn filter(graph: &mut Builder, picture: &Value, filter: &Filter, edge
     if filter.is_blur() {
         let mean = filter.normalised();
         let colour = weighted_mean(graph, &colour, &alpha, &mean, edge)?;
-        let colour = planes::rescale(graph, &colour, filter.sum(), 0.0)?;
+        let colour = graph.eval(planes::rescaled(&colour, filter.sum(), 0.0))?;
         let alpha = planes::convolve(graph, &alpha, &mean, edge)?;
         return graph.concat(&[colour, alpha], 1);
     }
     // An edge finder would make an opaque picture transparent, so alpha stays. Each hidden neighbour counts as the
     // pixel's own colour: filter(colour * visible) + colour * filter(hidden).
-    let visible = visibility(graph, &alpha)?;
-    let shown = graph.binary(Mul, &colour, &visible)?;
-    let shown = planes::convolve(graph, &shown, filter, edge)?;
-    let hidden = planes::rescale(graph, &visible, -1.0, 1.0)?;
-    let hidden = planes::convolve(graph, &hidden, filter, edge)?;
-    let stand_in = graph.binary(Mul, &colour, &hidden)?;
-    let colour = graph.binary(Add, &shown, &stand_in)?;
+    let visible = graph.eval(visibility(&alpha))?;
+    let shown = planes::convolve(graph, &colour * &visible, filter, edge)?;
+    let hidden = planes::convolve(graph, &visible * -1.0 + 1.0, filter, edge)?;
+    let colour = graph.eval(&shown + &colour * &hidden)?;
     graph.concat(&[colour, alpha], 1)
 }
 
@@ -113,17 +103,14 @@ pub(super) fn split(graph: &mut Builder, picture: &Value) -> Result<Option<(Valu
 }
 
 /// 1 wherever a pixel shows at all, and so has a colour that was meant.
-fn visibility(graph: &mut Builder, alpha: &Value) -> Result<Value> {
-    let levels = planes::rescale(graph, alpha, 255.0, 0.0)?;
-    graph.clamp(&levels, 0.0, 1.0)
+fn visibility(alpha: &Value) -> Expr {
+    planes::rescaled(alpha, 255.0, 0.0).clamp(0.0, 1.0)
 }
 
 /// blur(colour * alpha) / blur(alpha), for a `blur` whose weights sum to 1.
 fn weighted_mean(graph: &mut Builder, colour: &Value, alpha: &Value, blur: &Filter, edge: Edge) -> Result<Value> {
-    let weight = graph.scalar(Max, alpha, LEAST_WEIGHT)?;
-    let weighted = graph.binary(Mul, colour, &weight)?;
-    let sum = planes::convolve(graph, &weighted, blur, edge)?;
+    let weight = graph.eval(alpha.max(LEAST_WEIGHT))?;
+    let sum = planes::convolve(graph, colour * &weight, blur, edge)?;
     let total = planes::convolve(graph, &weight, blur, edge)?;
-    let total = graph.scalar(Max, &total, LEAST_WEIGHT)?;
-    graph.binary(Div, &sum, &total)
+    graph.eval(&sum / total.max(LEAST_WEIGHT))
 }

@@ -5,7 +5,6 @@ use super::planes::{Edge, LUMA};
 use super::{alpha, planes};
 use crate::api::model::Model;
 use crate::data::error::Result;
-use crate::data::op::Binary::{Add, Div, Mul, Sub};
 use crate::data::options::named_choices;
 use crate::graph::{Builder, Interpolation, Value};
 
@@ -85,19 +84,15 @@ pub(super) fn enlarge(graph: &mut Builder, colour: &Value, network: &Model, fast
     }
     let luma = planes::mix(graph, colour, &[LUMA])?;
     if fast {
-        let chroma = graph.binary(Sub, colour, &luma)?;
-        let (chroma, luma) = (planes::enlarge(graph, &chroma, 2)?, planes::apply(graph, network, &luma)?);
-        return graph.binary(Add, &chroma, &luma);
+        let (chroma, luma) = (planes::enlarge(graph, colour - &luma, 2)?, planes::apply(graph, network, &luma)?);
+        return graph.eval(&chroma + &luma);
     }
     let shares = shares(graph, colour)?;
     // A channel is its share of luma plus a remainder, which is smooth wherever two colours meet.
-    let explained = graph.binary(Mul, &shares, &luma)?;
-    let remainder = graph.binary(Sub, colour, &explained)?;
-    let remainder = planes::enlarge(graph, &remainder, 2)?;
+    let remainder = planes::enlarge(graph, colour - &shares * &luma, 2)?;
     let shares = planes::enlarge(graph, &shares, 2)?;
     let luma = planes::apply(graph, network, &luma)?;
-    let explained = graph.binary(Mul, &shares, &luma)?;
-    graph.binary(Add, &remainder, &explained)
+    graph.eval(&remainder + &shares * &luma)
 }
 
 /// Makes a block of each pixel, to these rows and columns. Only a pixel that two blocks share is a blend.
@@ -114,9 +109,9 @@ fn shares(graph: &mut Builder, colour: &Value) -> Result<Value> {
     let around = [-1.0, -2.0, -1.0, -2.0, 12.0, -2.0, -1.0, -2.0, -1.0].map(|weight| weight * MAGNIFIED / 16.0);
     let detail = planes::convolve(graph, colour, &Filter::new(3, 3, around.into())?, Edge::Clamp)?;
     let luma_detail = planes::mix(graph, &detail, &[LUMA])?;
-    let products = graph.binary(Mul, &detail, &luma_detail)?;
-    let covariance = planes::convolve(graph, &products, &Filter::blur(2, |distance| 3.0 - distance), Edge::Clamp)?;
-    let covariance = graph.scalar(Add, &covariance, (FAINT * MAGNIFIED).powi(2))?;
+    let nearby = Filter::blur(2, |distance| 3.0 - distance);
+    let covariance = planes::convolve(graph, &detail * &luma_detail, &nearby, Edge::Clamp)?;
+    let covariance = graph.eval(&covariance + (FAINT * MAGNIFIED).powi(2))?;
     let variance = planes::mix(graph, &covariance, &[LUMA])?;
-    graph.binary(Div, &covariance, &variance)
+    graph.eval(&covariance / &variance)
 }

@@ -4,10 +4,9 @@ use super::alpha;
 use super::planes::{self, LUMA};
 use crate::api::model::{Model, Port};
 use crate::data::error::{Result, bail, ensure};
-use crate::data::op::Binary::{Add, Div, Mul, Sub};
-use crate::data::op::{Combine, Unary};
+use crate::data::op::Combine;
 use crate::data::tensor::Tensor;
-use crate::graph::{Builder, Divisor, Interpolation, Padding, Pool, Reduction, Sliding, Value};
+use crate::graph::{Arithmetic, Builder, Divisor, Expr, Interpolation, Padding, Pool, Reduction, Sliding, Value};
 
 /// How far a mask's edge may be from the true one, in the mask's own pixels: a share of its longer side, within bounds.
 const DOUBT: (f64, [f64; 2]) = (1.0 / 32.0, [1.5, 8.0]);
@@ -51,51 +50,50 @@ impl Matte {
         // A mask that is as fine as the picture has its edges right.
         let is_coarse = channels == 1 && (0..2).any(|axis| size_of(mask)[axis] < size[axis]);
         let stretched = resized(graph, mask, size)?;
-        let shown = if is_coarse { guided(graph, &rgb, mask)? } else { graph.clamp(&stretched, 0.0, 1.0)? };
+        let shown = if is_coarse { guided(graph, &rgb, mask)? } else { graph.eval(stretched.clamp(0.0, 1.0))? };
         if let Self::Mask = self {
             let share = if is_coarse { two_toned(graph, mask)? } else { return Ok(stretched) };
-            return graph.chain(&shown, &[(Sub, &stretched), (Mul, &share), (Add, &stretched)]);
+            return graph.eval(mix(&stretched, &shown, share));
         }
         ensure!(channels == 1, Invalid, "a cut-out needs a mask of one channel, not {channels}");
-        let shown = own_alpha.iter().try_fold(shown, |shown, alpha| graph.binary(Mul, &shown, alpha))?;
+        let shown = own_alpha.iter().try_fold(shown, |shown, alpha| graph.eval(&shown * alpha))?;
         if let Self::Cutout = self {
             return graph.concat(&[colour, shown], 1);
         }
-        let hidden = planes::rescale(graph, &shown, -1.0, 1.0)?;
+        let hidden = graph.eval(&shown * -1.0 + 1.0)?;
         let background = match self {
             Self::Over(background) => covering(graph, background, size)?,
             _ => blurred_where(graph, &rgb, &hidden, 6)?,
         };
         // An edge's pixels hold some of the old background. This estimate of the subject's part is Forte and Pitié's.
         let (front, back) = (blurred_where(graph, &rgb, &shown, 2)?, blurred_where(graph, &rgb, &hidden, 2)?);
-        let expected = graph.chain(&front, &[(Sub, &back), (Mul, &shown), (Add, &back)])?;
-        let subject = graph.chain(&rgb, &[(Sub, &expected), (Mul, &shown), (Add, &front)])?;
-        graph.chain(&subject, &[(Sub, &background), (Mul, &shown), (Add, &background)])
+        let subject = (&rgb - mix(&back, &front, &shown)) * &shown + &front;
+        graph.eval(mix(&background, subject, &shown))
     }
 }
 
-/// 1 if nearly all of `mask` is black or white, and 0 for shades such as a depth map's.
-fn two_toned(graph: &mut Builder, mask: &Value) -> Result<Value> {
-    let from_ends = [0.5; 2].iter().try_fold(mask.clone(), |x, &middle| {
-        let centred = graph.scalar(Sub, &x, middle)?;
-        graph.unary(Unary::Abs, &centred)
-    })?;
-    let mean = graph.reduce(&from_ends, &[3, 2], Reduction::Mean)?;
-    let share = graph.affine(&mean, -20.0, 3.0)?;
-    graph.clamp(&share, 0.0, 1.0)
+/// As in GLSL.
+fn mix(from: &Value, to: impl Into<Expr>, share: impl Into<Expr>) -> Expr {
+    (to.into() - from) * share + from
 }
 
-fn steeper(graph: &mut Builder, mask: &Value, times: f32) -> Result<Value> {
-    let steeper = graph.affine(mask, times, (1.0 - times) / 2.0)?;
-    graph.clamp(&steeper, 0.0, 1.0)
+/// 1 if nearly all of `mask` is black or white, and 0 for shades such as a depth map's.
+fn two_toned(graph: &mut Builder, mask: &Value) -> Result<Expr> {
+    let from_ends = graph.reduce(((mask - 0.5).abs() - 0.5).abs(), &[3, 2], Reduction::Mean)?;
+    Ok((&from_ends * -20.0 + 3.0).clamp(0.0, 1.0))
+}
+
+fn steeper(graph: &mut Builder, mask: impl Into<Expr>, times: f32) -> Result<Value> {
+    graph.eval((mask.into() * times + (1.0 - times) / 2.0).clamp(0.0, 1.0))
 }
 
 fn size_of(x: &Value) -> [usize; 2] {
     [x.shape()[2], x.shape()[3]]
 }
 
-fn resized(graph: &mut Builder, x: &Value, size: [usize; 2]) -> Result<Value> {
-    planes::resize_with(Interpolation::Linear, graph, x, size)
+fn resized(graph: &mut Builder, x: impl Into<Expr>, size: [usize; 2]) -> Result<Value> {
+    let x = graph.eval(x)?;
+    planes::resize_with(Interpolation::Linear, graph, &x, size)
 }
 
 /// `size` in proportion, with no side longer than `longest`.
@@ -104,7 +102,8 @@ fn within(size: [usize; 2], longest: usize) -> [usize; 2] {
     size.map(|side| (side as f64 * scale).ceil() as usize)
 }
 
-fn mean(graph: &mut Builder, x: &Value, radius: usize) -> Result<Value> {
+fn mean(graph: &mut Builder, x: impl Into<Expr>, radius: usize) -> Result<Value> {
+    let x = &graph.eval(x)?;
     let (kernel, sliding) = (vec![2 * radius + 1; 2], Sliding::padded(Padding::Explicit(vec![radius; 4])));
     graph.pool(x, &Pool { combine: Combine::Sum, kernel, sliding, ceil: false, divisor: Divisor::Inside })
 }
@@ -112,14 +111,13 @@ fn mean(graph: &mut Builder, x: &Value, radius: usize) -> Result<Value> {
 /// The colours around each pixel, of those that `weight` counts.
 fn blurred_where(graph: &mut Builder, rgb: &Value, weight: &Value, radius: usize) -> Result<Value> {
     // Where nothing counts, all do.
-    let weight = graph.scalar(Add, weight, 1e-3)?;
-    let weighted = graph.binary(Mul, rgb, &weight)?;
+    let weight = graph.eval(weight + 1e-3)?;
+    let weighted = graph.eval(rgb * &weight)?;
     let sums = graph.concat(&[weighted, weight], 1)?;
     let sums = resized(graph, &sums, within(size_of(rgb), BLURRED_SIDE))?;
     let sums = (0..2).try_fold(sums, |sums, _| mean(graph, &sums, radius))?;
     let (colours, total) = (graph.slice(&sums, 1, 0..3)?, graph.slice(&sums, 1, 3..4)?);
-    let colours = graph.binary(Div, &colours, &total)?;
-    resized(graph, &colours, size_of(rgb))
+    resized(graph, &colours / &total, size_of(rgb))
 }
 
 fn covering(graph: &mut Builder, background: &Tensor, size: [usize; 2]) -> Result<Value> {
@@ -153,66 +151,44 @@ fn guided(graph: &mut Builder, rgb: &Value, mask: &Value) -> Result<Value> {
     let (colour, given) = (resized(graph, &guide, small)?, resized(graph, mask, small)?);
     let mask = steeper(graph, &given, 3.0)?;
     let around = mean(graph, &mask, doubt)?;
-    let signed = graph.affine(&around, 2.0, -1.0)?;
-    let sure = (0..3).try_fold(signed, |x, _| graph.binary(Mul, &x, &x))?;
+    let signed = graph.eval(&around * 2.0 + -1.0)?;
+    let sure = (0..3).try_fold(signed, |x, _| graph.eval(&x * &x))?;
     // Masks err by taking too much, so what one leaves out counts for a little even near its edge.
-    let outside = graph.affine(&mask, -0.1, 0.103)?;
-    let weight = graph.binary(Add, &sure, &outside)?;
+    let weight = graph.eval(&sure + (&mask * -0.1 + 0.103))?;
     let total = mean(graph, &weight, radius)?;
-    let weighted_mean = |graph: &mut Builder, x: &Value| {
-        let weighted = graph.binary(Mul, x, &weight)?;
-        let sum = mean(graph, &weighted, radius)?;
-        graph.binary(Div, &sum, &total)
-    };
+    let weighted_mean =
+        |graph: &mut Builder, x: Expr| mean(graph, x * &weight, radius).and_then(|sum| graph.eval(&sum / &total));
     let turned = |graph: &mut Builder, x: &Value, by: usize| graph.select(x, 1, 3, 0.0, |at| Some((at + by) % 3));
     // For each channel, the product of the other two.
-    let others = |graph: &mut Builder, x: &Value, y: &Value| {
-        let (next, last) = (turned(graph, x, 1)?, turned(graph, y, 2)?);
-        graph.binary(Mul, &next, &last)
+    let others =
+        |graph: &mut Builder, x: &Value, y: &Value| Result::<_>::Ok(&turned(graph, x, 1)? * &turned(graph, y, 2)?);
+    let covariance = |graph: &mut Builder, product: Expr, of_means: Expr| {
+        weighted_mean(graph, product).and_then(|mean| graph.eval(&mean - of_means))
     };
-    let difference = |graph: &mut Builder, x: &Value, [a, b]: [&Value; 2]| {
-        let product = graph.binary(Mul, a, b)?;
-        graph.binary(Sub, x, &product)
-    };
-    let covariance = |graph: &mut Builder, [a, b]: [&Value; 2], means: [&Value; 2]| {
-        let product = graph.binary(Mul, a, b)?;
-        let product = weighted_mean(graph, &product)?;
-        difference(graph, &product, means)
-    };
-    let (mean_colour, mean_mask) = (weighted_mean(graph, &colour)?, weighted_mean(graph, &mask)?);
-    let with_mask = covariance(graph, [&colour, &mask], [&mean_colour, &mean_mask])?;
-    let diagonal = covariance(graph, [&colour; 2], [&mean_colour; 2])?;
-    let diagonal = graph.scalar(Add, &diagonal, FAINT)?;
+    let (mean_colour, mean_mask) = (weighted_mean(graph, (&colour).into())?, weighted_mean(graph, (&mask).into())?);
+    let with_mask = covariance(graph, &colour * &mask, &mean_colour * &mean_mask)?;
+    let diagonal = covariance(graph, &colour * &colour, &mean_colour * &mean_colour)?;
+    let diagonal = graph.eval(&diagonal + FAINT)?;
     let (products, of_means) = (others(graph, &colour, &colour)?, others(graph, &mean_colour, &mean_colour)?);
-    let products = weighted_mean(graph, &products)?;
-    let off = graph.binary(Sub, &products, &of_means)?;
+    let off = covariance(graph, products, of_means)?;
 
     // Cramer's rule. Each channel of `off` and of its cofactors is the entry in the other two's row and column.
     let (on_diagonal, off_diagonal) = (others(graph, &diagonal, &diagonal)?, others(graph, &off, &off)?);
-    let on_diagonal = difference(graph, &on_diagonal, [&off; 2])?;
-    let off_diagonal = difference(graph, &off_diagonal, [&diagonal, &off])?;
+    let on_diagonal = graph.eval(on_diagonal - &off * &off)?;
+    let off_diagonal = graph.eval(off_diagonal - &diagonal * &off)?;
     let (first, second) = (others(graph, &off_diagonal, &with_mask)?, others(graph, &with_mask, &off_diagonal)?);
-    let slopes = graph.chain(&on_diagonal, &[(Mul, &with_mask), (Add, &first), (Add, &second)])?;
-    let crossed = graph.binary(Mul, &off, &off_diagonal)?;
-    let (next, last) = (turned(graph, &crossed, 1)?, turned(graph, &crossed, 2)?);
-    let determinant = graph.chain(&diagonal, &[(Mul, &on_diagonal), (Add, &next), (Add, &last)])?;
-    let slopes = graph.binary(Div, &slopes, &determinant)?;
+    let crossed = graph.eval(&off * &off_diagonal)?;
+    let determinant = &diagonal * &on_diagonal + &turned(graph, &crossed, 1)? + &turned(graph, &crossed, 2)?;
+    let slopes = graph.eval((&on_diagonal * &with_mask + first + second) / determinant)?;
     graph.keep_exact(&slopes);
 
-    let dot = |graph: &mut Builder, a: &Value, b: &Value| {
-        let products = graph.binary(Mul, a, b)?;
-        planes::mix(graph, &products, &[[1.0; 3]])
-    };
-    let explained = dot(graph, &slopes, &mean_colour)?;
-    let offset = graph.binary(Sub, &mean_mask, &explained)?;
-    let (slopes, offset) = (mean(graph, &slopes, radius / 2)?, mean(graph, &offset, radius / 2)?);
+    let dot = |graph: &mut Builder, a: &Value, b: &Value| planes::mix(graph, a * b, &[[1.0; 3]]);
+    let offset = &mean_mask - &dot(graph, &slopes, &mean_colour)?;
+    let (slopes, offset) = (mean(graph, &slopes, radius / 2)?, mean(graph, offset, radius / 2)?);
     // Far from its edge, the mask stays.
-    let stays = graph.binary(Mul, &sure, &sure)?;
-    let moves = graph.affine(&stays, -1.0, 1.0)?;
-    let slopes = graph.binary(Mul, &slopes, &moves)?;
-    let offset = graph.chain(&given, &[(Sub, &offset), (Mul, &stays), (Add, &offset)])?;
-    let (slopes, offset) = (resized(graph, &slopes, size_of(rgb))?, resized(graph, &offset, size_of(rgb))?);
+    let stays = graph.eval(&sure * &sure)?;
+    let slopes = resized(graph, &slopes * (&stays * -1.0 + 1.0), size_of(rgb))?;
+    let offset = resized(graph, mix(&offset, &given, &stays), size_of(rgb))?;
     let explained = dot(graph, &slopes, &guide)?;
-    let fitted = graph.binary(Add, &explained, &offset)?;
-    steeper(graph, &fitted, 2.0)
+    steeper(graph, &explained + &offset, 2.0)
 }

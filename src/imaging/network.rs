@@ -9,10 +9,8 @@ use super::{alpha, planes};
 use crate::api::model::{Model, Port};
 use crate::api::session::Session;
 use crate::data::error::{Result, ensure};
-use crate::data::op::Binary::{Add, Sub};
-use crate::data::op::Unary;
 use crate::data::picture::{Picture, Samples};
-use crate::graph::{Builder, Interpolation, Value};
+use crate::graph::{Arithmetic, Builder, Interpolation, Value};
 
 /// The side of the pictures that find a network's ranges.
 const TRIAL_SIDE: usize = 32;
@@ -94,20 +92,20 @@ fn with_levels(
     let (Network { geometry, levels, .. }, [taken, given]) = (network, network.ranges());
     let run = |graph: &mut Builder, input: &Value| {
         let input = in_order(graph, input, levels)?;
-        let input = planes::rescale(graph, &input, taken.end - taken.start, taken.start)?;
+        let input = graph.eval(planes::rescaled(&input, taken.end - taken.start, taken.start))?;
         let (output, span) = (inner(graph, &input, network)?, given.end - given.start);
-        let output = planes::rescale(graph, &output, 1.0 / span, -given.start / span)?;
+        let output = graph.eval(planes::rescaled(&output, 1.0 / span, -given.start / span))?;
         in_order(graph, &output, levels)
     };
     match (colour.shape()[1], geometry.input.channels, geometry.output.channels) {
         (3, 1, 1) => {
             // The eye sees detail in luma. What is left of each channel is the chroma, for which bicubic is enough.
             let luma = planes::mix(graph, colour, &[LUMA])?;
-            let chroma = graph.binary(Sub, colour, &luma)?;
+            let chroma = graph.eval(colour - &luma)?;
             let chroma = graph.delayed(&chroma, network.lookahead.unwrap_or(0))?;
             let chroma = planes::enlarge(graph, &chroma, geometry.scale)?;
             let luma = run(graph, &luma)?;
-            graph.binary(Add, &chroma, &luma)
+            graph.eval(&chroma + &luma)
         }
         (3, 1, _) => {
             let luma = planes::mix(graph, colour, &[LUMA])?;
@@ -161,8 +159,8 @@ fn at_any_size(graph: &mut Builder, input: &Value, network: &Network) -> Result<
 fn in_layout(graph: &mut Builder, input: &Value, network: &Network) -> Result<Value> {
     let mut input = input.clone();
     if let Some(element) = network.ports()[0].element_type().filter(|element| element.is_integer()) {
-        let ([least, most], whole) = (element.bounds(), graph.unary(Unary::Round, &input)?);
-        input = graph.clamp(&whole, least as f32, most as f32)?;
+        let [least, most] = element.bounds();
+        input = graph.eval(input.round().clamp(least as f32, most as f32))?;
     }
     let input = network.geometry.input.arrange(graph, &input)?;
     let output = planes::apply(graph, &network.model, &input)?.as_float();

@@ -3,8 +3,9 @@
 use super::filters::Filter;
 use crate::api::model::{Model, Port};
 use crate::data::error::Result;
-use crate::data::op::Binary;
-use crate::graph::{Builder, Coordinates, Fusion, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value};
+use crate::graph::{
+    Builder, Coordinates, Expr, Fusion, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value,
+};
 use crate::run::runner::room_for;
 
 /// How much red, green and blue count towards brightness, by BT.601.
@@ -55,19 +56,19 @@ pub(super) fn outline_of_all(graph: &mut Builder, model: &Model, inputs: &[Value
 }
 
 /// `x * scale + offset`, with no step at all where that is `x`.
-pub(super) fn rescale(graph: &mut Builder, x: &Value, scale: f32, offset: f32) -> Result<Value> {
-    if (scale, offset) == (1.0, 0.0) { Ok(x.clone()) } else { graph.affine(x, scale, offset) }
+pub(super) fn rescaled(x: &Value, scale: f32, offset: f32) -> Expr {
+    if (scale, offset) == (1.0, 0.0) { x.into() } else { x * scale + offset }
 }
 
 /// Makes a channel for each row of `matrix`, which weighs the three channels of `x`.
-pub(super) fn mix(graph: &mut Builder, x: &Value, matrix: &[[f32; 3]]) -> Result<Value> {
-    let weights = Value::from_floats(&[matrix.len(), 3, 1, 1], matrix.concat());
-    graph.conv(x, &weights, None, 1, &Sliding::padded(Padding::Explicit(vec![])))
+pub(super) fn mix(graph: &mut Builder, x: impl Into<Expr>, matrix: &[[f32; 3]]) -> Result<Value> {
+    let (x, weights) = (graph.eval(x)?, Value::from_floats(&[matrix.len(), 3, 1, 1], matrix.concat()));
+    graph.conv(&x, &weights, None, 1, &Sliding::padded(Padding::Explicit(vec![])))
 }
 
 /// Adds a constant to each channel. After a convolution, that costs no pass.
 pub(super) fn offset(graph: &mut Builder, x: &Value, amounts: [f32; 3]) -> Result<Value> {
-    graph.binary(Binary::Add, x, &Value::from_floats(&[3, 1, 1], amounts.into()))
+    graph.eval(x + &Value::from_floats(&[3, 1, 1], amounts.into()))
 }
 
 /// Adds rows, and then columns, before and after.
@@ -83,8 +84,9 @@ pub(super) fn pad(graph: &mut Builder, x: &Value, amounts: [[usize; 2]; 2], edge
 }
 
 /// Filters each channel by itself, and keeps the size.
-pub(super) fn convolve(graph: &mut Builder, x: &Value, filter: &Filter, edge: Edge) -> Result<Value> {
-    convolve_from(0, graph, x, filter, edge)
+pub(super) fn convolve(graph: &mut Builder, x: impl Into<Expr>, filter: &Filter, edge: Edge) -> Result<Value> {
+    let x = graph.eval(x)?;
+    convolve_from(0, graph, &x, filter, edge)
 }
 
 /// The same for the channels from `first` on. The others keep their values, which costs less than taking them out.
@@ -108,8 +110,9 @@ pub(super) fn convolve_from(
 }
 
 /// Enlarges with the Catmull-Rom cubic.
-pub(super) fn enlarge(graph: &mut Builder, x: &Value, scale: usize) -> Result<Value> {
-    resize_with(CUBIC, graph, x, [x.shape()[2] * scale, x.shape()[3] * scale])
+pub(super) fn enlarge(graph: &mut Builder, x: impl Into<Expr>, scale: usize) -> Result<Value> {
+    let x = graph.eval(x)?;
+    resize_with(CUBIC, graph, &x, [x.shape()[2] * scale, x.shape()[3] * scale])
 }
 
 /// Resamples to these rows and columns. The filter is widened for shrinking.

@@ -1,9 +1,7 @@
 //! Gives a network's further inputs, such as a strength, their values, so that only the picture is left.
 
-use super::planes;
 use crate::api::model::{Model, Port};
 use crate::data::error::{Result, bail, ensure};
-use crate::data::op::Binary::Add;
 use crate::graph::{Builder, Value};
 
 pub(super) fn bind(network: &Model, settings: &[(&str, f32)]) -> Result<Model> {
@@ -45,6 +43,5 @@ fn filled(graph: &mut Builder, port: &Port, value: f32, picture_port: &Port, pic
     }
     // Made from the picture, it is cut into tiles with it. A constant would be held whole.
     let plane = axes.filter(|&axis| !follows(axis)).try_fold(picture.clone(), |x, axis| graph.slice(&x, axis, 0..1))?;
-    let zeros = planes::rescale(graph, &plane, 0.0, 0.0)?;
-    graph.binary(Add, &zeros, &constant)
+    graph.eval(&plane * 0.0 + 0.0 + &constant)
 }

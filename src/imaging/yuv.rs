@@ -8,7 +8,7 @@ use super::planes;
 use super::planes::{Edge, LUMA};
 use crate::api::model::Model;
 use crate::data::error::{Result, ensure};
-use crate::graph::{Builder, Value};
+use crate::graph::{Arithmetic, Builder, Value};
 
 /// How many chroma samples a frame has, and where they lie among the pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -157,7 +157,7 @@ impl Yuv {
     fn decode(self, graph: &mut Builder, frame: &Value, interpolates: bool) -> Result<Value> {
         let (codings, [red, green, blue]) = (self.codings(), self.matrix.luma());
         if self.chroma == Chroma::None {
-            return planes::rescale(graph, frame, 1.0 / codings[0].span, -codings[0].zero / codings[0].span);
+            return graph.eval(planes::rescaled(frame, 1.0 / codings[0].span, -codings[0].zero / codings[0].span));
         }
         let sites = if interpolates { self.chroma.sites() } else { [Site::EveryPixel; 2] };
         let frame = filter_chroma(graph, frame, sites.map(Site::interpolation))?;
@@ -173,7 +173,7 @@ impl Yuv {
         let (codings, luma @ [red, green, blue]) = (self.codings(), self.matrix.luma());
         let coded = if self.chroma == Chroma::None {
             ensure!(colour.shape()[1] == 1, Invalid, "the result is in colour, which grey video cannot hold");
-            planes::rescale(graph, colour, codings[0].span, codings[0].zero)?
+            graph.eval(planes::rescaled(colour, codings[0].span, codings[0].zero))?
         } else {
             let rgb = if colour.shape()[1] == 1 { graph.concat(&vec![colour.clone(); 3], 1)? } else { colour.clone() };
             let (u_span, v_span) = (2.0 * (1.0 - blue), 2.0 * (1.0 - red));
@@ -183,7 +183,7 @@ impl Yuv {
             let frame = planes::offset(graph, &frame, codings.map(|coding| coding.zero))?;
             filter_chroma(graph, &frame, self.chroma.sites().map(|site| site.gathering(was_interpolated)))?
         };
-        graph.clamp(&coded, 0.0, self.top_code() / self.top_sample())
+        graph.eval(coded.clamp(0.0, self.top_code() / self.top_sample()))
     }
 
     fn top_code(self) -> f32 {

@@ -102,7 +102,7 @@ fn attention_scales_its_heads_as_it_moves_them_and_divides_after_its_product() {
     let attention: Build = |b, x| {
         let split = b.reshape(x, &[1, 9, 2, 8])?;
         let (queries, keys) = (b.transpose(&split, &[0, 2, 1, 3])?, b.transpose(&split, &[0, 2, 3, 1])?);
-        let scaled = b.scalar(Binary::Mul, &keys, 0.25)?;
+        let scaled = b.binary(Binary::Mul, &keys, &Value::scalar(0.25))?;
         let scores = b.matmul(&queries, &scaled)?;
         let shares = b.softmax(&scores, &[3])?;
         b.matmul(&shares, &queries)

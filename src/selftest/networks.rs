@@ -14,7 +14,7 @@ use crate::data::picture::{Picture, Samples};
 use crate::data::tensor::{Tensor, noise};
 use crate::data::texture::{Area, Format, Surface, TextureKind, TextureSpec};
 use crate::driver::{Framebuffer, Pixels, Texture};
-use crate::graph::{Builder, Fusion, PadMode, Padding, Reduction, Sliding, Value};
+use crate::graph::{Arithmetic, Builder, Fusion, PadMode, Padding, Reduction, Sliding, Value};
 use crate::plan::{Choices, HOST_UNIT, Memo, Settings, connect, lower};
 use crate::run::exec::Executor;
 use crate::user_shader::{self, Kernel};
@@ -68,7 +68,7 @@ fn two_layers(b: &mut Builder, x: &Value) -> Result<Value> {
 
 fn functions(b: &mut Builder, x: &Value) -> Result<Value> {
     use Unary::{Abs, Erf, Exp, Log, Neg, Relu, Sigmoid, Softplus, Sqrt, Tanh};
-    let (wide, positive) = (b.affine(x, 2.0, 0.0)?, b.affine(x, 1.0, 1.5)?);
+    let (wide, positive) = (b.eval(x * 2.0)?, b.eval(x + 1.5)?);
     let mut terms = Vec::new();
     for op in [Abs, Neg, Exp, Relu, Sigmoid, Tanh, Softplus, Erf, Log, Sqrt] {
         terms.push(b.unary(op, if matches!(op, Log | Sqrt) { &positive } else { &wide })?);
@@ -83,21 +83,11 @@ fn functions(b: &mut Builder, x: &Value) -> Result<Value> {
 /// Whole quotients and roots must be whole. A driver with only 16-bit targets must refuse to try.
 fn rounding(device: &Device, engine: Engine) -> Result<()> {
     let whole: Build = |b, x| {
-        let wide = b.affine(x, 1024.0, 0.0)?;
-        let (number, size) = (b.unary(Unary::Trunc, &wide)?, b.unary(Unary::Abs, &wide)?);
-        let (factor, quarters) = (b.unary(Unary::Ceil, &size)?, b.affine(&number, 0.25, 0.0)?);
-        let factor = b.scalar(Binary::Add, &factor, 2.0)?;
-        let quotient = b.chain(&number, &[(Binary::Mul, &factor), (Binary::Div, &factor)])?;
-        let square = b.binary(Binary::Mul, &factor, &factor)?;
-        let root = b.unary(Unary::Sqrt, &square)?;
-        let terms = [
-            b.unary(Unary::Floor, &quotient)?,
-            b.unary(Unary::Round, &quarters)?,
-            b.unary(Unary::NonZero, &number)?,
-            b.binary(Binary::Equal, &root, &factor)?,
-            b.binary(Binary::Less, &number, &quotient)?,
-        ];
-        let total = terms[1..].iter().try_fold(terms[0].clone(), |total, term| b.binary(Binary::Add, &total, term))?;
+        let wide = b.eval(x * 1024.0)?;
+        let (number, factor) = (b.eval(wide.trunc())?, b.eval(wide.abs().apply(Unary::Ceil) + 2.0)?);
+        let quotient = b.eval(&number * &factor / &factor)?;
+        let rounded = quotient.floor() + (&number * 0.25).round() + number.apply(Unary::NonZero);
+        let total = b.eval(rounded + (&factor * &factor).sqrt().equal(&factor) + number.less(&quotient))?;
         b.keep_exact(&total);
         Ok(total)
     };
@@ -120,7 +110,7 @@ fn rearrangements(b: &mut Builder, x: &Value) -> Result<Value> {
 fn reductions(b: &mut Builder, x: &Value) -> Result<Value> {
     let (mean, shares) = (b.reduce(x, &[2, 3], Reduction::Mean)?, b.softmax(x, &[1])?);
     let (_, variance) = b.moments(x, &[3])?;
-    b.chain(&mean, &[(Binary::Add, &shares), (Binary::Add, &variance)])
+    b.eval(&mean + &shares + &variance)
 }
 
 fn products(b: &mut Builder, x: &Value) -> Result<Value> {
@@ -132,7 +122,7 @@ fn products(b: &mut Builder, x: &Value) -> Result<Value> {
 fn overflow(device: &Device, engine: Engine) -> Result<()> {
     let huge: Build = |b, x| {
         let sums = conv(b, x, 4)?;
-        let large = b.affine(&sums, 1e6, 0.0)?;
+        let large = b.eval(&sums * 1e6)?;
         let turned = b.transpose_matrices(&large)?;
         let stored = b.stored(&turned)?;
         conv(b, &stored, 2)

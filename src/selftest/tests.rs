@@ -10,7 +10,7 @@ use proptest::test_runner::TestRunner;
 use super::layers::{KINDS, Kind, PLAIN, constant, variants};
 use super::problem::Problem;
 use crate::data::caps::Caps;
-use crate::data::op::{Binary, Op};
+use crate::data::op::Op;
 use crate::data::options::{Engine, Profile};
 use crate::data::policy::{Budget, Policy, Renderer};
 use crate::data::program::Mode;
@@ -196,7 +196,7 @@ fn pairs_and_single_invocations_multiply_matrices() {
         product = b.matmul(&product, &constant(&[columns, shape[2]])).unwrap();
         let turned = b.transpose_matrices(&x).unwrap();
         product = b.matmul(&product, &turned).unwrap();
-        let product = b.scalar(Binary::Mul, &product, 0.01).unwrap();
+        let product = b.eval(&product * 0.01).unwrap();
         let problem = Problem::new(b.finish(&[product], Fusion::Any).unwrap()).unwrap();
         problem.solve(&gl, &settings(Policy::GPU), &Choices::default(), None).unwrap();
         let plan = problem.solve(&gl, &settings(gl.caps.policy), &Choices::default(), None).unwrap();

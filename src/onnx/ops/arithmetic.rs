@@ -1,10 +1,10 @@
 //! Element-wise operators.
 
-use super::{ANY, Lower, Operator, Role, axis_in, from_axis, lower, operator};
+use super::{ANY, Lower, Operator, Role, axis_in, from_axis, lower, map, operator};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::ElementType;
-use crate::graph::{Builder, Value};
+use crate::graph::{Arithmetic, Builder, Expr, Value};
 use crate::onnx::attributes::{Attributes, required};
 use crate::onnx::tensor::element_type;
 
@@ -27,54 +27,41 @@ pub const OPERATORS: &[Operator] = &[
     operator("Ceil", 1, |_| unary(Unary::Ceil)),
     operator("Clip", ANY, clip),
     operator("Div", 2, |attributes| binary(attributes, Binary::Div)),
-    operator("Elu", 1, |attributes| selu(attributes.float_or("alpha", 1.0)?, 1.0)),
+    operator("Elu", 1, |attributes| with_alpha(attributes, 1.0, |x, alpha| selu(x, alpha, 1.0))),
     operator("Erf", 1, |_| unary(Unary::Erf)),
     operator("Exp", 1, |_| unary(Unary::Exp)),
     operator("Floor", 1, |_| unary(Unary::Floor)),
     operator("Gelu", 1, |attributes| {
         let by_tanh = attributes.choice("approximate", &[("none", false), ("tanh", true)])?;
-        lower(move |b, inputs| gelu(b, inputs.get(0)?, by_tanh))
+        map(move |x| gelu(x, by_tanh))
     }),
     operator("HardSigmoid", 1, |attributes| {
         let (alpha, beta) = (attributes.float_or("alpha", 0.2)?, attributes.float_or("beta", 0.5)?);
-        lower(move |b, inputs| hard_sigmoid(b, inputs.get(0)?, alpha, beta))
+        map(move |x| hard_sigmoid(x, alpha, beta))
     }),
-    operator("HardSwish", 1, |_| {
-        lower(|b, inputs| {
-            let gate = hard_sigmoid(b, inputs.get(0)?, 1.0 / 6.0, 0.5)?;
-            b.binary(Binary::Mul, inputs.get(0)?, &gate)
-        })
-    }),
-    operator("LeakyRelu", 1, |attributes| {
-        let alpha = attributes.float_or("alpha", 0.01)?;
-        lower(move |b, inputs| b.scalar(Binary::Leaky, inputs.get(0)?, alpha))
-    }),
+    operator("HardSwish", 1, |_| map(|x| x * hard_sigmoid(x, 1.0 / 6.0, 0.5))),
+    operator("LeakyRelu", 1, leaky_relu),
     operator("Log", 1, |_| unary(Unary::Log)),
     operator("Max", ANY, |_| variadic(Binary::Max)),
     operator("Mean", ANY, |_| {
         let sum = variadic(Binary::Add)?;
         lower(move |b, inputs| {
             let sum = sum(b, inputs)?.swap_remove(0);
-            b.scalar(Binary::Div, &sum, inputs.0.len() as f32)
+            b.eval(&sum / inputs.0.len() as f32)
         })
     }),
     operator("Min", ANY, |_| variadic(Binary::Min)),
-    operator("Mish", 1, |_| {
-        lower(|b, inputs| {
-            let soft = b.unary(Unary::Softplus, inputs.get(0)?)?;
-            let gate = b.unary(Unary::Tanh, &soft)?;
-            b.binary(Binary::Mul, inputs.get(0)?, &gate)
-        })
-    }),
+    operator("Mish", 1, |_| map(|x| x * x.apply(Unary::Softplus).tanh())),
     operator("Mod", 2, modulo),
     operator("Mul", 2, |attributes| binary(attributes, Binary::Mul)).growing(),
     operator("Neg", 1, |_| unary(Unary::Neg)),
     operator("PRelu", 2, prelu).growing(),
     operator("Pow", 2, |attributes| binary(attributes, Binary::Pow)).growing(),
-    operator("Reciprocal", 1, |_| lower(|b, inputs| b.binary(Binary::Div, &Value::scalar(1.0), inputs.get(0)?))),
+    operator("Reciprocal", 1, |_| map(|x| Expr::from(1.0) / x)),
     operator("Relu", 1, |_| unary(Unary::Relu)),
     operator("Selu", 1, |attributes| {
-        selu(attributes.float_or("alpha", 1.673_263_2)?, attributes.float_or("gamma", 1.050_701)?)
+        let gamma = attributes.float_or("gamma", 1.050_701)?;
+        with_alpha(attributes, 1.673_263_2, move |x, alpha| selu(x, alpha, gamma))
     }),
     operator("Sigmoid", 1, |_| unary(Unary::Sigmoid)),
     operator("Softplus", 1, |_| unary(Unary::Softplus)),
@@ -85,18 +72,29 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 pub fn unary(op: Unary) -> Result<Lower> {
-    lower(move |b, inputs| b.unary(op, inputs.get(0)?))
+    map(move |x| x.apply(op))
+}
+
+/// An operator of one input and the attribute `alpha`.
+pub fn with_alpha(
+    attributes: &mut Attributes,
+    default: f32,
+    function: impl Fn(&Value, f32) -> Expr + Send + Sync + 'static,
+) -> Result<Lower> {
+    let alpha = attributes.float_or("alpha", default)?;
+    map(move |x| function(x, alpha))
+}
+
+pub fn leaky_relu(attributes: &mut Attributes) -> Result<Lower> {
+    with_alpha(attributes, 0.01, |x, alpha| x.with(Binary::Leaky, alpha))
 }
 
 pub fn binary(attributes: &mut Attributes, op: Binary) -> Result<Lower> {
-    pair(attributes, move |b, left, right| b.binary(op, left, right))
+    pair(attributes, move |left, right| left.with(op, right))
 }
 
 /// An operator of two inputs that broadcast.
-pub fn pair(
-    attributes: &mut Attributes,
-    op: impl Fn(&mut Builder, &Value, &Value) -> Result<Value> + Send + Sync + 'static,
-) -> Result<Lower> {
+pub fn pair(attributes: &mut Attributes, op: impl Fn(&Value, &Value) -> Expr + Send + Sync + 'static) -> Result<Lower> {
     // Before opset 7, broadcasting was asked for, and could start at any axis.
     let axis = if attributes.opset < 7 { attributes.int("axis")? } else { None };
     let broadcast = attributes.opset < 7 && attributes.flag("broadcast", false)?;
@@ -105,7 +103,7 @@ pub fn pair(
         if let Some(axis) = axis.filter(|_| broadcast) {
             right = from_axis(b, &right, axis_in(axis, left.rank())?, left.rank())?;
         }
-        op(b, left, &right)
+        b.eval(op(left, &right))
     })
 }
 
@@ -122,13 +120,7 @@ fn modulo(attributes: &mut Attributes) -> Result<Lower> {
     lower(move |b, inputs| {
         let (x, y) = (inputs.get(0)?, inputs.get(1)?);
         let rest = b.binary(Binary::Remainder, x, y)?;
-        if like_c {
-            return Ok(rest);
-        }
-        let signs = [sign(b, &rest)?, sign(b, y)?];
-        let opposed = b.chain(&signs[0], &[(Binary::Mul, &signs[1]), (Binary::Less, &Value::integer(0.0))])?;
-        let correction = b.binary(Binary::Mask, y, &opposed)?;
-        b.binary(Binary::Add, &rest, &correction)
+        if like_c { Ok(rest) } else { b.eval(&rest + y.mask((sign(&rest) * sign(y)).less(0))) }
     })
 }
 
@@ -166,35 +158,21 @@ fn clip(attributes: &mut Attributes) -> Result<Lower> {
     })
 }
 
-pub fn hard_sigmoid(b: &mut Builder, x: &Value, alpha: f32, beta: f32) -> Result<Value> {
-    let line = b.affine(x, alpha, beta)?;
-    b.clamp(&line, 0.0, 1.0)
+pub fn hard_sigmoid(x: &Value, alpha: f32, beta: f32) -> Expr {
+    (x * alpha + beta).clamp(0.0, 1.0)
 }
 
-pub fn selu(alpha: f32, gamma: f32) -> Result<Lower> {
-    lower(move |b, inputs| {
-        let (above, below) = (b.unary(Unary::Relu, inputs.get(0)?)?, b.scalar(Binary::Min, inputs.get(0)?, 0.0)?);
-        let power = b.unary(Unary::Exp, &below)?;
-        let lowered = b.scalar(Binary::Sub, &power, 1.0)?;
-        let curve = b.scalar(Binary::Mul, &lowered, alpha)?;
-        let sum = b.binary(Binary::Add, &above, &curve)?;
-        b.scalar(Binary::Mul, &sum, gamma)
-    })
+pub fn selu(x: &Value, alpha: f32, gamma: f32) -> Expr {
+    (x.relu() + (x.min(0.0).exp() - 1.0) * alpha) * gamma
 }
 
-pub fn gelu(b: &mut Builder, x: &Value, by_tanh: bool) -> Result<Value> {
-    let curve = if by_tanh {
-        let factor = std::f32::consts::FRAC_2_PI.sqrt();
-        let square = b.binary(Binary::Mul, x, x)?;
-        let slope = b.affine(&square, 0.044_715 * factor, factor)?;
-        let cubic = b.binary(Binary::Mul, x, &slope)?;
-        b.unary(Unary::Tanh, &cubic)?
-    } else {
-        let scaled = b.scalar(Binary::Mul, x, std::f32::consts::FRAC_1_SQRT_2)?;
-        b.unary(Unary::Erf, &scaled)?
+pub fn gelu(x: &Value, by_tanh: bool) -> Expr {
+    let factor = std::f32::consts::FRAC_2_PI.sqrt();
+    let curve = match by_tanh {
+        true => (x * (x * x * (0.044_715 * factor) + factor)).tanh(),
+        false => (x * std::f32::consts::FRAC_1_SQRT_2).apply(Unary::Erf),
     };
-    let gate = b.affine(&curve, 0.5, 0.5)?;
-    b.binary(Binary::Mul, x, &gate)
+    x * (curve * 0.5 + 0.5)
 }
 
 /// All floats are computed alike, so a cast between them changes nothing.
@@ -219,15 +197,10 @@ pub fn within_type(builder: &mut Builder, x: &Value) -> Result<Value> {
         return Ok(x.clone());
     }
     let count = (most - least + 1.0) as f32;
-    let turns = builder.scalars(x, &[(Binary::Sub, least as f32), (Binary::Mul, 1.0 / count)])?;
-    let turns = builder.unary(Unary::Floor, &turns)?;
-    Ok(builder.chain(&turns, &[(Binary::Mul, &Value::scalar(-count)), (Binary::Add, x)])?.with_element(x.element()))
+    Ok(builder.eval(((x - least as f32) * (1.0 / count)).floor() * -count + x)?.with_element(x.element()))
 }
 
 /// NaN stays NaN.
-pub fn sign(b: &mut Builder, x: &Value) -> Result<Value> {
-    let zero = Value::integer(0.0);
-    let (above, below, missing) =
-        (b.binary(Binary::Less, &zero, x)?, b.binary(Binary::Less, x, &zero)?, b.unary(Unary::IsNan, x)?);
-    b.chain(x, &[(Binary::Mask, &missing), (Binary::Add, &above), (Binary::Sub, &below)])
+pub fn sign(x: &Value) -> Expr {
+    x.mask(x.apply(Unary::IsNan)) + Expr::from(0).less(x) - x.less(0)
 }

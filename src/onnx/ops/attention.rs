@@ -2,9 +2,8 @@
 
 use super::{ANY, Inputs, Lower, Operator, lower, operator, plus};
 use crate::data::error::{Result, bail, ensure};
-use crate::data::op::{Binary, Unary};
 use crate::data::tensor::ElementType;
-use crate::graph::{Builder, Value, four_axes};
+use crate::graph::{Arithmetic, Builder, Expr, Value, four_axes};
 use crate::onnx::attributes::{Attributes, required};
 
 pub const OPERATORS: &[Operator] = &[
@@ -37,9 +36,8 @@ fn join_heads(b: &mut Builder, x: &Value) -> Result<Value> {
 }
 
 /// Zero where `seen` holds, and else minus infinity.
-fn hiding(b: &mut Builder, seen: &Value) -> Result<Value> {
-    let hidden = b.not(seen)?;
-    b.binary(Binary::Mask, &Value::scalar(f32::NEG_INFINITY), &hidden)
+fn hiding(b: &mut Builder, seen: Expr) -> Result<Value> {
+    b.eval(Expr::from(f32::NEG_INFINITY).mask(seen.equal(0)))
 }
 
 impl Scoring {
@@ -65,27 +63,19 @@ impl Scoring {
         let (keys, values) = (for_each_head(keys)?, for_each_head(values)?);
         for (side, reach) in self.reach.into_iter().enumerate().filter_map(|(side, reach)| Some((side, reach?))) {
             let (rows, columns) = (b.numbers_along(asking, 0, 2)?, b.numbers_along(answering, 1, 2)?);
-            let steps =
-                [(Binary::Add, offset), (Binary::Sub, &columns), (Binary::Mul, &Value::integer([1.0, -1.0][side]))];
-            let distance = b.chain(&rows, &steps)?;
-            let seen = b.less(&distance, &Value::integer(reach as f64 + 1.0))?;
-            biases.push(hiding(b, &seen)?);
+            let distance = (&rows + offset - &columns) * &Value::integer([1.0, -1.0][side]);
+            biases.push(hiding(b, distance.less(reach + 1))?);
         }
         let keys = b.transpose_matrices(&keys)?;
         let products = b.matmul(queries, &keys)?;
-        let scores = b.scalar(Binary::Mul, &products, self.scale.unwrap_or(1.0 / (channels as f32).sqrt()))?;
-        let mut capped = scores.clone();
-        if self.cap > 0.0 {
-            let relative = b.scalar(Binary::Div, &scores, self.cap)?;
-            let squeezed = b.unary(Unary::Tanh, &relative)?;
-            capped = b.scalar(Binary::Mul, &squeezed, self.cap)?;
-        }
-        let biased = biases.iter().try_fold(capped.clone(), |scores, bias| b.binary(Binary::Add, &scores, bias))?;
+        let scores = b.eval(&products * self.scale.unwrap_or(1.0 / (channels as f32).sqrt()))?;
+        let capped = if self.cap > 0.0 { b.eval((&scores / self.cap).tanh() * self.cap)? } else { scores.clone() };
+        let biased = biases.iter().try_fold(capped.clone(), |scores, bias| b.eval(&scores + bias))?;
         let [powers, total, _] = b.lowered_powers(&biased, &[3])?;
         // The total is at least one, except that a query that sees nothing has zero, and gives zeros.
-        let total = b.scalar(Binary::Max, &total, 0.5)?;
-        let (mixed, shares) = (b.matmul(&powers, &values)?, b.binary(Binary::Div, &powers, &total)?);
-        Ok((b.binary(Binary::Div, &mixed, &total)?, [scores, capped, biased, shares]))
+        let total = b.eval(total.max(0.5))?;
+        let (mixed, shares) = (b.matmul(&powers, &values)?, b.eval(&powers / &total)?);
+        Ok((b.eval(&mixed / &total)?, [scores, capped, biased, shares]))
     }
 }
 
@@ -121,7 +111,7 @@ fn masks(b: &mut Builder, inputs: &Inputs, queries: usize, keys: usize) -> Resul
     let (mut biases, mut offset) =
         (Vec::new(), Value::integer(inputs.optional(4).map_or(0, |past| past.shape()[2]) as f64));
     if let Some(mask) = inputs.optional(3) {
-        let bias = if mask.element() == ElementType::Bool { hiding(b, mask)? } else { mask.as_float() };
+        let bias = if mask.element() == ElementType::Bool { hiding(b, mask.into())? } else { mask.as_float() };
         biases.push(match bias.shape().last() {
             Some(&given) if given < keys => {
                 b.select(&bias, bias.rank() - 1, keys, f32::NEG_INFINITY, |at| (at < given).then_some(at))?
@@ -131,9 +121,8 @@ fn masks(b: &mut Builder, inputs: &Inputs, queries: usize, keys: usize) -> Resul
     }
     if let Some(valid) = inputs.optional(6) {
         let (valid, numbers) = (b.reshape(valid, &[valid.count(), 1, 1, 1])?, b.numbers_along(keys, 3, 4)?);
-        let seen = b.less(&numbers, &valid)?;
-        biases.push(hiding(b, &seen)?);
-        offset = b.binary(Binary::Sub, &valid, &Value::integer(queries as f64))?;
+        biases.push(hiding(b, numbers.less(&valid))?);
+        offset = b.eval(&valid - queries)?;
     }
     Ok((biases, offset))
 }
@@ -160,14 +149,14 @@ fn fused_attention(attributes: &mut Attributes, projects: bool) -> Result<Lower>
         }
         let parts: Vec<Value> = if projects {
             let product = b.matmul(inputs.get(0)?, inputs.get(1)?)?;
-            let all = plus(b, product, inputs.optional(2))?;
+            let all = plus(b, &product, inputs.optional(2))?;
             let width = all.shape().last().map_or(0, |width| width / 3);
             thirds(b, &all, if widths.is_empty() { vec![width; 3] } else { widths.clone() })?
         } else {
             let parts = [inputs.get(0)?, inputs.get(1)?, inputs.get(2)?];
             let widths = parts.map(|part| part.shape().last().copied().unwrap_or(0));
             let biases = inputs.optional(3).map(|bias| thirds(b, bias, widths.into())).transpose()?.unwrap_or_default();
-            (0..3).map(|part| plus(b, parts[part].clone(), biases.get(part))).collect::<Result<_>>()?
+            (0..3).map(|part| plus(b, parts[part], biases.get(part))).collect::<Result<_>>()?
         };
         let parts = parts.iter().map(|part| split_heads(b, part, heads)).collect::<Result<Vec<_>>>()?;
         let biases = inputs.optional(5).into_iter().cloned().collect();

@@ -1,20 +1,18 @@
 //! Bitwise operators. Shaders hold integers as floats, so these take them apart by arithmetic.
 
-use super::{Lower, Operator, lower, map, operator};
+use super::{Lower, Operator, lower, operator};
 use crate::data::error::{Result, ensure};
-use crate::data::op::Binary::{Add, Min, Mul, Sub};
-use crate::data::op::Unary;
 use crate::data::tensor::{ElementType, MAX_AXIS};
-use crate::graph::{Builder, Constant, Reduction, Value};
+use crate::graph::{Arithmetic, Builder, Constant, Expr, Reduction, Value};
 use crate::onnx::attributes::{Attributes, required};
 
 pub const OPERATORS: &[Operator] = &[
     operator("BitShift", 2, shift),
     operator("BitwiseAnd", 2, |_| lower(|b, inputs| and(b, inputs.get(0)?, inputs.get(1)?))),
     operator("BitwiseNot", 1, |_| {
-        map(|b, x| {
-            let ones = Value::integer(if x.element().bounds()[0] < 0.0 { -1.0 } else { x.element().bounds()[1] });
-            Ok(b.binary(Sub, &ones, x)?.with_element(x.element()))
+        lower(|b, inputs| {
+            let (x, [least, most]) = (inputs.get(0)?, inputs.get(0)?.element().bounds());
+            Ok(b.eval(&Value::integer(if least < 0.0 { -1.0 } else { most }) - x)?.with_element(x.element()))
         })
     }),
     operator("BitwiseOr", 2, |_| sum_less_common(1)),
@@ -26,7 +24,7 @@ fn sum_less_common(times: usize) -> Result<Lower> {
     lower(move |b, inputs| {
         let (x, y) = (inputs.get(0)?, inputs.get(1)?);
         let common = and(b, x, y)?;
-        b.chain(x, &[&vec![(Sub, &common); times][..], &[(Add, y)]].concat())
+        b.eval((0..times).fold(Expr::from(x), |rest, _| rest - &common) + y)
     })
 }
 
@@ -49,10 +47,8 @@ fn powers_of_two(count: usize, sign: i32) -> Vec<f32> {
 }
 
 /// `x` less the whole multiples of `count`, a power of two.
-fn remainder(b: &mut Builder, x: &Value, count: f32) -> Result<Value> {
-    let turns = b.scalar(Mul, x, 1.0 / count)?;
-    let turns = b.unary(Unary::Floor, &turns)?;
-    b.chain(&turns, &[(Mul, &Value::scalar(-count)), (Add, x)])
+fn remainder(x: &Value, count: f32) -> Expr {
+    (x * (1.0 / count)).floor() * -count + x
 }
 
 fn and(b: &mut Builder, x: &Value, y: &Value) -> Result<Value> {
@@ -72,10 +68,9 @@ fn and(b: &mut Builder, x: &Value, y: &Value) -> Result<Value> {
         if side.is_constant() {
             b.require_exact_in_shaders(&side)?;
         }
-        let shifted = b.binary(Mul, &side.as_float(), &Value::from_floats(&[count, 1, 1], powers_of_two(count, -1)))?;
-        let shifted = b.unary(Unary::Floor, &shifted)?;
-        let bits = remainder(b, &shifted, 2.0)?;
-        product = b.binary(Mul, &bits, &product)?;
+        let shifted =
+            b.eval((&side.as_float() * &Value::from_floats(&[count, 1, 1], powers_of_two(count, -1))).floor())?;
+        product = b.eval(remainder(&shifted, 2.0) * &product)?;
     }
     let sum = b.reduce(&product, &[1], Reduction::Sum)?;
     Ok(b.reshape(&sum, shape)?.with_element(element))
@@ -99,12 +94,11 @@ fn shift(attributes: &mut Attributes) -> Result<Lower> {
             });
         }
         // A shader's own power is not exact.
-        let amount = b.binary(Min, amount, &Value::integer(bits as f64))?;
+        let amount = b.eval(amount.min(bits))?;
         let factor = b.gather(&Value::from_floats(&[bits + 1], powers_of_two(bits + 1, sign)), 0, &amount)?;
-        let moved = b.binary(Mul, x, &factor)?;
-        let whole =
-            if sign > 0 { remainder(b, &moved, 2_f32.powi(bits as i32))? } else { b.unary(Unary::Floor, &moved)? };
-        let whole = whole.with_element(x.element());
+        let moved = b.eval(x * &factor)?;
+        let whole = if sign > 0 { remainder(&moved, 2_f32.powi(bits as i32)) } else { moved.floor() };
+        let whole = b.eval(whole)?.with_element(x.element());
         b.require_exact(&whole).map(|()| whole)
     })
 }

@@ -1,6 +1,6 @@
 //! Operators whose results have a size that depends on the data.
 
-use super::{Kind, Lower, Operator, axis_in, lower, map, operator};
+use super::{Kind, Lower, Operator, axis_in, lower, operator};
 use crate::cpu::suppress::{Extent, Suppression};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::tensor::{element_count, strides};
@@ -10,7 +10,7 @@ use crate::onnx::attributes::Attributes;
 pub const OPERATORS: &[Operator] = &[
     operator("Compress", 1, compress),
     Operator { kind: Kind::Sizing, ..operator("NonMaxSuppression", 0, suppression) },
-    Operator { kind: Kind::Sizing, ..operator("NonZero", 0, |_| map(non_zero)) },
+    Operator { kind: Kind::Sizing, ..operator("NonZero", 0, |_| lower(|b, inputs| non_zero(b, inputs.get(0)?))) },
 ];
 
 /// The offsets of the values that are not zero.

@@ -6,7 +6,7 @@ use super::{Lower, Operator, axis_in, lower, operator};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::{element_count, strides};
-use crate::graph::{Builder, Value};
+use crate::graph::{Arithmetic, Builder, Value};
 use crate::onnx::attributes::{Attributes, sizes};
 
 pub const OPERATORS: &[Operator] = &[
@@ -50,8 +50,8 @@ fn one_hot(attributes: &mut Attributes) -> Result<Lower> {
         let (numbers, indices) = (b.numbers_along(depth, axis, shape.len())?, b.reshape(indices, &shape)?);
         let indices = b.unary(Unary::Trunc, &indices)?.as_index();
         let indices = b.wrap_negative(&indices, depth)?;
-        let (hot, off, on) = (b.equal(&indices, &numbers)?, b.entry(&values, 0, 0)?, b.entry(&values, 0, 1)?);
-        b.choose(&hot, &on, &off)
+        let (hot, off, on) = (b.eval(indices.equal(&numbers))?, b.entry(&values, 0, 0)?, b.entry(&values, 0, 1)?);
+        b.eval(hot.choose(&on, &off))
     })
 }
 
@@ -112,8 +112,7 @@ fn scatter_elements(attributes: &mut Attributes) -> Result<Lower> {
                 true => b.index_from_start(indices, x.shape()[axis])?,
                 false => b.numbers_along(indices.shape()[other], other, x.rank())?,
             };
-            offsets =
-                b.chain(&coordinates, &[(Binary::Mul, &Value::integer(stride as f64)), (Binary::Add, &offsets)])?;
+            offsets = b.eval(&coordinates * stride + &offsets)?;
         }
         scatter_rows(b, (x, updates), (&as_targets(&offsets)?, 1), op)
     })

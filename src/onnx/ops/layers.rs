@@ -2,8 +2,8 @@
 
 use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator, reduced_shape};
 use crate::data::error::{Result, ensure};
-use crate::data::op::{Binary, Combine, Unary};
-use crate::graph::{Builder, Divisor, Padding, Pool, Reduction, Sliding, Value};
+use crate::data::op::Combine;
+use crate::graph::{Arithmetic, Builder, Divisor, Expr, Padding, Pool, Reduction, Sliding, Value};
 use crate::onnx::attributes::Attributes;
 
 /// An operation over some axes.
@@ -36,14 +36,13 @@ pub const OPERATORS: &[Operator] = &[
     operator("ReduceLogSum", 1, |attributes| {
         reduce(attributes, |b, x, axes| {
             let sum = b.reduce(&x.as_float(), axes, Reduction::Sum)?;
-            b.unary(Unary::Log, &sum)
+            b.eval(sum.log())
         })
     }),
     operator("ReduceLogSumExp", 1, |attributes| {
         reduce(attributes, |b, x, axes| {
             let [_, total, largest] = b.lowered_powers(&x.as_float(), axes)?;
-            let logarithm = b.unary(Unary::Log, &total)?;
-            b.binary(Binary::Add, &logarithm, &largest)
+            b.eval(total.log() + &largest)
         })
     }),
     operator("ReduceMax", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Max))),
@@ -52,13 +51,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("ReduceProd", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Product)))
         .growing(),
     operator("ReduceSum", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x, axes, Reduction::Sum))).growing(),
-    operator("ReduceSumSquare", 1, |attributes| {
-        reduce(attributes, |b, x, axes| {
-            let squares = b.binary(Binary::Mul, x, x)?;
-            b.reduce(&squares, axes, Reduction::Sum)
-        })
-    })
-    .growing(),
+    operator("ReduceSumSquare", 1, |attributes| reduce(attributes, |b, x, axes| b.reduce(x * x, axes, Reduction::Sum)))
+        .growing(),
     operator("Softmax", 1, |attributes| softmax(attributes, Builder::softmax)),
 ];
 
@@ -112,13 +106,10 @@ pub fn gemm(attributes: &mut Attributes) -> Result<Lower> {
         if transposed[0] && left.rank() > 1 {
             left = b.transpose_matrices(&left)?;
         }
-        let scaled =
-            |b: &mut Builder, x: &Value, by: f32| if by == 1.0 { Ok(x.clone()) } else { b.scalar(Binary::Mul, x, by) };
+        let scaled = |x: &Value, by: f32| if by == 1.0 { Expr::from(x) } else { x * by };
         let product = if transposed[1] { b.linear(&left, right)? } else { b.matmul(&left, right)? };
-        let product = scaled(b, &product, alpha)?;
-        let Some(addend) = inputs.optional(2).filter(|_| beta != 0.0) else { return Ok(product) };
-        let addend = scaled(b, addend, beta)?;
-        b.binary(Binary::Add, &product, &addend)
+        let addend = inputs.optional(2).filter(|_| beta != 0.0);
+        b.eval(addend.into_iter().fold(scaled(&product, alpha), |product, addend| product + scaled(addend, beta)))
     })
 }
 
@@ -151,13 +142,9 @@ pub fn norm(
     sum: impl Fn(&mut Builder, &Value) -> Result<Value>,
 ) -> Result<Value> {
     ensure!(power >= 1.0, Invalid, "p must be at least 1, but is {power}");
-    let sizes = b.unary(Unary::Abs, x)?;
-    if power == 1.0 {
-        return sum(b, &sizes);
-    }
-    let powers = b.scalar(Binary::Pow, &sizes, power)?;
-    let total = sum(b, &powers)?;
-    if power == 2.0 { b.unary(Unary::Sqrt, &total) } else { b.scalar(Binary::Pow, &total, 1.0 / power) }
+    let terms = b.eval(if power == 1.0 { x.abs() } else { x.abs().pow(power) })?;
+    let total = sum(b, &terms)?;
+    if power == 1.0 { Ok(total) } else { b.eval(if power == 2.0 { total.sqrt() } else { total.pow(1.0 / power) }) }
 }
 
 fn running_sum(attributes: &mut Attributes) -> Result<Lower> {

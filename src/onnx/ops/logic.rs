@@ -4,49 +4,42 @@ use super::arithmetic::{binary, pair};
 use super::{ANY, Lower, Operator, axis_in, lower, map, operator, reduced_shape};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
-use crate::graph::{Builder, Value};
+use crate::graph::{Arithmetic, Expr, Value};
 use crate::onnx::attributes::Attributes;
 
 pub const OPERATORS: &[Operator] = &[
     operator("And", 2, |attributes| binary(attributes, Binary::Min)),
     operator("ArgMax", 1, |attributes| arg_extreme(attributes, true)),
     operator("ArgMin", 1, |attributes| arg_extreme(attributes, false)),
-    operator("Equal", 2, |attributes| pair(attributes, Builder::equal)),
-    operator("Greater", 2, |attributes| pair(attributes, |b, x, y| b.less(y, x))),
-    operator("GreaterOrEqual", 2, |attributes| pair(attributes, |b, x, y| at_most(b, y, x))),
+    operator("Equal", 2, |attributes| pair(attributes, |x, y| x.equal(y))),
+    operator("Greater", 2, |attributes| pair(attributes, |x, y| y.less(x))),
+    operator("GreaterOrEqual", 2, |attributes| pair(attributes, |x, y| at_most(y, x))),
     operator("Hardmax", 1, hardmax),
     operator("IsInf", 1, |attributes| {
         let (negative, positive) =
             (attributes.flag("detect_negative", true)?, attributes.flag("detect_positive", true)?);
-        lower(move |b, inputs| {
-            let size = match (negative, positive) {
-                (true, true) => b.unary(Unary::Abs, inputs.get(0)?)?,
-                (true, false) => b.unary(Unary::Neg, inputs.get(0)?)?,
-                (false, true) => inputs.get(0)?.clone(),
-                (false, false) => b.scalar(Binary::Min, inputs.get(0)?, 0.0)?,
-            };
-            b.less(&Value::scalar(f32::MAX), &size)
+        map(move |x| {
+            Expr::from(f32::MAX).less(match (negative, positive) {
+                (true, true) => x.abs(),
+                (true, false) => x.apply(Unary::Neg),
+                (false, true) => x.into(),
+                (false, false) => x.min(0.0),
+            })
         })
     }),
-    operator("IsNaN", 1, |_| map(|b, x| Ok(b.unary(Unary::IsNan, x)?.as_bool()))),
-    operator("Less", 2, |attributes| pair(attributes, Builder::less)),
+    operator("IsNaN", 1, |_| map(|x| Expr::Truth(x.apply(Unary::IsNan).into()))),
+    operator("Less", 2, |attributes| pair(attributes, |x, y| x.less(y))),
     operator("LessOrEqual", 2, |attributes| pair(attributes, at_most)),
-    operator("Not", 1, |_| map(Builder::not)),
+    operator("Not", 1, |_| map(|x| x.equal(0))),
     operator("Or", 2, |attributes| binary(attributes, Binary::Max)),
     operator("Trilu", 1, triangle),
-    operator("Where", ANY, |_| lower(|b, inputs| b.choose(inputs.get(0)?, inputs.get(1)?, inputs.get(2)?))),
-    operator("Xor", 2, |attributes| {
-        pair(attributes, |b, x, y| {
-            let same = b.equal(x, y)?;
-            b.not(&same)
-        })
-    }),
+    operator("Where", ANY, |_| lower(|b, inputs| b.eval(inputs.get(0)?.choose(inputs.get(1)?, inputs.get(2)?)))),
+    operator("Xor", 2, |attributes| pair(attributes, |x, y| x.equal(y).equal(0))),
 ];
 
 /// Not the opposite of greater, which would be true of a NaN.
-fn at_most(b: &mut Builder, x: &Value, y: &Value) -> Result<Value> {
-    let (less, equal) = (b.less(x, y)?, b.equal(x, y)?);
-    b.binary(Binary::Max, &less, &equal)
+fn at_most(x: &Value, y: &Value) -> Expr {
+    x.less(y).max(x.equal(y))
 }
 
 fn arg_extreme(attributes: &mut Attributes, largest: bool) -> Result<Lower> {
@@ -71,7 +64,7 @@ fn hardmax(attributes: &mut Attributes) -> Result<Lower> {
             x = b.reshape(&x, &[&shape[..axis], &[shape[axis..].iter().product()]].concat())?;
         }
         let (index, numbers) = (b.arg_max(&x, axis, false)?, b.numbers_along(x.shape()[axis], axis, x.rank())?);
-        let chosen = b.equal(&index, &numbers)?.as_float();
+        let chosen = b.eval(index.equal(&numbers))?.as_float();
         b.reshape(&chosen, shape)
     })
 }
@@ -85,7 +78,6 @@ fn triangle(attributes: &mut Attributes) -> Result<Lower> {
         let rows = b.numbers_along(x.shape()[x.rank() - 2], 0, 2)?;
         let (rows, columns) =
             (b.binary(Binary::Add, &rows, &Value::integer(diagonal))?, b.numbers_along(x.shape()[x.rank() - 1], 1, 2)?);
-        let kept = if upper { at_most(b, &rows, &columns)? } else { at_most(b, &columns, &rows)? };
-        b.binary(Binary::Mask, x, &kept)
+        b.eval(x.mask(if upper { at_most(&rows, &columns) } else { at_most(&columns, &rows) }))
     })
 }

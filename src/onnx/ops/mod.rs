@@ -22,7 +22,7 @@ mod warping;
 pub use self::arithmetic::within_type;
 use super::attributes::Attributes;
 use crate::data::error::{Result, bail, ensure, error};
-use crate::graph::{Builder, Value};
+use crate::graph::{Builder, Expr, Value};
 
 /// Adds one node to a graph.
 pub type Lower = Box<dyn Fn(&mut Builder, &Inputs) -> Result<Vec<Value>> + Send + Sync>;
@@ -136,9 +136,9 @@ fn lower(lower: impl Fn(&mut Builder, &Inputs) -> Result<Value> + Send + Sync + 
     Ok(Box::new(move |builder, inputs| Ok(vec![lower(builder, inputs)?])))
 }
 
-/// For an operator of one input and no attributes.
-fn map(function: fn(&mut Builder, &Value) -> Result<Value>) -> Result<Lower> {
-    lower(move |builder, inputs| function(builder, inputs.get(0)?))
+/// For an element-wise operator of one input.
+fn map(function: impl Fn(&Value) -> Expr + Send + Sync + 'static) -> Result<Lower> {
+    lower(move |builder, inputs| builder.eval(function(inputs.get(0)?)))
 }
 
 /// Applies another operator's one output to these inputs.
@@ -147,8 +147,8 @@ fn apply(lower: &Lower, builder: &mut Builder, inputs: &[Option<&Value>]) -> Res
 }
 
 /// `x` plus an input that may be left out.
-fn plus(builder: &mut Builder, x: Value, addend: Option<&Value>) -> Result<Value> {
-    addend.into_iter().try_fold(x, |x, addend| builder.binary(crate::data::op::Binary::Add, &x, addend))
+fn plus(builder: &mut Builder, x: impl Into<Expr>, addend: Option<&Value>) -> Result<Value> {
+    builder.eval(addend.into_iter().fold(x.into(), |x, addend| x + addend))
 }
 
 /// A node's inputs by position. Optional ones can be left out.

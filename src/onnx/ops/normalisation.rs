@@ -3,8 +3,7 @@
 use super::layers::{norm, spatial_axes};
 use super::{ANY, Lower, Operator, axes_in, axis_in, from_axis, lower, operator, plus};
 use crate::data::error::{Result, ensure};
-use crate::data::op::{Binary, Unary};
-use crate::graph::{Builder, Reduction, Value};
+use crate::graph::{Arithmetic, Builder, Expr, Reduction, Value};
 use crate::onnx::attributes::{Attributes, required};
 
 pub const OPERATORS: &[Operator] = &[
@@ -27,11 +26,8 @@ fn per_channel(b: &mut Builder, values: &Value, x: &Value) -> Result<Value> {
     from_axis(b, values, 1, x.rank())
 }
 
-/// `scale / sqrt(variance + epsilon)`.
-fn normalising_factor(b: &mut Builder, scale: &Value, variance: &Value, epsilon: f32) -> Result<Value> {
-    let raised = b.scalar(Binary::Add, variance, epsilon)?;
-    let deviation = b.unary(Unary::Sqrt, &raised)?;
-    b.binary(Binary::Div, scale, &deviation)
+fn normalising_factor(scale: impl Into<Expr>, variance: &Value, epsilon: f32) -> Expr {
+    scale.into() / (variance + epsilon).sqrt()
 }
 
 fn batch_normalization(attributes: &mut Attributes) -> Result<Lower> {
@@ -47,18 +43,15 @@ fn batch_normalization(attributes: &mut Attributes) -> Result<Lower> {
         let x = inputs.get(0)?;
         let mut statistic = |slot| per_channel(b, inputs.get(slot)?, x);
         let (scale, bias, mean, variance) = (statistic(1)?, statistic(2)?, statistic(3)?, statistic(4)?);
-        let factor = normalising_factor(b, &scale, &variance, epsilon)?;
-        let centred = b.binary(Binary::Sub, x, &mean)?;
-        let scaled = b.binary(Binary::Mul, &centred, &factor)?;
-        b.binary(Binary::Add, &scaled, &bias)
+        b.eval((x - &mean) * normalising_factor(&scale, &variance, epsilon) + &bias)
     })
 }
 
 /// `x` with a mean of zero and a variance of one over `axes`; the mean that it had; and what it was multiplied by.
 pub fn standardised(b: &mut Builder, x: &Value, axes: &[usize], epsilon: f32) -> Result<[Value; 3]> {
     let (mean, variance) = b.moments(x, axes)?;
-    let factor = normalising_factor(b, &Value::scalar(1.0), &variance, epsilon)?;
-    Ok([b.chain(x, &[(Binary::Sub, &mean), (Binary::Mul, &factor)])?, mean, factor])
+    let factor = b.eval(normalising_factor(1.0, &variance, epsilon))?;
+    Ok([b.eval((x - &mean) * &factor)?, mean, factor])
 }
 
 fn instance_normalization(attributes: &mut Attributes) -> Result<Lower> {
@@ -67,8 +60,7 @@ fn instance_normalization(attributes: &mut Attributes) -> Result<Lower> {
         let x = inputs.get(0)?;
         let (scale, bias) = (per_channel(b, inputs.get(1)?, x)?, per_channel(b, inputs.get(2)?, x)?);
         let (mean, variance) = b.moments(x, &spatial_axes(x))?;
-        let factor = normalising_factor(b, &scale, &variance, epsilon)?;
-        b.chain(x, &[(Binary::Sub, &mean), (Binary::Mul, &factor), (Binary::Add, &bias)])
+        b.eval((x - &mean) * normalising_factor(&scale, &variance, epsilon) + &bias)
     })
 }
 
@@ -88,7 +80,7 @@ fn group_normalization(attributes: &mut Attributes) -> Result<Lower> {
         let mut parameter = |slot| b.reshape(inputs.get(slot)?, &[groups, if by_group { 1 } else { members }, 1]);
         let (scale, bias) = (parameter(1)?, parameter(2)?);
         let [standard, ..] = standardised(b, &grouped, &[3, 2], epsilon)?;
-        let result = b.chain(&standard, &[(Binary::Mul, &scale), (Binary::Add, &bias)])?;
+        let result = b.eval(&standard * &scale + &bias)?;
         b.reshape(&result, x.shape())
     })
 }
@@ -108,8 +100,7 @@ fn layer_normalization(attributes: &mut Attributes) -> Result<Lower> {
     let (axis, epsilon) = over_last_axes(attributes)?;
     Ok(Box::new(move |b, inputs| {
         let [standard, mean, factor] = standardised(b, inputs.get(0)?, &axes_from(axis, inputs.get(0)?)?, epsilon)?;
-        let scaled = b.binary(Binary::Mul, &standard, inputs.get(1)?)?;
-        Ok(vec![plus(b, scaled, inputs.optional(2))?, mean, factor])
+        Ok(vec![plus(b, &standard * inputs.get(1)?, inputs.optional(2))?, mean, factor])
     }))
 }
 
@@ -117,10 +108,8 @@ fn rms_normalization(attributes: &mut Attributes) -> Result<Lower> {
     let (axis, epsilon) = over_last_axes(attributes)?;
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
-        let squares = b.binary(Binary::Mul, x, x)?;
-        let mean = b.reduce(&squares, &axes_from(axis, x)?, Reduction::Mean)?;
-        let factor = normalising_factor(b, &Value::scalar(1.0), &mean, epsilon)?;
-        b.chain(x, &[(Binary::Mul, &factor), (Binary::Mul, inputs.get(1)?)])
+        let mean = b.reduce(x * x, &axes_from(axis, x)?, Reduction::Mean)?;
+        b.eval(x * normalising_factor(1.0, &mean, epsilon) * inputs.get(1)?)
     })
 }
 
@@ -130,7 +119,7 @@ fn lp_normalization(attributes: &mut Attributes) -> Result<Lower> {
         let x = inputs.get(0)?;
         let axis = axis_in(axis, x.rank())?;
         let length = norm(b, x, power, |b, x| b.reduce(x, &[axis], Reduction::Sum))?;
-        b.chain(x, &[(Binary::Div, &length), (Binary::Mask, &length)])
+        b.eval((x / &length).mask(&length))
     })
 }
 
@@ -140,9 +129,7 @@ fn mean_variance_normalization(attributes: &mut Attributes) -> Result<Lower> {
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
         let (mean, variance) = b.moments(x, &axes_in(axes.clone(), x.rank())?)?;
-        let deviation = b.unary(Unary::Sqrt, &variance)?;
-        let divisor = b.scalar(Binary::Add, &deviation, epsilon)?;
-        b.chain(x, &[(Binary::Sub, &mean), (Binary::Div, &divisor)])
+        b.eval((x - &mean) / (variance.sqrt() + epsilon))
     })
 }
 
@@ -152,10 +139,8 @@ fn local_response_normalization(attributes: &mut Attributes) -> Result<Lower> {
     let bias = attributes.float_or("bias", 1.0)?;
     lower(move |b, inputs| {
         let x = inputs.get(0)?;
-        let squares = b.binary(Binary::Mul, x, x)?;
+        let squares = b.eval(x * x)?;
         let sums = b.sum_over_channels(&squares, size)?;
-        let base = b.affine(&sums, alpha / size as f32, bias)?;
-        let divisor = b.scalar(Binary::Pow, &base, beta)?;
-        b.binary(Binary::Div, x, &divisor)
+        b.eval(x / (&sums * (alpha / size as f32) + bias).pow(beta))
     })
 }

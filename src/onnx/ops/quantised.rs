@@ -2,13 +2,13 @@
 //! dequantises and one that quantises.
 
 use super::Role::{Data, Known};
-use super::arithmetic::{binary, unary};
+use super::arithmetic::{binary, leaky_relu, unary};
 use super::layers::{average_pool, conv, global_pool, softmax};
 use super::{ANY, Inputs, Lower, Operator, apply, axis_in, from_axis, lower, operator, plus};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::{ElementType, MAX_AXIS};
-use crate::graph::{Builder, Reduction, Value};
+use crate::graph::{Arithmetic, Builder, Reduction, Value};
 use crate::onnx::attributes::{Attributes, required};
 use crate::onnx::tensor::element_type;
 
@@ -39,7 +39,7 @@ pub const OPERATORS: &[Operator] = &[
             let [x, scale, zero] = dynamic(b, inputs.get(0)?)?;
             let [weights, scales, zeros] = [1, 2, 3].map(|slot| inputs.optional(slot));
             let product = scaled_product(b, [Some(&x), Some(&scale), Some(&zero), weights, scales, zeros])?;
-            plus(b, product, inputs.optional(4))
+            plus(b, &product, inputs.optional(4))
         })
     })
     .product(),
@@ -50,7 +50,7 @@ pub const OPERATORS: &[Operator] = &[
             let is_column = |scale: &Value| scale.count() > 1 && !is_row(scale);
             let [left, right] = if is_row(inputs.get(2)?) || is_column(inputs.get(3)?) { [3, 2] } else { [2, 3] };
             let product = scaled_product(b, [0, left, 4, 1, right, 5].map(|slot| inputs.optional(slot)))?;
-            plus(b, product, inputs.optional(6))
+            plus(b, &product, inputs.optional(6))
         })
     })
     .product(),
@@ -63,10 +63,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("com.microsoft.QLinearGlobalAveragePool", ANY, |attributes| {
         channels_first(global_pool(Reduction::Mean)?, attributes)
     }),
-    operator("com.microsoft.QLinearLeakyRelu", ANY, |attributes| {
-        let alpha = attributes.float_or("alpha", 0.01)?;
-        around(lower(move |b, inputs| b.scalar(Binary::Leaky, inputs.get(0)?, alpha))?, 1)
-    }),
+    operator("com.microsoft.QLinearLeakyRelu", ANY, |attributes| around(leaky_relu(attributes)?, 1)),
     operator("com.microsoft.QLinearMul", ANY, |attributes| around(binary(attributes, Binary::Mul)?, 2)),
     operator("com.microsoft.QLinearSigmoid", ANY, |_| around(unary(Unary::Sigmoid)?, 1)),
     operator("com.microsoft.QLinearSoftmax", ANY, |attributes| {
@@ -76,7 +73,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("com.microsoft.QLinearWhere", ANY, |_| {
         lower(|b, inputs| {
             let (chosen, other) = (real(b, inputs, 1)?, real(b, inputs, 4)?);
-            let result = b.choose(inputs.get(0)?, &chosen, &other)?;
+            let result = b.eval(inputs.get(0)?.choose(&chosen, &other))?;
             requantise(b, &result, inputs, 7, inputs.get(1)?)
         })
     }),
@@ -110,11 +107,9 @@ fn real(b: &mut Builder, inputs: &Inputs, slot: usize) -> Result<Value> {
 fn quantise(b: &mut Builder, x: &Value, scale: &Value, zero: Option<&Value>, to: ElementType) -> Result<Value> {
     ensure!(to.is_integer(), Unsupported, "quantising to floats is not supported");
     let (scale, [least, most]) = (parameter(b, scale, x)?, to.bounds());
-    let steps = b.binary(Binary::Div, &x.as_float(), &scale)?;
-    let steps = b.unary(Unary::Round, &steps)?;
     let zero = zero.map(|zero| parameter(b, zero, x)).transpose()?;
-    let shifted = plus(b, steps, zero.as_ref())?;
-    Ok(b.clamp(&shifted, least as f32, most as f32)?.with_element(to))
+    let steps = plus(b, (&x.as_float() / &scale).round(), zero.as_ref())?;
+    Ok(b.eval(steps.clamp(least as f32, most as f32))?.with_element(to))
 }
 
 /// Quantises `x` by the scale at `slot` and the zero point after it. Without that, the type is that of `like`.
@@ -208,8 +203,7 @@ fn dynamic(b: &mut Builder, x: &Value) -> Result<[Value; 3]> {
     let (above, below) = (reach(x)?, reach(&negated)?);
     let span = b.binary(Binary::Add, &above, &below)?;
     // A tensor of zeros gets a scale of one.
-    let empty = b.not(&span)?;
-    let scale = b.chain(&span, &[(Binary::Div, &Value::scalar(255.0)), (Binary::Add, &empty)])?;
+    let scale = b.eval(&span / 255.0 + span.equal(0))?;
     let zero = quantise(b, &below, &scale, None, ElementType::U8)?;
     Ok([quantise(b, x, &scale, Some(&zero), ElementType::U8)?, scale, zero])
 }
@@ -303,8 +297,8 @@ fn quantised_gemm(attributes: &mut Attributes) -> Result<Lower> {
             |side: usize| b.transpose(inputs.get(3 * side)?, if transposed[side] { &[1, 0] } else { &[0, 1] });
         let (left, right) = (factor(0)?, factor(1)?);
         let (sums, _) = integer_product(b, [Some(&left), inputs.optional(2), Some(&right), inputs.optional(5)])?;
-        let sums = plus(b, sums, inputs.optional(6).map(Value::as_float).as_ref())?;
-        let scale = b.chain(inputs.get(1)?, &[(Binary::Mul, inputs.get(4)?), (Binary::Mul, &Value::scalar(alpha))])?;
+        let sums = plus(b, &sums, inputs.optional(6).map(Value::as_float).as_ref())?;
+        let scale = b.eval(inputs.get(1)? * inputs.get(4)? * alpha)?;
         let real = scaled(b, &sums, &scale)?;
         if inputs.optional(7).is_some() { requantise(b, &real, inputs, 7, &left) } else { Ok(real) }
     })

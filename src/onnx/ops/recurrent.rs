@@ -1,12 +1,11 @@
 //! Recurrent layers, unrolled. The inputs of all steps are multiplied at once, and only the state step by step.
 
 use super::Role::{self, Data, Known};
-use super::fused::Activation;
+use super::fused::{Activation, activation_named};
 use super::quantised::rounded_to_bytes;
 use super::{ANY, Inputs, Lower, Operator, from_axis, operator, plus};
 use crate::data::error::{Result, bail, ensure};
-use crate::data::op::Binary::{Add, Mask, Mul, Sub};
-use crate::graph::{Builder, Value};
+use crate::graph::{Arithmetic, Builder, Expr, Value};
 use crate::onnx::attributes::Attributes;
 
 const MAX_STEPS: usize = 4096;
@@ -80,7 +79,7 @@ fn quantised_lstm(attributes: &mut Attributes) -> Result<Lower> {
         for (slot, scale) in [(1, 8), (2, 10)] {
             let weights = b.transpose(&inputs.get(slot)?.as_float(), &[0, 2, 1])?;
             let (scale, zero) = (from_axis(b, inputs.get(scale)?, 0, 3)?, from_axis(b, inputs.get(scale + 1)?, 0, 3)?);
-            real.0[slot] = Some(b.chain(&weights, &[(Sub, &zero), (Mul, &scale)])?);
+            real.0[slot] = Some(b.eval((&weights - &zero) * &scale)?);
         }
         layer.apply(b, &real)
     }))
@@ -98,7 +97,7 @@ fn recurrent(attributes: &mut Attributes, cell: Cell, defaults: &[&str]) -> Resu
     let mut alphas = attributes.floats("activation_alpha")?.unwrap_or_default().into_iter();
     let mut betas = attributes.floats("activation_beta")?.unwrap_or_default().into_iter();
     let activations =
-        names[..count].iter().map(|name| Activation::named(name, &mut alphas, &mut betas)).collect::<Result<_>>()?;
+        names[..count].iter().map(|name| activation_named(name, &mut alphas, &mut betas)).collect::<Result<_>>()?;
     Ok(Layer {
         cell,
         backwards,
@@ -192,7 +191,7 @@ impl Layer {
         let rows = self.factor(b, &rows)?;
         let mut project = |gate: usize| {
             let product = b.linear(&rows, &input_weights[gate])?;
-            plus(b, product, biases.get(gate))
+            plus(b, &product, biases.get(gate))
         };
         let projected = (0..gates).map(&mut project).collect::<Result<Vec<_>>>()?;
         let mut initial = |index: usize| match inputs.optional(5 + index) {
@@ -211,9 +210,12 @@ impl Layer {
             } else {
                 let going =
                     Value::from_indices(&[batch, 1], lengths.iter().map(|&length| usize::from(length > step as i64)));
-                outputs.push(b.binary(Mask, &next[0], &going)?);
-                states =
-                    next.iter().zip(&states).map(|(next, last)| b.choose(&going, next, last)).collect::<Result<_>>()?;
+                outputs.push(b.eval(next[0].mask(&going))?);
+                states = next
+                    .iter()
+                    .zip(&states)
+                    .map(|(next, last)| b.eval(going.choose(next, last)))
+                    .collect::<Result<_>>()?;
             }
         }
         if self.backwards[way] {
@@ -227,12 +229,12 @@ impl Direction<'_> {
     /// A gate's share of `state`.
     fn product(&self, b: &mut Builder, gate: usize, state: &Value) -> Result<Value> {
         let product = b.linear(state, &self.weights[gate])?;
-        plus(b, product, self.biases.get(gate))
+        plus(b, &product, self.biases.get(gate))
     }
 
-    fn activated(&self, b: &mut Builder, which: usize, x: &Value) -> Result<Value> {
-        let x = self.layer.clip.into_iter().try_fold(x.clone(), |x, bound| b.clamp(&x, -bound, bound))?;
-        self.activations[which].apply(b, &x)
+    fn activated(&self, b: &mut Builder, which: usize, x: Expr) -> Result<Value> {
+        let x = b.eval(self.layer.clip.into_iter().fold(x, |x, bound| x.clamp(-bound, bound)))?;
+        b.eval(self.activations[which](&x))
     }
 
     /// The next states. `given` is each gate's share of the step's input.
@@ -240,35 +242,29 @@ impl Direction<'_> {
         let hidden = &self.layer.factor(b, &states[0])?;
         // A peephole lets a gate see the cell.
         let gate = |b: &mut Builder, gate: usize, activation: usize, cell: Option<&Value>| {
-            let seen =
-                cell.zip(self.peepholes.get(gate)).map(|(cell, weights)| b.binary(Mul, cell, weights)).transpose()?;
-            let product = self.product(b, gate, hidden)?;
-            let sum = b.binary(Add, &product, &given[gate])?;
-            let sum = plus(b, sum, seen.as_ref())?;
-            self.activated(b, activation, &sum)
+            let seen = cell.zip(self.peepholes.get(gate)).map(|(cell, weights)| cell * weights);
+            let sum = &self.product(b, gate, hidden)? + &given[gate];
+            self.activated(b, activation, seen.into_iter().fold(sum, |sum, seen| sum + seen))
         };
         match self.layer.cell {
             Cell::Plain => Ok(vec![gate(b, 0, 0, None)?]),
             Cell::Gru { resets_product } => {
                 let (update, reset) = (gate(b, 0, 0, None)?, gate(b, 1, 0, None)?);
                 let recalled = if resets_product {
-                    let product = self.product(b, 2, hidden)?;
-                    b.binary(Mul, &product, &reset)?
+                    &self.product(b, 2, hidden)? * &reset
                 } else {
-                    let kept = b.binary(Mul, hidden, &reset)?;
-                    self.product(b, 2, &kept)?
+                    let kept = b.eval(hidden * &reset)?;
+                    Expr::Value(self.product(b, 2, &kept)?)
                 };
-                let sum = b.binary(Add, &recalled, &given[2])?;
-                let candidate = self.activated(b, 1, &sum)?;
-                Ok(vec![b.chain(hidden, &[(Sub, &candidate), (Mul, &update), (Add, &candidate)])?])
+                let candidate = self.activated(b, 1, recalled + &given[2])?;
+                Ok(vec![b.eval((hidden - &candidate) * &update + &candidate)?])
             }
             Cell::Lstm { coupled } => {
                 let (input, candidate) = (gate(b, 0, 0, Some(&states[1]))?, gate(b, 3, 1, None)?);
-                let forget = if coupled { b.affine(&input, -1.0, 1.0)? } else { gate(b, 2, 0, Some(&states[1]))? };
-                let kept = b.binary(Mul, &forget, &states[1])?;
-                let cell = b.chain(&candidate, &[(Mul, &input), (Add, &kept)])?;
-                let (output, shown) = (gate(b, 1, 0, Some(&cell))?, self.activations[2].apply(b, &cell)?);
-                Ok(vec![b.binary(Mul, &output, &shown)?, cell])
+                let forget = if coupled { b.eval(&input * -1.0 + 1.0)? } else { gate(b, 2, 0, Some(&states[1]))? };
+                let cell = b.eval(&candidate * &input + &forget * &states[1])?;
+                let output = gate(b, 1, 0, Some(&cell))?;
+                Ok(vec![b.eval(&output * self.activations[2](&cell))?, cell])
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Lower, Operator, Role, axes_in, axis_in, lower, map, operator};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::tensor::{ElementType, MAX_AXIS, element_count};
-use crate::graph::{Constant, Value};
+use crate::graph::{Arithmetic, Constant, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
 use crate::onnx::tensor::{Stored, element_type};
 
@@ -26,7 +26,7 @@ pub const OPERATORS: &[Operator] = &[
             let x = inputs.get(0)?;
             let &[rows, columns] = x.shape() else { bail!(Invalid, "{:?} is not a matrix", x.shape()) };
             let (rows, columns) = (b.numbers_along(rows, 0, 2)?, b.range(-(diagonal as f64), 1.0, columns)?);
-            Ok(b.equal(&rows, &columns)?.with_element(element.unwrap_or(x.element())))
+            Ok(b.eval(rows.equal(&columns))?.with_element(element.unwrap_or(x.element())))
         })
     })
     .roles(&[Role::Unread]),
@@ -53,7 +53,7 @@ pub const OPERATORS: &[Operator] = &[
         })
     })
     .roles(&[Role::Unread]),
-    operator("Size", 1, |_| map(|_, x| Ok(Value::integer(x.count() as f64)))).roles(&[Role::Unread]),
+    operator("Size", 1, |_| map(|x| x.count().into())).roles(&[Role::Unread]),
     operator("Squeeze", 1, squeeze),
     operator("Unsqueeze", 1, unsqueeze),
 ];
@@ -88,7 +88,7 @@ fn dropout(attributes: &mut Attributes) -> Result<Lower> {
         let mut outputs = vec![x.clone()];
         if has_mask {
             // Nothing is dropped. Any number to the power of zero is one, and unlike a constant costs nothing unread.
-            outputs.push(b.scalar(crate::data::op::Binary::Pow, x, 0.0)?.as_bool());
+            outputs.push(b.eval(x.pow(0.0))?.as_bool());
         }
         Ok(outputs)
     }))
