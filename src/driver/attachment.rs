@@ -26,7 +26,7 @@ pub struct Attachment(Rc<Framebuffer>);
 impl Attachment {
     /// Attaches a host's texture, and leaves the framebuffer bound.
     pub fn borrowed(framebuffer: &Rc<Framebuffer>, name: u32, surface: Surface) -> Result<Self> {
-        let gl = &framebuffer.gl;
+        let gl = &framebuffer.object.gl;
         gl.bind_borrowed(name, surface, 0)?;
         unsafe { gl.raw.bind_texture(target(surface.kind), None) };
         framebuffer.bind();
@@ -36,15 +36,17 @@ impl Attachment {
 
     /// The same for one of our own.
     pub fn own(framebuffer: &Rc<Framebuffer>, texture: &Texture) -> Result<Self> {
-        let (gl, target) = (&framebuffer.gl.raw, target(texture.spec.kind));
+        let (gl, target) = (&framebuffer.object.gl.raw, target(texture.spec.kind));
         framebuffer.bind();
-        unsafe { gl.framebuffer_texture_2d(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, target, Some(texture.raw), 0) };
+        unsafe {
+            gl.framebuffer_texture_2d(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, target, Some(texture.object.raw), 0)
+        };
         Self(framebuffer.clone()).checked(format_args!("{:?}", texture.spec.format))
     }
 
     fn checked(self, name: impl Display) -> Result<Self> {
-        self.0.gl.catch_up();
-        let gl = &self.0.gl.raw;
+        self.0.object.gl.catch_up();
+        let gl = &self.0.object.gl.raw;
         let (status, kind) = unsafe {
             let kind = glow::FRAMEBUFFER_ATTACHMENT_COMPONENT_TYPE;
             let kind = gl.get_framebuffer_attachment_parameter_i32(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, kind);
@@ -63,7 +65,13 @@ impl Drop for Attachment {
     fn drop(&mut self) {
         self.0.bind();
         unsafe {
-            self.0.gl.raw.framebuffer_texture_2d(glow::FRAMEBUFFER, glow::COLOR_ATTACHMENT0, glow::TEXTURE_2D, None, 0)
+            self.0.object.gl.raw.framebuffer_texture_2d(
+                glow::FRAMEBUFFER,
+                glow::COLOR_ATTACHMENT0,
+                glow::TEXTURE_2D,
+                None,
+                0,
+            )
         }
     }
 }

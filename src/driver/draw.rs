@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use glow::HasContext;
+use glow::{Context, HasContext};
 
-use super::{Buffer, Gl};
+use super::{Buffer, Gl, Object};
 use crate::data::error::Result;
 use crate::data::program::Mode;
 use crate::data::texture::Area;
@@ -21,37 +21,36 @@ const CORNERS: [[f32; 2]; 10] = [
 
 /// The only vertices that are ever drawn.
 pub struct Geometry {
-    gl: Rc<Gl>,
-    raw: glow::VertexArray,
+    object: Object<glow::VertexArray>,
     _corners: Buffer,
 }
 
 impl Geometry {
     pub fn new(gl: &Rc<Gl>) -> Result<Self> {
         let corners = Buffer::new(gl, glow::ARRAY_BUFFER, bytemuck::cast_slice(&CORNERS), glow::STATIC_DRAW)?;
-        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_vertex_array() })?;
+        let object = gl.adopt(unsafe { gl.raw.create_vertex_array() }, Context::delete_vertex_array)?;
         unsafe {
-            gl.raw.bind_vertex_array(Some(raw));
+            gl.raw.bind_vertex_array(Some(object.raw));
             gl.raw.enable_vertex_attrib_array(0);
             gl.raw.vertex_attrib_pointer_f32(0, 2, glow::FLOAT, false, 0, 0);
         }
-        Ok(Self { gl, raw, _corners: corners })
+        Ok(Self { object, _corners: corners })
     }
 
     /// Runs the bound program once for each texel of `area` in the bound framebuffer.
     pub fn draw(&self, area: Area, mode: Mode) {
-        self.gl.note_work();
-        let gl = &self.gl.raw;
+        self.object.gl.note_work();
+        let gl = &self.object.gl.raw;
         let [x, y, width, height] = area.to_array();
         unsafe {
-            gl.bind_vertex_array(Some(self.raw));
+            gl.bind_vertex_array(Some(self.object.raw));
             if mode == Mode::Blend {
                 gl.enable(glow::BLEND);
             }
             if mode == Mode::Quad {
                 gl.viewport(x, y, width, height);
                 gl.draw_arrays(glow::TRIANGLE_STRIP, 0, 4);
-            } else if let Some(room) = self.gl.caps.roomy_viewport(area) {
+            } else if let Some(room) = self.object.gl.caps.roomy_viewport(area) {
                 gl.viewport(room[0], room[1], room[2], room[3]);
                 gl.scissor(x, y, width, height);
                 gl.enable(glow::SCISSOR_TEST);
@@ -65,12 +64,6 @@ impl Geometry {
                 gl.disable(glow::BLEND);
             }
         }
-    }
-}
-
-impl Drop for Geometry {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_vertex_array(self.raw) });
     }
 }
 

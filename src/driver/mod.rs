@@ -60,6 +60,22 @@ pub struct Gl {
     platform: Platform,
 }
 
+/// The name of a GL object, which is deleted when this is dropped.
+struct Object<T: Copy> {
+    gl: Rc<Gl>,
+    raw: T,
+    delete: Delete<T>,
+}
+
+type Delete<T> = unsafe fn(&glow::Context, T);
+
+impl<T: Copy> Drop for Object<T> {
+    fn drop(&mut self) {
+        self.gl.if_current(|gl| unsafe { (self.delete)(gl, self.raw) });
+        self.gl.live_objects.update(|count| count - 1);
+    }
+}
+
 /// Collects the errors that the driver has noted.
 fn take_errors(gl: &glow::Context) -> Vec<u32> {
     // A lost context can report errors for ever.
@@ -108,17 +124,12 @@ impl Gl {
         self.live_objects.get()
     }
 
-    /// Counts an object that was just created.
-    fn adopt<T>(self: &Rc<Self>, created: Result<T, String>) -> Result<(Rc<Self>, T)> {
-        let name =
+    /// Takes over an object that was just created.
+    fn adopt<T: Copy>(self: &Rc<Self>, created: Result<T, String>, delete: Delete<T>) -> Result<Object<T>> {
+        let raw =
             created.map_err(|cause| self.check("creating an object").err().unwrap_or(error!(Driver, "{cause}")))?;
-        self.live_objects.set(self.live_objects.get() + 1);
-        Ok((self.clone(), name))
-    }
-
-    fn delete(&self, delete: impl FnOnce(&glow::Context)) {
-        self.if_current(delete);
-        self.live_objects.set(self.live_objects.get() - 1);
+        self.live_objects.update(|count| count + 1);
+        Ok(Object { gl: self.clone(), raw, delete })
     }
 
     /// Turns the errors that the driver has noted into ours. `doing` says during what.

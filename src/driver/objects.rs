@@ -3,29 +3,28 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use glow::HasContext;
+use glow::{Context, HasContext};
 
-use super::Gl;
+use super::{Gl, Object};
 use crate::data::error::Result;
 
 pub struct Buffer {
-    gl: Rc<Gl>,
-    pub(super) raw: glow::Buffer,
+    pub(super) object: Object<glow::Buffer>,
     target: u32,
 }
 
 impl Buffer {
     pub(super) fn empty(gl: &Rc<Gl>, target: u32) -> Result<Self> {
-        gl.adopt(unsafe { gl.raw.create_buffer() }).map(|(gl, raw)| Self { gl, raw, target })
+        gl.adopt(unsafe { gl.raw.create_buffer() }, Context::delete_buffer).map(|object| Self { object, target })
     }
 
     pub(super) fn new(gl: &Rc<Gl>, target: u32, bytes: &[u8], usage: u32) -> Result<Self> {
         let buffer = Self::empty(gl, target)?;
         unsafe {
-            buffer.gl.raw.bind_buffer(target, Some(buffer.raw));
-            buffer.gl.raw.buffer_data_u8_slice(target, bytes, usage);
+            gl.raw.bind_buffer(target, Some(buffer.object.raw));
+            gl.raw.buffer_data_u8_slice(target, bytes, usage);
         }
-        buffer.gl.check(format_args!("allocating a buffer of {} bytes", bytes.len()))?;
+        gl.check(format_args!("allocating a buffer of {} bytes", bytes.len()))?;
         Ok(buffer)
     }
 
@@ -49,73 +48,53 @@ impl Buffer {
 
     /// Binds a range of 32-bit words to a binding point.
     pub fn bind(&self, point: u32, words: Range<usize>) {
-        unsafe {
-            self.gl.raw.bind_buffer_range(
-                self.target,
-                point,
-                Some(self.raw),
-                4 * words.start as i32,
-                4 * words.len() as i32,
-            )
-        }
+        let (start, bytes) = (4 * words.start as i32, 4 * words.len() as i32);
+        unsafe { self.object.gl.raw.bind_buffer_range(self.target, point, Some(self.object.raw), start, bytes) }
     }
 
     pub fn read_counter(&self) -> Result<[u32; 2]> {
         let mut counts = [0; 2];
-        unsafe { self.gl.raw.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT) };
+        unsafe { self.object.gl.raw.memory_barrier(glow::BUFFER_UPDATE_BARRIER_BIT) };
         self.read(bytemuck::cast_slice_mut(&mut counts)).map(|()| counts)
     }
 
     /// Does `work` while this is bound to `target`.
-    pub(super) fn bound<T>(&self, target: u32, work: impl FnOnce(&glow::Context) -> T) -> T {
-        unsafe { self.gl.raw.bind_buffer(target, Some(self.raw)) };
-        let result = work(&self.gl.raw);
-        unsafe { self.gl.raw.bind_buffer(target, None) };
+    pub(super) fn bound<T>(&self, target: u32, work: impl FnOnce(&Context) -> T) -> T {
+        unsafe { self.object.gl.raw.bind_buffer(target, Some(self.object.raw)) };
+        let result = work(&self.object.gl.raw);
+        unsafe { self.object.gl.raw.bind_buffer(target, None) };
         result
     }
 
     /// Waits for whatever writes the buffer, and copies its first bytes.
     pub(super) fn read(&self, bytes: &mut [u8]) -> Result<()> {
-        self.bound(self.target, |_| self.gl.read_buffer(self.target, bytes))
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_buffer(self.raw) });
+        self.bound(self.target, |_| self.object.gl.read_buffer(self.target, bytes))
     }
 }
 
 /// An occlusion query, which counts the fragments that a draw wrote. On ES it only tells whether there were any.
 pub struct Query {
-    gl: Rc<Gl>,
-    raw: glow::Query,
+    object: Object<glow::Query>,
 }
 
 impl Query {
     pub fn new(gl: &Rc<Gl>) -> Result<Self> {
-        gl.adopt(unsafe { gl.raw.create_query() }).map(|(gl, raw)| Self { gl, raw })
+        gl.adopt(unsafe { gl.raw.create_query() }, Context::delete_query).map(|object| Self { object })
     }
 
     pub fn count(&self, draw: impl FnOnce()) {
-        let target = if self.gl.caps.level.es { glow::ANY_SAMPLES_PASSED } else { glow::SAMPLES_PASSED };
-        unsafe { self.gl.raw.begin_query(target, self.raw) };
+        let target = if self.object.gl.caps.level.es { glow::ANY_SAMPLES_PASSED } else { glow::SAMPLES_PASSED };
+        unsafe { self.object.gl.raw.begin_query(target, self.object.raw) };
         draw();
-        unsafe { self.gl.raw.end_query(target) };
+        unsafe { self.object.gl.raw.end_query(target) };
     }
 
     pub fn is_ready(&self) -> bool {
-        self.gl.query(self.raw, glow::QUERY_RESULT_AVAILABLE) != 0
+        self.object.gl.query(self.object.raw, glow::QUERY_RESULT_AVAILABLE) != 0
     }
 
     /// Waits for the draw.
     pub fn result(&self) -> usize {
-        self.gl.query(self.raw, glow::QUERY_RESULT) as usize
-    }
-}
-
-impl Drop for Query {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_query(self.raw) });
+        self.object.gl.query(self.object.raw, glow::QUERY_RESULT) as usize
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use glow::{HasContext, PixelPackData, PixelUnpackData};
 
-use super::{Buffer, Framebuffer, Gl, IN_BROWSER, Pixels, Texture};
+use super::{Buffer, Framebuffer, Gl, IN_BROWSER, Object, Pixels, Texture};
 use crate::data::error::Result;
 use crate::data::texture::Area;
 
@@ -51,7 +51,7 @@ impl PixelBuffer {
     pub fn request(&self, framebuffer: &Framebuffer, area: Area, lanes: usize, start: usize) {
         let data = PixelPackData::BufferOffset(4 * start as u32);
         self.buffer.bound(glow::PIXEL_PACK_BUFFER, |_| framebuffer.read_into(area, lanes, data));
-        framebuffer.gl.note_work();
+        framebuffer.object.gl.note_work();
     }
 
     /// Waits for the copies, and takes the first floats.
@@ -61,26 +61,20 @@ impl PixelBuffer {
 }
 
 pub struct Fence {
-    gl: Rc<Gl>,
-    raw: glow::Fence,
+    object: Object<glow::Fence>,
 }
 
 impl Fence {
     /// Sends all work so far on its way. `None` where the driver has no fences.
     pub fn after_all(gl: &Rc<Gl>) -> Result<Option<Self>> {
-        let create = || gl.adopt(unsafe { gl.raw.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) });
+        let create =
+            || unsafe { gl.adopt(gl.raw.fence_sync(glow::SYNC_GPU_COMMANDS_COMPLETE, 0), glow::Context::delete_sync) };
         let fence = gl.caps.level.has((3, 2), (3, 0)).then(create).transpose()?;
         gl.flush();
-        Ok(fence.map(|(gl, raw)| Self { gl, raw }))
+        Ok(fence.map(|object| Self { object }))
     }
 
     pub fn is_passed(&self) -> bool {
-        unsafe { self.gl.raw.client_wait_sync(self.raw, 0, 0) != glow::TIMEOUT_EXPIRED }
-    }
-}
-
-impl Drop for Fence {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_sync(self.raw) });
+        unsafe { self.object.gl.raw.client_wait_sync(self.object.raw, 0, 0) != glow::TIMEOUT_EXPIRED }
     }
 }

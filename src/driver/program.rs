@@ -3,28 +3,23 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use glow::HasContext;
+use glow::{Context, HasContext};
 
-use super::Gl;
-use crate::data::error::{Result, bail, error};
+use super::{Gl, Object};
+use crate::data::error::{Result, bail};
 use crate::data::program::{FORWARDED, Shader, Uniform};
 
 pub struct Program {
-    pub(super) gl: Rc<Gl>,
-    pub(super) raw: glow::Program,
-    stages: Vec<glow::Shader>,
+    pub(super) object: Object<glow::Program>,
+    stages: Vec<Object<glow::Shader>>,
     /// Each uniform's location, unless the compiler dropped it, and the value that it has.
     uniforms: HashMap<String, (Option<glow::UniformLocation>, Option<Uniform>)>,
 }
 
 impl Program {
     fn empty(gl: &Rc<Gl>) -> Result<Self> {
-        gl.adopt(unsafe { gl.raw.create_program() }).map(|(gl, raw)| Self {
-            gl,
-            raw,
-            stages: Vec::new(),
-            uniforms: HashMap::new(),
-        })
+        let object = gl.adopt(unsafe { gl.raw.create_program() }, Context::delete_program)?;
+        Ok(Self { object, stages: Vec::new(), uniforms: HashMap::new() })
     }
 
     pub fn compile(gl: &Rc<Gl>, shader: &Shader) -> Result<Self> {
@@ -42,48 +37,48 @@ impl Program {
             None => program.attach(glow::COMPUTE_SHADER, &shader.text)?,
         }
         unsafe {
-            gl.raw.bind_attrib_location(program.raw, 0, "corner");
+            gl.raw.bind_attrib_location(program.object.raw, 0, "corner");
             if !gl.caps.level.es {
                 // A user's kernel may have a use of its own for the plain name.
                 let outputs = if shader.name == "kernel" { "fragconv_results" } else { "results" };
-                gl.raw.bind_frag_data_location(program.raw, 0, outputs);
+                gl.raw.bind_frag_data_location(program.object.raw, 0, outputs);
             }
             if gl.caps.program_binaries {
-                gl.raw.program_binary_retrievable_hint(program.raw, true);
+                gl.raw.program_binary_retrievable_hint(program.object.raw, true);
             }
-            gl.raw.link_program(program.raw);
+            gl.raw.link_program(program.object.raw);
         }
         Ok(program)
     }
 
     /// Waits for what [`Program::start`] began.
     pub fn finish(self, shader: &Shader) -> Result<Self> {
-        self.gl.await_program(self.raw);
-        let gl = &self.gl.raw;
-        for (&stage, name) in self.stages.iter().rev().zip([&shader.name, "vertex"]) {
+        self.object.gl.await_program(self.object.raw);
+        let gl = &self.object.gl.raw;
+        for (stage, name) in self.stages.iter().rev().map(|stage| stage.raw).zip([&shader.name, "vertex"]) {
             if !unsafe { gl.get_shader_compile_status(stage) } {
                 let log = unsafe { gl.get_shader_info_log(stage) };
-                self.gl.check(format_args!("compiling the {name} shader"))?;
+                self.object.gl.check(format_args!("compiling the {name} shader"))?;
                 bail!(Compile, "the driver could not compile the {name} shader: {}", log.trim());
             }
         }
-        self.gl.check(format_args!("compiling the {} shader", shader.name))?;
-        if !unsafe { gl.get_program_link_status(self.raw) } {
-            let log = unsafe { gl.get_program_info_log(self.raw) };
+        self.object.gl.check(format_args!("compiling the {} shader", shader.name))?;
+        if !unsafe { gl.get_program_link_status(self.object.raw) } {
+            let log = unsafe { gl.get_program_info_log(self.object.raw) };
             bail!(Compile, "the driver could not link the {} shader: {}", shader.name, log.trim());
         }
         Ok(self)
     }
 
     fn attach(&mut self, stage: u32, text: &str) -> Result<()> {
-        let gl = &self.gl.raw;
+        let gl = &self.object.gl;
+        let shader = gl.adopt(unsafe { gl.raw.create_shader(stage) }, Context::delete_shader)?;
         unsafe {
-            let shader = gl.create_shader(stage).map_err(|cause| error!(Driver, "{cause}"))?;
-            gl.shader_source(shader, text);
-            gl.compile_shader(shader);
-            gl.attach_shader(self.raw, shader);
-            self.stages.push(shader);
+            gl.raw.shader_source(shader.raw, text);
+            gl.raw.compile_shader(shader.raw);
+            gl.raw.attach_shader(self.object.raw, shader.raw);
         }
+        self.stages.push(shader);
         Ok(())
     }
 
@@ -93,27 +88,27 @@ impl Program {
         let program = Self::empty(gl).ok()?;
         let linked = unsafe {
             gl.raw.program_binary(
-                program.raw,
+                program.object.raw,
                 &glow::ProgramBinary { format: u32::from_le_bytes(*format), buffer: buffer.to_vec() },
             );
-            gl.raw.get_program_link_status(program.raw)
+            gl.raw.get_program_link_status(program.object.raw)
         };
         (gl.check("loading a cached program").is_ok() && linked).then_some(program)
     }
 
     pub fn binary(&self) -> Option<Vec<u8>> {
-        let binary = unsafe { self.gl.raw.get_program_binary(self.raw) }?;
+        let binary = unsafe { self.object.gl.raw.get_program_binary(self.object.raw) }?;
         Some([&binary.format.to_le_bytes(), &binary.buffer[..]].concat())
     }
 
     pub fn bind(&self) {
-        unsafe { self.gl.raw.use_program(Some(self.raw)) }
+        unsafe { self.object.gl.raw.use_program(Some(self.object.raw)) }
     }
 
     /// The program must be bound.
     pub fn set(&mut self, name: &str, value: &Uniform) {
-        let gl = &self.gl.raw;
-        let locate = |name: &str| unsafe { gl.get_uniform_location(self.raw, name) };
+        let gl = &self.object.gl.raw;
+        let locate = |name: &str| unsafe { gl.get_uniform_location(self.object.raw, name) };
         let (location, current) = match self.uniforms.get_mut(name) {
             Some(known) => known,
             None => {
@@ -132,14 +127,5 @@ impl Program {
             }
         }
         *current = Some(value.clone());
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe {
-            gl.delete_program(self.raw);
-            self.stages.iter().for_each(|&stage| gl.delete_shader(stage));
-        });
     }
 }

@@ -54,7 +54,7 @@ pub struct ActiveUniform {
 
 impl Program {
     pub fn active_uniforms(&self) -> Vec<ActiveUniform> {
-        let gl = &self.gl.raw;
+        let gl = &self.object.gl.raw;
         let describe = |uniform: glow::ActiveUniform| {
             let kind = TYPES.iter().find(|known| known.0 == uniform.utype);
             let array = uniform.name.strip_suffix("[0]");
@@ -64,15 +64,18 @@ impl Program {
                 length: (array.is_some() || uniform.size > 1).then_some(uniform.size as usize),
             }
         };
-        unsafe { (0..gl.get_active_uniforms(self.raw)).filter_map(|index| gl.get_active_uniform(self.raw, index)) }
-            .map(describe)
-            .collect()
+        unsafe {
+            (0..gl.get_active_uniforms(self.object.raw))
+                .filter_map(|index| gl.get_active_uniform(self.object.raw, index))
+        }
+        .map(describe)
+        .collect()
     }
 
     /// The program must be bound.
     pub fn set_numbers(&self, name: &str, kind: ValueType, values: &[f64]) {
-        let gl = &self.gl.raw;
-        let Some(location) = (unsafe { gl.get_uniform_location(self.raw, name) }) else { return };
+        let gl = &self.object.gl.raw;
+        let Some(location) = (unsafe { gl.get_uniform_location(self.object.raw, name) }) else { return };
         let floats: Vec<_> = values.iter().map(|&value| value as f32).collect();
         let ints: Vec<_> = values.iter().map(|&value| value as i64 as i32).collect();
         let (at, uints) = (Some(&location), bytemuck::cast_slice(&ints));

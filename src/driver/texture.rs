@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use glow::{HasContext, PixelPackData, PixelUnpackData};
+use glow::{Context, HasContext, PixelPackData, PixelUnpackData};
 
-use super::{Buffer, Gl};
+use super::{Buffer, Gl, Object};
 use crate::data::caps::Caps;
 use crate::data::error::{Result, ensure};
 use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
@@ -14,8 +14,7 @@ use crate::data::texture::{Area, Format, TextureKind, TextureSpec};
 pub type TextureId = glow::Texture;
 
 pub struct Texture {
-    gl: Rc<Gl>,
-    pub(super) raw: glow::Texture,
+    pub(super) object: Object<glow::Texture>,
     pub spec: TextureSpec,
     _buffer: Option<Buffer>,
 }
@@ -79,11 +78,10 @@ fn stored_size(spec: TextureSpec, caps: &Caps) -> [usize; 2] {
 
 impl Texture {
     pub fn new(gl: &Rc<Gl>, spec: TextureSpec) -> Result<Self> {
-        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_texture() })?;
-        let texture = Self { gl, raw, spec, _buffer: None };
+        let object = gl.adopt(unsafe { gl.raw.create_texture() }, Context::delete_texture)?;
+        let texture = Self { object, spec, _buffer: None };
         texture.bind(0);
-        let caps = &texture.gl.caps;
-        let (gl, target, internal) = (&texture.gl.raw, target(spec.kind), internal_format(spec.format));
+        let (caps, raw, target, internal) = (&gl.caps, &gl.raw, target(spec.kind), internal_format(spec.format));
         let [width, height] = stored_size(spec, caps).map(|length| length as i32);
         let layers = spec.layers as i32;
         let (lanes, scalar) =
@@ -91,24 +89,22 @@ impl Texture {
         let nothing = PixelUnpackData::Slice(None);
         unsafe {
             // The default filter wants mipmaps, without which every fetch gives black.
-            gl.tex_parameter_i32(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
-            gl.tex_parameter_i32(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
-            gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE as i32);
-            gl.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE as i32);
+            raw.tex_parameter_i32(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
+            raw.tex_parameter_i32(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
+            raw.tex_parameter_i32(target, glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE as i32);
+            raw.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE as i32);
             match spec.kind {
                 // ES binds only immutable textures as images.
                 TextureKind::Array if caps.level.has_compute() => {
-                    gl.tex_storage_3d(target, 1, internal, width, height, layers)
+                    raw.tex_storage_3d(target, 1, internal, width, height, layers)
                 }
                 TextureKind::Array => {
-                    gl.tex_image_3d(target, 0, internal as i32, width, height, layers, 0, lanes, scalar, nothing)
+                    raw.tex_image_3d(target, 0, internal as i32, width, height, layers, 0, lanes, scalar, nothing)
                 }
-                _ => gl.tex_image_2d(target, 0, internal as i32, width, height, 0, lanes, scalar, nothing),
+                _ => raw.tex_image_2d(target, 0, internal as i32, width, height, 0, lanes, scalar, nothing),
             }
         }
-        texture
-            .gl
-            .check(format_args!("allocating a texture of {width}x{height}x{layers} ({} MB)", spec.bytes() >> 20))?;
+        gl.check(format_args!("allocating a texture of {width}x{height}x{layers} ({} MB)", spec.bytes() >> 20))?;
         Ok(texture)
     }
 
@@ -118,34 +114,43 @@ impl Texture {
         let buffer = Buffer::list(gl, halves.as_deref().map_or(bytemuck::cast_slice(values), bytemuck::cast_slice))?;
         let (kind, format) = (TextureKind::Buffer, if in_halves { Format::Rgba16F } else { Format::Rgba32F });
         let spec = TextureSpec { kind, format, width: values.len() / 4, height: 1, layers: 1 };
-        let ((gl, raw), storage) = (gl.adopt(unsafe { gl.raw.create_texture() })?, buffer.raw);
-        let texture = Self { gl, raw, spec, _buffer: Some(buffer) };
+        let (object, storage) =
+            (gl.adopt(unsafe { gl.raw.create_texture() }, Context::delete_texture)?, buffer.object.raw);
+        let texture = Self { object, spec, _buffer: Some(buffer) };
         texture.bind(0);
-        unsafe { texture.gl.raw.tex_buffer(glow::TEXTURE_BUFFER, internal_format(format), Some(storage)) };
-        texture.gl.check("making a buffer texture").map(|()| texture)
+        unsafe { gl.raw.tex_buffer(glow::TEXTURE_BUFFER, internal_format(format), Some(storage)) };
+        gl.check("making a buffer texture").map(|()| texture)
     }
 
     pub fn id(&self) -> TextureId {
-        self.raw
+        self.object.raw
     }
 
     pub fn bind(&self, unit: usize) {
-        self.gl.select_unit(unit);
-        unsafe { self.gl.raw.bind_texture(target(self.spec.kind), Some(self.raw)) }
+        self.object.gl.select_unit(unit);
+        unsafe { self.object.gl.raw.bind_texture(target(self.spec.kind), Some(self.object.raw)) }
     }
 
     /// Binds it to unit 0, with the filter that blends neighbouring texels from now on.
     pub fn bind_interpolating(&self) {
         self.bind(0);
         for filter in [glow::TEXTURE_MIN_FILTER, glow::TEXTURE_MAG_FILTER] {
-            unsafe { self.gl.raw.tex_parameter_i32(target(self.spec.kind), filter, glow::LINEAR as i32) };
+            unsafe { self.object.gl.raw.tex_parameter_i32(target(self.spec.kind), filter, glow::LINEAR as i32) };
         }
     }
 
     pub fn bind_image(&self, unit: u32, write: bool) {
         let access = if write { glow::WRITE_ONLY } else { glow::READ_ONLY };
         unsafe {
-            self.gl.raw.bind_image_texture(unit, Some(self.raw), 0, true, 0, access, internal_format(self.spec.format))
+            self.object.gl.raw.bind_image_texture(
+                unit,
+                Some(self.object.raw),
+                0,
+                true,
+                0,
+                access,
+                internal_format(self.spec.format),
+            )
         }
     }
 
@@ -155,7 +160,7 @@ impl Texture {
 
     pub(super) fn write_from(&self, layer: usize, area: Area, scalar: u32, data: PixelUnpackData) {
         self.bind(0);
-        let (gl, target, lanes) = (&self.gl.raw, target(self.spec.kind), lane_format(self.spec.format.lanes()));
+        let (gl, target, lanes) = (&self.object.gl.raw, target(self.spec.kind), lane_format(self.spec.format.lanes()));
         let [x, y, width, height] = area.to_array();
         match self.spec.kind {
             TextureKind::Array => unsafe {
@@ -169,31 +174,25 @@ impl Texture {
     pub fn copy_from_framebuffer(&self, area: Area) {
         self.bind(0);
         let [x, y, width, height] = area.to_array();
-        unsafe { self.gl.raw.copy_tex_sub_image_2d(target(self.spec.kind), 0, x, y, x, y, width, height) }
+        unsafe { self.object.gl.raw.copy_tex_sub_image_2d(target(self.spec.kind), 0, x, y, x, y, width, height) }
     }
 
     /// The lanes of each texel that is read back. ES only promises to read all four.
     pub fn read_lanes(&self) -> usize {
-        if self.gl.caps.level.es { 4 } else { self.spec.format.lanes() }
-    }
-}
-
-impl Drop for Texture {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_texture(self.raw) });
+        if self.object.gl.caps.level.es { 4 } else { self.spec.format.lanes() }
     }
 }
 
 pub struct Framebuffer {
-    pub(super) gl: Rc<Gl>,
-    raw: glow::Framebuffer,
+    pub(super) object: Object<glow::Framebuffer>,
     targets: u32,
 }
 
 impl Framebuffer {
     /// One with nothing attached yet.
     pub fn empty(gl: &Rc<Gl>) -> Result<Self> {
-        gl.adopt(unsafe { gl.raw.create_framebuffer() }).map(|(gl, raw)| Self { gl, raw, targets: 1 })
+        gl.adopt(unsafe { gl.raw.create_framebuffer() }, Context::delete_framebuffer)
+            .map(|object| Self { object, targets: 1 })
     }
 
     /// A framebuffer whose draw buffers are these layers of `texture`. It is left bound.
@@ -208,15 +207,15 @@ impl Framebuffer {
 
     fn with_targets(targets: &[(&Texture, usize)]) -> Result<Self> {
         let (texture, _) = targets[0];
-        texture.gl.catch_up();
-        let mut framebuffer = Self::empty(&texture.gl)?;
+        texture.object.gl.catch_up();
+        let mut framebuffer = Self::empty(&texture.object.gl)?;
         framebuffer.targets = targets.len() as u32;
         framebuffer.bind();
-        let gl = &framebuffer.gl.raw;
+        let gl = &framebuffer.object.gl.raw;
         let attachments: Vec<_> = (glow::COLOR_ATTACHMENT0..).take(targets.len()).collect();
         let status = unsafe {
             for (&attachment, &(texture, layer)) in attachments.iter().zip(targets) {
-                let name = Some(texture.raw);
+                let name = Some(texture.object.raw);
                 match texture.spec.kind {
                     TextureKind::Array => {
                         gl.framebuffer_texture_layer(glow::FRAMEBUFFER, attachment, name, 0, layer as i32)
@@ -227,7 +226,7 @@ impl Framebuffer {
             gl.draw_buffers(&attachments);
             gl.check_framebuffer_status(glow::FRAMEBUFFER)
         };
-        framebuffer.gl.check("making a framebuffer")?;
+        framebuffer.object.gl.check("making a framebuffer")?;
         ensure!(
             status == glow::FRAMEBUFFER_COMPLETE,
             Unsupported with FewerDemands,
@@ -239,40 +238,34 @@ impl Framebuffer {
     }
 
     pub fn bind(&self) {
-        unsafe { self.gl.raw.bind_framebuffer(glow::FRAMEBUFFER, Some(self.raw)) }
+        unsafe { self.object.gl.raw.bind_framebuffer(glow::FRAMEBUFFER, Some(self.object.raw)) }
     }
 
     pub fn clear(&self) {
         self.bind();
         (0..self.targets)
-            .for_each(|target| unsafe { self.gl.raw.clear_buffer_f32_slice(glow::COLOR, target, &[0.0; 4]) });
+            .for_each(|target| unsafe { self.object.gl.raw.clear_buffer_f32_slice(glow::COLOR, target, &[0.0; 4]) });
     }
 
     /// Reads an area of a draw buffer of bytes, as RGBA.
     pub fn read_bytes(&self, area: Area, bytes: &mut [u8]) {
         assert!(bytes.len() >= area.texels() * 4, "the driver would write past the end");
-        self.gl.catch_up();
+        self.object.gl.catch_up();
         self.bind();
         let ([x, y, width, height], data) = (area.to_array(), PixelPackData::Slice(Some(bytes)));
-        unsafe { self.gl.raw.read_pixels(x, y, width, height, glow::RGBA, glow::UNSIGNED_BYTE, data) }
+        unsafe { self.object.gl.raw.read_pixels(x, y, width, height, glow::RGBA, glow::UNSIGNED_BYTE, data) }
     }
 
     /// Reads an area of the first draw buffer.
     pub fn read(&self, area: Area, lanes: usize, values: &mut [f32]) {
         assert!(values.len() >= area.texels() * lanes, "the driver would write past the end");
-        self.gl.catch_up();
+        self.object.gl.catch_up();
         self.read_into(area, lanes, PixelPackData::Slice(Some(bytemuck::cast_slice_mut(values))));
     }
 
     pub(super) fn read_into(&self, area: Area, lanes: usize, data: PixelPackData) {
         self.bind();
         let [x, y, width, height] = area.to_array();
-        unsafe { self.gl.raw.read_pixels(x, y, width, height, lane_format(lanes), glow::FLOAT, data) }
-    }
-}
-
-impl Drop for Framebuffer {
-    fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe { gl.delete_framebuffer(self.raw) });
+        unsafe { self.object.gl.raw.read_pixels(x, y, width, height, lane_format(lanes), glow::FLOAT, data) }
     }
 }

@@ -3,16 +3,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use glow::HasContext;
+use glow::{Context, HasContext};
 
-use super::Gl;
+use super::{Gl, Object};
 use crate::data::error::Result;
 
 /// A query for elapsed time. Timestamps would need no closing, but on softpipe they upset the occlusion queries
 /// that confirm our draws.
 pub struct Timer {
-    gl: Rc<Gl>,
-    raw: glow::Query,
+    object: Object<glow::Query>,
     running: bool,
 }
 
@@ -25,11 +24,11 @@ impl Timer {
             return Ok(None);
         }
         gl.check("preparing to time")?;
-        let (gl, raw) = gl.adopt(unsafe { gl.raw.create_query() })?;
-        let mut timer = Self { gl, raw, running: false };
+        let object = gl.adopt(unsafe { gl.raw.create_query() }, Context::delete_query)?;
+        let mut timer = Self { object, running: false };
         // Timer queries do not nest, so this is refused inside the host's, which must not be ended then.
         timer.start();
-        timer.running = unsafe { timer.gl.raw.get_error() } == glow::NO_ERROR;
+        timer.running = unsafe { gl.raw.get_error() } == glow::NO_ERROR;
         let started = timer.running;
         timer.stop();
         Ok(started.then_some(timer))
@@ -37,12 +36,12 @@ impl Timer {
 
     pub fn start(&mut self) {
         self.running = true;
-        unsafe { self.gl.raw.begin_query(glow::TIME_ELAPSED, self.raw) }
+        unsafe { self.object.gl.raw.begin_query(glow::TIME_ELAPSED, self.object.raw) }
     }
 
     pub fn stop(&mut self) {
         if std::mem::take(&mut self.running) {
-            unsafe { self.gl.raw.end_query(glow::TIME_ELAPSED) }
+            unsafe { self.object.gl.raw.end_query(glow::TIME_ELAPSED) }
         }
     }
 
@@ -51,18 +50,15 @@ impl Timer {
         let mut nanoseconds = 0u64;
         // With no query buffer bound, the offset is an address. glow's plainer call needs an ES function below GL 4.5.
         let address = (&raw mut nanoseconds).expose_provenance();
-        unsafe { self.gl.raw.get_query_parameter_u64_with_offset(self.raw, glow::QUERY_RESULT, address) };
+        unsafe { self.object.gl.raw.get_query_parameter_u64_with_offset(self.object.raw, glow::QUERY_RESULT, address) };
         Duration::from_nanos(nanoseconds)
     }
 }
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        self.gl.delete(|gl| unsafe {
-            if self.running {
-                gl.end_query(glow::TIME_ELAPSED);
-            }
-            gl.delete_query(self.raw);
-        });
+        if self.running {
+            self.object.gl.if_current(|gl| unsafe { gl.end_query(glow::TIME_ELAPSED) });
+        }
     }
 }
