@@ -52,11 +52,12 @@ mod user_shader;
 pub use api::device::{Device, DeviceInfo, DeviceOptions};
 pub use api::host_texture::HostTexture;
 pub use api::layer::{Activation, Conv};
-pub use api::model::{Model, Port};
+pub use api::model::Model;
 pub use api::session::{Pending, Session};
 pub use data::error::{Error, ErrorKind, Refusal, Remedy, Result};
 pub use data::options::{Assume, Engine, Optimize, Options, Precision, Profile};
 pub use data::picture::{Picture, Samples};
+pub use data::port::Port;
 pub use data::tensor::{ElementType, Tensor, TensorView};
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]

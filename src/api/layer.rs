@@ -1,7 +1,8 @@
 //! Convolution layers that are built in code.
 
-use super::model::{Model, Port};
+use super::model::Model;
 use crate::data::op::{Binary, Unary};
+use crate::data::port::Port;
 use crate::data::tensor::Tensor;
 use crate::graph::{Arithmetic, Padding, Sliding, Value};
 

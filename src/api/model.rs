@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::data::error::{Result, ensure, error};
-use crate::data::tensor::ElementType;
+use crate::data::port::Port;
 use crate::graph::{Builder, Value};
 use crate::onnx;
 use crate::onnx::Network;
@@ -28,52 +28,6 @@ pub struct Model {
     operators: BTreeMap<&'static str, usize>,
     cpu_nodes: Vec<(String, &'static str)>,
     recipe: Arc<Recipe>,
-}
-
-/// One of a model's inputs or outputs.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Port {
-    name: String,
-    shape: Option<Vec<Option<usize>>>,
-    /// The input holds weights or sizes, which the CPU must know to build the graph.
-    pub(crate) parameter: bool,
-    element: Option<ElementType>,
-}
-
-impl Port {
-    pub(crate) fn new(name: &str, shape: Option<Vec<Option<usize>>>) -> Self {
-        Self { name: name.to_owned(), shape, parameter: false, element: None }
-    }
-
-    pub(crate) fn with_shape(&self, shape: Vec<Option<usize>>) -> Self {
-        Self { shape: Some(shape), ..self.clone() }
-    }
-
-    /// The name in the model's file.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The declared length of each axis, with `None` for a free one; or `None` if not even the axes are declared.
-    pub fn shape(&self) -> Option<&[Option<usize>]> {
-        self.shape.as_deref()
-    }
-
-    /// The declared type of the values, if there is one.
-    pub fn element_type(&self) -> Option<ElementType> {
-        self.element
-    }
-}
-
-impl std::fmt::Display for Port {
-    /// As in `"luma" [?, 1, ?, ?]`.
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:?}", self.name)?;
-        let Some(shape) = &self.shape else { return Ok(()) };
-        let lengths: Vec<_> =
-            shape.iter().map(|length| length.map_or("?".to_owned(), |length| length.to_string())).collect();
-        write!(f, " [{}]", lengths.join(", "))
-    }
 }
 
 impl Model {
@@ -147,15 +101,7 @@ impl Model {
     }
 
     fn from_network(network: Network) -> Self {
-        let ports = |declared: &[onnx::Declared]| {
-            let port = |port: &onnx::Declared| Port {
-                parameter: port.parameter,
-                element: port.element,
-                ..Port::new(&port.name, port.shape.clone())
-            };
-            declared.iter().map(port).collect()
-        };
-        let (inputs, outputs, operators) = (ports(&network.inputs), ports(&network.outputs), network.operator_counts());
+        let (inputs, outputs, operators) = (network.inputs.clone(), network.outputs.clone(), network.operator_counts());
         let cpu_nodes = network.cpu_nodes();
         let model = Self::from_recipe(inputs, outputs, move |builder, inputs| network.apply(builder, inputs));
         Self { cpu_nodes, ..model.with_operators(operators) }

@@ -7,6 +7,7 @@ pub mod op;
 pub mod options;
 pub mod picture;
 pub mod policy;
+pub mod port;
 pub mod program;
 pub mod tensor;
 pub mod texture;

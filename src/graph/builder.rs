@@ -259,18 +259,7 @@ impl Builder {
     }
 
     fn push(&mut self, op: Op, inputs: Vec<Edge>, formula: Formula, operands: Vec<Edge>, dims: Dims) -> usize {
-        self.nodes.push(Node {
-            name: self.name.clone(),
-            op,
-            inputs,
-            formula,
-            operands,
-            dims,
-            origin: [0, 0],
-            untiled: dims,
-            exact: false,
-            sensitive: false,
-        });
+        self.nodes.push(Node { formula, operands, ..Node::new(self.name.clone(), op, inputs, dims) });
         self.nodes.len() - 1
     }
 

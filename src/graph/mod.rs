@@ -79,6 +79,12 @@ pub struct Node {
 }
 
 impl Node {
+    /// One that is whole, and has no formula.
+    pub fn new(name: Arc<str>, op: Op, inputs: Vec<Edge>, dims: Dims) -> Self {
+        let (formula, operands, origin) = Default::default();
+        Self { name, op, inputs, formula, operands, dims, origin, untiled: dims, exact: false, sensitive: false }
+    }
+
     /// Whether a slightly different sum makes only a slightly different result.
     pub fn bears_rounding(&self) -> bool {
         !self.sensitive && !self.formula.jumps()

@@ -1,6 +1,6 @@
 //! Operators that move values without changing them.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::builder::Builder;
 use super::value::{Source, Value};
@@ -63,7 +63,7 @@ impl Builder {
             _ => Ok(Value {
                 shape: shape.to_vec(),
                 element: x.element,
-                source: Source::View(Rc::new(View { name: Some(self.name.clone()), ..view })),
+                source: Source::View(Arc::new(View { name: Some(self.name.clone()), ..view })),
             }),
         }
     }
@@ -121,6 +121,18 @@ impl Builder {
     /// `range` must lie within the axis.
     pub fn slice(&mut self, x: &Value, axis: usize, range: std::ops::Range<usize>) -> Result<Value> {
         self.select(x, axis, range.len(), 0.0, |at| Some(range.start + at))
+    }
+
+    /// Cuts `axis` into parts of these lengths.
+    pub fn split(&mut self, x: &Value, axis: usize, lengths: &[usize]) -> Result<Vec<Value>> {
+        let (size, mut end) = (x.shape[axis], 0);
+        let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
+        ensure!(total == size, Invalid, "{lengths:?} does not split {size} entries");
+        let part = |&length: &usize| {
+            end += length;
+            self.slice(x, axis, end - length..end)
+        };
+        lengths.iter().map(part).collect()
     }
 
     /// Adds entries before and after `axis`. A negative amount removes them.

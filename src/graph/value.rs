@@ -1,6 +1,5 @@
 //! Tensors of any rank while a graph is being built.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::view::View;
@@ -43,9 +42,9 @@ pub(super) enum Source {
     /// A node's values in their own order, though perhaps under another shape.
     Node(usize),
     /// A rearrangement that becomes a node only if something reads it, so that a chain of them is one pass.
-    View(Rc<View>),
+    View(Arc<View>),
     /// A list of tensors. Only building sees it.
-    Sequence(Rc<[Value]>),
+    Sequence(Arc<[Value]>),
 }
 
 #[derive(Debug, Clone)]
@@ -79,7 +78,7 @@ impl Value {
         Self::constant(&[], Constant::Integers(Arc::new(vec![value])))
     }
 
-    pub fn sequence(items: impl Into<Rc<[Self]>>) -> Self {
+    pub fn sequence(items: impl Into<Arc<[Self]>>) -> Self {
         Self { shape: vec![0], element: ElementType::F32, source: Source::Sequence(items.into()) }
     }
 

@@ -1,7 +1,6 @@
 //! Rearrangements as one table of offsets per axis, and how two of them compose into one.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Edge;
 use crate::data::error::{Result, ensure};
@@ -23,7 +22,7 @@ pub struct View {
     /// Of the step that made it, which its node takes whoever reads it first.
     pub name: Option<Arc<str>>,
     /// The node that holds this view, once something has read it.
-    pub stored: OnceCell<usize>,
+    pub stored: OnceLock<usize>,
 }
 
 /// The table that walks `length` steps of `stride`.
@@ -50,7 +49,7 @@ fn even_step(table: &Table) -> Option<i64> {
 
 impl View {
     pub fn new(node: usize, tables: Vec<Table>, fill: f32) -> Self {
-        Self { node, tables, fill, name: None, stored: OnceCell::new() }
+        Self { node, tables, fill, name: None, stored: OnceLock::new() }
     }
 
     pub fn in_order(node: usize, shape: &[usize]) -> Self {

@@ -4,6 +4,7 @@ use super::look::Look;
 use super::{Denoise, Edge, Effect, Levels, Yuv};
 use crate::api::model::Model;
 use crate::data::error::{Result, ensure, error};
+use crate::data::port::Port;
 
 /// The most pixels of a result.
 const MAX_PIXELS: u64 = 1 << 30;
@@ -103,7 +104,7 @@ impl ChainOptions {
             links.iter().filter_map(|link| if let Link::Network(_, model) = link { Some(model) } else { None });
         let ports: Vec<_> = networks.flat_map(Model::inputs).collect();
         if let Some((name, _)) = self.inputs.iter().find(|(name, _)| ports.iter().all(|port| port.name() != name)) {
-            let listed = Vec::from_iter(ports.iter().map(ToString::to_string)).join(", ");
+            let listed = Port::listed(ports);
             return Err(error!(Invalid with OtherOptions, "no model has an input named {name:?}; there are {listed}"));
         }
         let has_use = !ports.is_empty() || self.levels == Levels::default();

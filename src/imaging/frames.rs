@@ -1,8 +1,9 @@
 //! Networks for video, which see several frames or remember the earlier ones, as models of one frame at a time.
 
 use super::planes;
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::data::error::{Result, ensure};
+use crate::data::port::Port;
 use crate::graph::{Builder, Value};
 
 const MOST_FRAMES: usize = 15;

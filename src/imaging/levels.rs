@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::trial::{BYTES, SAME, SIGNED, Trial, UNIT};
-use crate::api::model::Port;
 use crate::data::error::{Error, error};
 use crate::data::picture::Picture;
+use crate::data::port::Port;
 
 /// A result that is this near its input leaves no other range a chance.
 const CERTAIN: f32 = 0.02;

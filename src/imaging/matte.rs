@@ -2,9 +2,10 @@
 
 use super::alpha;
 use super::planes::{self, LUMA};
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::data::error::{Result, bail, ensure};
 use crate::data::op::Combine;
+use crate::data::port::Port;
 use crate::data::tensor::Tensor;
 use crate::graph::{Arithmetic, Builder, Divisor, Expr, Interpolation, Padding, Pool, Reduction, Sliding, Value};
 

@@ -6,10 +6,11 @@ use super::geometry::{Geometry, Margins, Sizes};
 use super::levels::Levels;
 use super::planes::{Edge, LUMA};
 use super::{alpha, planes};
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::api::session::Session;
 use crate::data::error::{Result, ensure};
 use crate::data::picture::{Picture, Samples};
+use crate::data::port::Port;
 use crate::graph::{Arithmetic, Builder, Interpolation, Value};
 
 /// The side of the pictures that find a network's ranges.

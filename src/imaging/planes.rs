@@ -1,8 +1,9 @@
 //! The steps that picture recipes are made of. Every value here is batch, channels, rows and columns.
 
 use super::filters::Filter;
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::data::error::Result;
+use crate::data::port::Port;
 use crate::graph::{
     Builder, Coordinates, Expr, Fusion, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value,
 };

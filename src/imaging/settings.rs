@@ -1,20 +1,20 @@
 //! Gives a network's further inputs, such as a strength, their values, so that only the picture is left.
 
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::data::error::{Result, bail, ensure};
+use crate::data::port::Port;
 use crate::graph::{Builder, Value};
 
 pub(super) fn bind(network: &Model, settings: &[(&str, f32)]) -> Result<Model> {
     let ports = network.inputs().to_vec();
-    let listed = |ports: &[Port]| ports.iter().map(Port::to_string).collect::<Vec<_>>().join(", ");
     for (name, _) in settings {
         let known = ports.iter().any(|port| port.name() == *name);
-        ensure!(known, Invalid, "the network has no input named {name:?}; it has {}", listed(&ports));
+        ensure!(known, Invalid, "the network has no input named {name:?}; it has {}", Port::listed(&ports));
     }
     let value_of = |port: &Port| settings.iter().rfind(|(name, _)| *name == port.name()).map(|&(_, value)| value);
     let open: Vec<_> = ports.iter().filter(|port| value_of(port).is_none()).cloned().collect();
     let [picture] = &open[..] else {
-        bail!(Invalid with FurtherInputs, "each input but the picture needs a value, and {} have none: {}", open.len(), listed(&open));
+        bail!(Invalid with FurtherInputs, "each input but the picture needs a value, and {} have none: {}", open.len(), Port::listed(&open));
     };
     let (values, picture): (Vec<_>, _) = (ports.iter().map(value_of).collect(), picture.clone());
     let network = network.clone();

@@ -7,8 +7,9 @@
 use super::geometry::{Geometry, Margins, Sizes};
 use super::layout::Layout;
 use super::{planes, windows};
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::data::error::{Error, ErrorKind, Result, error};
+use crate::data::port::Port;
 use crate::data::tensor::Tensor;
 use crate::graph::{Builder, Value};
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::proto;
-use super::tensor::Stored;
+use super::{proto, tensor};
 use crate::data::error::{Result, bail, ensure, error};
+use crate::graph::Value;
 
 /// An attribute under the name that a node knows it by, which in a function need not be its own.
 pub type Named<'a> = (&'a str, &'a proto::Attribute);
@@ -80,9 +80,9 @@ impl<'a> Attributes<'a> {
         sizes(&self.ints(name)?.unwrap_or_default(), name)
     }
 
-    pub fn tensor(&mut self, name: &str) -> Result<Option<Stored>> {
+    pub fn tensor(&mut self, name: &str) -> Result<Option<Value>> {
         let tensor = self.take(name, 4, "a tensor")?.and_then(|attribute| attribute.t.as_ref());
-        tensor.map(|tensor| Stored::read(tensor, self.file)).transpose()
+        tensor.map(|tensor| tensor::read(tensor, self.file)).transpose()
     }
 
     pub fn graph(&mut self, name: &str) -> Result<&'a proto::Graph> {

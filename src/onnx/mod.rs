@@ -20,30 +20,20 @@ use std::path::Path;
 use self::operation::{Body, Id, Place, Values};
 use self::parse::Parser;
 use self::refit::Refit;
-use self::tensor::{Stored, element_type};
+use self::tensor::element_type;
 use crate::data::error::{Error, Result, bail, ensure};
+use crate::data::port::Port;
 use crate::data::tensor::ElementType;
 use crate::graph::{Builder, Progress, Value};
 
 /// The most that protobuf allows. Larger weights lie in external data files.
 pub const MAX_FILE_BYTES: u64 = 1 << 31;
 
-/// An input or output as the file declares it.
-#[derive(Debug, Clone)]
-pub struct Declared {
-    pub name: String,
-    /// `None` for an axis is a symbolic length.
-    pub shape: Option<Vec<Option<usize>>>,
-    pub element: Option<ElementType>,
-    /// The input holds weights or sizes, which the CPU must know to build the graph.
-    pub parameter: bool,
-}
-
 pub struct Network {
     /// These are the first values, in order.
-    pub inputs: Vec<Declared>,
-    pub outputs: Vec<Declared>,
-    initializers: Vec<(Id, Stored)>,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    initializers: Vec<(Id, Value)>,
     body: Body,
     /// For each value, the number of the last operation that reads it.
     last_reads: Vec<usize>,
@@ -126,7 +116,7 @@ impl Network {
             }
             all[id] = Some(value);
         }
-        self.initializers.iter().for_each(|(id, stored)| all[*id] = Some(stored.value()));
+        self.initializers.iter().for_each(|(id, stored)| all[*id] = Some(stored.clone()));
         Progress { read_back: vec![None; all.len()], values: all }
     }
 
@@ -194,7 +184,7 @@ fn name_of(node: &proto::Node) -> &str {
     node.output.first().filter(|_| node.name.is_empty()).unwrap_or(&node.name)
 }
 
-fn declared(value: &proto::ValueInfo) -> Result<Declared> {
+fn declared(value: &proto::ValueInfo) -> Result<Port> {
     let tensor = value.r#type.as_ref().map(|kind| kind.tensor_type.as_ref());
     ensure!(
         tensor != Some(None),
@@ -208,7 +198,7 @@ fn declared(value: &proto::ValueInfo) -> Result<Declared> {
     // Exporters mark a free length by a name, by nothing, by zero or by -1.
     let length =
         |dim: &proto::Dimension| dim.dim_value.filter(|&length| length > 0).and_then(|length| length.try_into().ok());
-    Ok(Declared {
+    Ok(Port {
         name: value.name.clone(),
         shape: tensor.and_then(|tensor| tensor.shape.as_ref()).map(|shape| shape.dim.iter().map(length).collect()),
         element: kind,

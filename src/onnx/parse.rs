@@ -10,11 +10,11 @@ use super::operation::{Action, Body, Id, Operation, Repeat};
 use super::ops::{self, Operator};
 use super::proto::{self, MAX_DEPTH};
 use super::refusal::{self, Refused};
-use super::tensor::Stored;
-use super::{is_standard, name_of, order, standard_opset};
+use super::{is_standard, name_of, order, standard_opset, tensor};
 use crate::data::error::{Result, bail, ensure, error};
+use crate::graph::Value;
 
-type Initializers = Vec<(Id, Stored)>;
+type Initializers = Vec<(Id, Value)>;
 
 const MAX_NODES: usize = 50_000;
 /// How large the functions may be in all, each counted once for every call.
@@ -29,7 +29,7 @@ pub struct Parser<'a> {
     /// By domain, name and overload.
     functions: HashMap<[&'a str; 3], &'a proto::Function>,
     file: Option<&'a Path>,
-    initializers: Vec<(Id, Stored)>,
+    initializers: Vec<(Id, Value)>,
     /// For each value, the number of the last operation that reads it.
     last_reads: Vec<usize>,
     nodes: usize,
@@ -127,7 +127,7 @@ impl<'a> Parser<'a> {
         outputs.iter().for_each(|&id| self.last_reads[id] = self.nodes + 1);
         for (tensor, id) in graph.initializer.iter().zip(ids) {
             if self.last_reads[id] > 0 && self.refused.is_empty() {
-                let stored = Stored::read(tensor, self.file);
+                let stored = tensor::read(tensor, self.file);
                 self.initializers
                     .push((id, stored.map_err(|error| error.within(format_args!("tensor {:?}", tensor.name)))?));
             }

@@ -1,8 +1,8 @@
 //! Works out, from the file alone, which values the CPU computes and which the shaders.
 
-use super::Declared;
 use super::operation::{Body, Operation, Place, Repeat};
 use super::ops::{Kind, Role};
+use crate::data::port::Port;
 use crate::data::tensor::ElementType;
 
 /// What a value leads to.
@@ -28,7 +28,7 @@ impl Uses {
 
 /// An input is a parameter if the CPU needs its values to build the graph. One that is also computed on is a picture
 /// all the same, and is read back where it is needed.
-pub fn mark_parameters(body: &Body, inputs: &mut [Declared], values: usize) {
+pub fn mark_parameters(body: &Body, inputs: &mut [Port], values: usize) {
     let (mut uses, mut operations) = (vec![Uses::default(); values], Vec::new());
     body.outputs.iter().for_each(|&id| uses[id].shaders = true);
     body.visit(&mut |operation| operations.push(operation));
@@ -67,7 +67,7 @@ fn hand_back(operation: &Operation, uses: &mut [Uses]) {
     }
 }
 
-pub fn of_values(body: &Body, inputs: &[Declared], values: usize) -> Vec<Place> {
+pub fn of_values(body: &Body, inputs: &[Port], values: usize) -> Vec<Place> {
     let mut places = vec![Place::Fixed; values];
     inputs.iter().zip(&mut places).filter(|(input, _)| !input.parameter).for_each(|(_, place)| *place = Place::Shaders);
     settle(&mut places, |places| {

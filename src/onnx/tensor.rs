@@ -52,65 +52,42 @@ fn value_of(kind: ElementType, bits: u64) -> f64 {
     }
 }
 
-/// A constant that can be shared between threads, as a [`Value`] cannot.
-#[derive(Debug, Clone)]
-pub struct Stored {
-    pub shape: Vec<usize>,
-    pub element: ElementType,
-    pub values: Constant,
-}
+/// External data may lie beside the model's `file`.
+pub fn read(tensor: &proto::Tensor, file: Option<&Path>) -> Result<Value> {
+    let kind = element_type(tensor.data_type.into())?;
+    let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
+    let shape =
+        shape.map_err(|_| error!(Invalid, "the shape {:?} has a length that is negative or too large", tensor.dims))?;
+    let count = allocatable_count(&shape)?;
+    let raw =
+        if tensor.data_location == 1 { external(tensor, file, count * kind.bytes())? } else { tensor.raw_data.clone() };
 
-impl Stored {
-    pub fn value(&self) -> Value {
-        Value::constant(&self.shape, self.values.clone()).with_element(self.element)
+    let proto::Tensor { float_data, double_data, int32_data, int64_data, uint64_data, .. } = tensor;
+    let listed = float_data.len() + double_data.len() + int32_data.len() + int64_data.len() + uint64_data.len();
+    let bytes = raw.len() + listed * kind.bytes();
+    ensure!(
+        bytes == count * kind.bytes(),
+        Invalid,
+        "the shape {shape:?} calls for {count} values, but {} are stored",
+        bytes / kind.bytes()
+    );
+    if kind == ElementType::F32 && !raw.is_empty() && raw.len() == bytes {
+        // Nearly all weights come this way.
+        let values = raw.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        return Ok(Value::from_floats(&shape, values));
     }
-
-    /// External data may lie beside the model's `file`.
-    pub fn read(tensor: &proto::Tensor, file: Option<&Path>) -> Result<Self> {
-        let kind = element_type(tensor.data_type.into())?;
-        let shape: Result<Vec<usize>, _> = tensor.dims.iter().map(|&length| length.try_into()).collect();
-        let shape = shape
-            .map_err(|_| error!(Invalid, "the shape {:?} has a length that is negative or too large", tensor.dims))?;
-        let count = allocatable_count(&shape)?;
-        let raw = if tensor.data_location == 1 {
-            external(tensor, file, count * kind.bytes())?
-        } else {
-            tensor.raw_data.clone()
-        };
-
-        let lists = [
-            &tensor.float_data.len(),
-            &tensor.double_data.len(),
-            &tensor.int32_data.len(),
-            &tensor.int64_data.len(),
-            &tensor.uint64_data.len(),
-        ];
-        let bytes = raw.len() + lists.into_iter().sum::<usize>() * kind.bytes();
-        ensure!(
-            bytes == count * kind.bytes(),
-            Invalid,
-            "the shape {shape:?} calls for {count} values, but {} are stored",
-            bytes / kind.bytes()
-        );
-        if kind == ElementType::F32 && !raw.is_empty() && raw.len() == bytes {
-            // Nearly all weights come this way.
-            let values = raw.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-            return Ok(Self { shape, element: kind, values: Constant::Floats(Arc::new(values)) });
-        }
-        let raw_bits =
-            raw.chunks(kind.bytes()).map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-        let values =
-            (raw_bits.chain(tensor.int32_data.iter().map(|&bits| bits as u64)).map(|bits| value_of(kind, bits)))
-                .chain(tensor.float_data.iter().map(|&value| value.into()))
-                .chain(tensor.double_data.iter().copied())
-                .chain(tensor.int64_data.iter().map(|&value| value as f64))
-                .chain(tensor.uint64_data.iter().map(|&value| value as f64));
-        let values = match kind.is_integer() {
-            true => Constant::Integers(Arc::new(values.collect())),
-            false => Constant::Floats(Arc::new(values.map(|value| value as f32).collect())),
-        };
-        Ok(Self { shape, element: kind, values })
-    }
+    let raw_bits =
+        raw.chunks(kind.bytes()).map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+    let values = (raw_bits.chain(int32_data.iter().map(|&bits| bits as u64)).map(|bits| value_of(kind, bits)))
+        .chain(float_data.iter().map(|&value| value.into()))
+        .chain(double_data.iter().copied())
+        .chain(int64_data.iter().map(|&value| value as f64))
+        .chain(uint64_data.iter().map(|&value| value as f64));
+    let values = match kind.is_integer() {
+        true => Constant::Integers(Arc::new(values.collect())),
+        false => Constant::Floats(Arc::new(values.map(|value| value as f32).collect())),
+    };
+    Ok(Value::constant(&shape, values).with_element(kind))
 }
 
 /// The file that `location` leads to, if it is the model's own. All links are resolved, so that none leads elsewhere.

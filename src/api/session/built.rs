@@ -1,10 +1,11 @@
 //! A model's graph for the inputs at hand.
 
 use super::List;
-use crate::api::model::{Model, Port};
+use crate::api::model::Model;
 use crate::data::error::{Result, bail, ensure};
 use crate::data::memory::Source;
 use crate::data::op::{Blob, dims_of};
+use crate::data::port::Port;
 use crate::data::program::Rule;
 use crate::data::tensor::{ElementType, MAX_AXIS, TensorView};
 use crate::graph::{Builder, Check, Fusion, Output, Value};
@@ -130,12 +131,11 @@ impl Built {
 
 fn inputs(model: &Model, given: &[Given], builder: &mut Builder) -> Result<Vec<Value>> {
     let ports = model.inputs();
-    let names = || ports.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let (count, names) = (ports.len(), || Port::listed(ports));
     ensure!(
-        ports.len() == given.len(),
+        count == given.len(),
         Invalid,
-        "the model has {} input(s) ({}), but {} were given",
-        ports.len(),
+        "the model has {count} input(s) ({}), but {} were given",
         names(),
         given.len()
     );

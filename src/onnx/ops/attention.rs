@@ -170,12 +170,6 @@ fn fused_attention(attributes: &mut Attributes, projects: bool) -> Result<Lower>
 
 /// Splits the last axis into the parts for queries, keys and values.
 fn thirds(b: &mut Builder, x: &Value, widths: Vec<usize>) -> Result<Vec<Value>> {
-    let total = widths.iter().fold(0, |total: usize, &width| total.saturating_add(width));
-    ensure!(
-        widths.len() == 3 && x.shape().last() == Some(&total),
-        Invalid,
-        "{widths:?} does not split {:?}",
-        x.shape()
-    );
-    (0..3).map(|part| b.slice(x, x.rank() - 1, widths[..part].iter().sum()..widths[..=part].iter().sum())).collect()
+    ensure!(widths.len() == 3 && x.rank() > 0, Invalid, "{widths:?} does not split {:?}", x.shape());
+    b.split(x, x.rank() - 1, &widths)
 }

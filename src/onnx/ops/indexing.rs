@@ -87,6 +87,12 @@ fn scatter_rows(
     b.reshape(&result, x.shape())
 }
 
+fn check_fit(fits: bool, inputs: [&Value; 3]) -> Result<()> {
+    let [x, indices, updates] = inputs.map(Value::shape);
+    ensure!(fits, Invalid, "the indices {indices:?} do not fit {x:?} and {updates:?}");
+    Ok(())
+}
+
 fn as_targets(offsets: &Value) -> Result<Vec<Option<usize>>> {
     Ok(offsets.numbers("the indices")?.iter().map(|&offset| Some(offset as usize)).collect())
 }
@@ -98,14 +104,7 @@ fn scatter_elements(attributes: &mut Attributes) -> Result<Lower> {
         let axis = axis_in(axis, x.rank())?;
         let within = |other: usize| other == axis || indices.shape()[other] <= x.shape()[other];
         let fits = indices.shape() == updates.shape() && indices.rank() == x.rank() && (0..x.rank()).all(within);
-        ensure!(
-            fits,
-            Invalid,
-            "the indices {:?} do not fit {:?} and {:?}",
-            indices.shape(),
-            x.shape(),
-            updates.shape()
-        );
+        check_fit(fits, [x, indices, updates])?;
         let mut offsets = Value::integer(0.0);
         for (other, stride) in strides(x.shape()).into_iter().enumerate() {
             let coordinates = match other == axis {
@@ -124,14 +123,7 @@ fn scatter_positions(attributes: &mut Attributes) -> Result<Lower> {
         let (x, indices, updates) = (inputs.get(0)?, inputs.get(1)?, inputs.get(2)?);
         let (&depth, outer) = indices.shape().split_last().unwrap_or((&0, &[]));
         let fits = (1..=x.rank()).contains(&depth) && updates.shape() == [outer, &x.shape()[depth..]].concat();
-        ensure!(
-            fits,
-            Invalid,
-            "the indices {:?} do not fit {:?} and {:?}",
-            indices.shape(),
-            x.shape(),
-            updates.shape()
-        );
+        check_fit(fits, [x, indices, updates])?;
         let offsets = b.offsets(indices, &x.shape()[..depth])?;
         scatter_rows(b, (x, updates), (&as_targets(&offsets)?, x.shape()[depth..].iter().product()), op)
     })

@@ -2,7 +2,7 @@
 
 use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator};
 use crate::data::error::{Result, ensure};
-use crate::graph::{PadMode, Value, four_axes};
+use crate::graph::{PadMode, four_axes};
 use crate::onnx::attributes::{Attributes, required, sizes};
 
 pub const OPERATORS: &[Operator] = &[
@@ -133,18 +133,8 @@ fn split(attributes: &mut Attributes) -> Result<Lower> {
             Some(lengths) => sizes(&lengths, "split")?,
             None => (0..parts).map(|part| size.saturating_sub(part * even).min(even)).collect(),
         };
-        let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
-        ensure!(
-            lengths.len() == parts && total == size,
-            Invalid,
-            "{lengths:?} does not split {size} entries into {parts} outputs"
-        );
-        let mut end = 0;
-        let part = |&length: &usize| -> Result<Value> {
-            end += length;
-            b.slice(x, axis, end - length..end)
-        };
-        lengths.iter().map(part).collect()
+        ensure!(lengths.len() == parts, Invalid, "{lengths:?} does not split {size} entries into {parts} outputs");
+        b.split(x, axis, &lengths)
     }))
 }
 

@@ -84,13 +84,11 @@ fn split(attributes: &mut Attributes) -> Result<Lower> {
             lengths = (0..size).step_by(each).map(|start| each.min(size - start)).collect();
         }
         check_length(lengths.len())?;
-        let total = lengths.iter().fold(0, |total: usize, &length| total.saturating_add(length));
-        ensure!(total == size, Invalid, "{lengths:?} does not split {size} entries");
-        let mut end = 0;
-        let part = |&length: &usize| {
-            end += length;
-            if keeps_axis || given.is_some() { b.slice(x, axis, end - length..end) } else { b.entry(x, axis, end - 1) }
-        };
-        sequence(lengths.iter().map(part).collect::<Result<_>>()?)
+        let parts = b.split(x, axis, &lengths)?.into_iter();
+        sequence(
+            parts
+                .map(|part| if keeps_axis || given.is_some() { Ok(part) } else { b.entry(&part, axis, 0) })
+                .collect::<Result<_>>()?,
+        )
     })
 }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use super::{Lower, Operator, Role, axes_in, axis_in, lower, map, operator};
 use crate::data::error::{Result, bail, ensure};
-use crate::data::tensor::{ElementType, MAX_AXIS, element_count};
+use crate::data::tensor::{MAX_AXIS, element_count};
 use crate::graph::{Arithmetic, Constant, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
-use crate::onnx::tensor::{Stored, element_type};
+use crate::onnx::tensor::element_type;
 
 pub const OPERATORS: &[Operator] = &[
     operator("Constant", 0, constant),
     operator("ConstantOfShape", 0, |attributes| {
         let fill = attributes.tensor("value")?;
         lower(move |b, inputs| {
-            let fill = b.reshape(&fill.as_ref().map_or(Value::scalar(0.0), Stored::value), &[])?;
+            let fill = b.reshape(&fill.clone().unwrap_or(Value::scalar(0.0)), &[])?;
             b.expand(&fill, &sizes(&inputs.get(0)?.integers("the shape")?, "shape")?)
         })
     }),
@@ -59,19 +59,15 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 fn constant(attributes: &mut Attributes) -> Result<Lower> {
-    let floats =
-        |shape, values| Stored { shape, element: ElementType::F32, values: Constant::Floats(Arc::new(values)) };
-    let integers = |shape, values: Vec<i64>| Stored {
-        shape,
-        element: ElementType::I64,
-        values: Constant::Integers(Arc::new(values.into_iter().map(|value| value as f64).collect())),
+    let integers = |shape: &[usize], values: &[i64]| {
+        Value::constant(shape, Constant::Integers(Arc::new(values.iter().map(|&value| value as f64).collect())))
     };
     let stored = (attributes.tensor("value")?)
-        .or(attributes.float("value_float")?.map(|value| floats(vec![], vec![value])))
-        .or(attributes.floats("value_floats")?.map(|values| floats(vec![values.len()], values)))
-        .or(attributes.int("value_int")?.map(|value| integers(vec![], vec![value])))
-        .or(attributes.ints("value_ints")?.map(|values| integers(vec![values.len()], values)));
-    lower(move |_, _| required(stored.as_ref().map(Stored::value), "value"))
+        .or(attributes.float("value_float")?.map(Value::scalar))
+        .or(attributes.floats("value_floats")?.map(|values| Value::from_floats(&[values.len()], values)))
+        .or(attributes.int("value_int")?.map(|value| integers(&[], &[value])))
+        .or(attributes.ints("value_ints")?.map(|values| integers(&[values.len()], &values)));
+    lower(move |_, _| required(stored.clone(), "value"))
 }
 
 fn dropout(attributes: &mut Attributes) -> Result<Lower> {

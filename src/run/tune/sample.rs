@@ -2,7 +2,7 @@
 
 use crate::data::error::Result;
 use crate::data::hash_of;
-use crate::data::op::{Blob, Conv, Dims, Formula, Op, strides_of};
+use crate::data::op::{Blob, Conv, Dims, Op, strides_of};
 use crate::data::policy::Policy;
 use crate::data::tensor::noise;
 use crate::graph::{Edge, Graph, Node, Output};
@@ -89,18 +89,7 @@ fn shrunk(conv: &Conv, dims: Dims, policy: &Policy) -> (Conv, Dims) {
 
 fn graph(conv: &Conv, dims: Dims) -> Graph {
     let input = [1, conv.inputs, dims[2] * conv.stride[0].min(8), dims[3] * conv.stride[1].min(8)];
-    let node = |op, inputs, dims| Node {
-        name: "sample".into(),
-        op,
-        inputs,
-        formula: Formula::default(),
-        operands: vec![],
-        dims,
-        origin: [0, 0],
-        untiled: dims,
-        exact: false,
-        sensitive: false,
-    };
+    let node = |op, inputs, dims| Node::new("sample".into(), op, inputs, dims);
     let edge = |node, dims| Edge { node, origin: [0, 0], dims };
     Graph {
         nodes: vec![

@@ -7,10 +7,6 @@ use fragconv::Port;
 
 use crate::support::errors::usage;
 
-pub fn listed(ports: &[Port]) -> String {
-    ports.iter().map(Port::to_string).collect::<Vec<_>>().join(", ")
-}
-
 /// The port that an argument names, and its file.
 pub fn named<'a>(ports: &[Port], argument: &'a Path) -> Option<(usize, &'a str)> {
     let text = argument.to_str()?;
@@ -29,7 +25,7 @@ pub fn assign(ports: &[Port], arguments: &[PathBuf], kind: &str) -> Result<Vec<(
         match (named(ports, argument), stray_name) {
             (Some((index, file)), _) => Ok((index, file.into())),
             (None, Some(name)) => {
-                Err(usage(format!("the model has no {kind} named {name:?}; it has {}", listed(ports))))
+                Err(usage(format!("the model has no {kind} named {name:?}; it has {}", Port::listed(ports))))
             }
             (None, None) => match free.next().or((ports.len() == 1).then_some(0)) {
                 Some(index) => Ok((index, argument.clone())),
@@ -41,7 +37,7 @@ pub fn assign(ports: &[Port], arguments: &[PathBuf], kind: &str) -> Result<Vec<(
 }
 
 fn too_many(ports: &[Port], arguments: &[PathBuf], kind: &str) -> anyhow::Error {
-    usage(format!("{} {kind}s were given, but the model has {}: {}", arguments.len(), ports.len(), listed(ports)))
+    usage(format!("{} {kind}s were given, but the model has {}: {}", arguments.len(), ports.len(), Port::listed(ports)))
 }
 
 /// The one file for each port, if there is one.

@@ -23,7 +23,7 @@ use self::work::Work;
 use crate::files::output::is_closed_pipe;
 use crate::files::{PIPE, video};
 use crate::jobs::batch::{Input, Kind};
-use crate::jobs::ports::{assign, listed, named, pair};
+use crate::jobs::ports::{assign, named, pair};
 use crate::support::errors::{is_usage, told, usage};
 
 /// The model as it is, or with other outputs if the call names tensors inside it.
@@ -62,7 +62,7 @@ fn load(args: &Args) -> Result<Model> {
 }
 
 fn position(ports: &[Port], name: &str, kind: &str) -> Result<usize> {
-    let missing = || usage(format!("the model has no {kind} named {name:?}; it has {}", listed(ports)));
+    let missing = || usage(format!("the model has no {kind} named {name:?}; it has {}", Port::listed(ports)));
     ports.iter().position(|port| port.name() == name).ok_or_else(missing)
 }
 
