@@ -22,6 +22,9 @@ use crate::plan::state_spec;
 
 const SMALLEST_TILE_BYTES: u64 = 16 << 10;
 
+/// What is left to collect of a run, unless it was on the `cpu` engine or has been waited for.
+pub type Started = Result<Option<PendingReadback>>;
+
 /// Where a graph's first input comes from.
 #[derive(Clone, Copy, PartialEq, Default)]
 pub enum InputKind {
@@ -126,19 +129,11 @@ impl Runner {
 
     /// Runs the graph to its end, and returns the values of each output.
     pub fn run(&mut self, sources: &[Source], watcher: &mut Watcher) -> Result<Vec<Vec<f32>>> {
-        let mut outputs = room_for(&self.graph.outputs)?;
-        let mut sinks: Vec<_> = outputs.iter_mut().map(|values| Sink::F32(values)).collect();
-        self.start(sources, &mut sinks, watcher)?.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
-        Ok(outputs)
+        filled(room_for(&self.graph.outputs)?, |sinks| self.start(sources, sinks, watcher))
     }
 
     /// Gives the engine all the work. The sinks are whole once what this returns has been collected into them.
-    pub fn start(
-        &mut self,
-        sources: &[Source],
-        sinks: &mut [Sink],
-        watcher: &mut Watcher,
-    ) -> Result<Option<PendingReadback>> {
+    pub fn start(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Started {
         let gl = self.gl().cloned();
         let _entered = gl.as_ref().map(|gl| gl.ensure_sound().and_then(|()| gl.enter())).transpose()?;
         self.engine.iter_mut().try_for_each(|engine| engine.begin_run(&self.graph, &self.schedule))?;
@@ -157,20 +152,14 @@ impl Runner {
     }
 
     /// What each segment but the last gives is read back, and is a further input of those after it.
-    fn start_segments(
-        &mut self,
-        sources: &[Source],
-        sinks: &mut [Sink],
-        watcher: &mut Watcher,
-    ) -> Result<Option<PendingReadback>> {
+    fn start_segments(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Started {
         let (last, mut kept) = (self.schedule.segments.len() - 1, Vec::new());
         let own = &sources[..self.schedule.inputs];
         for segment in 0..last {
-            let mut outputs = room_for(&self.schedule.segments[segment].graph.outputs)?;
-            let mut sinks: Vec<_> = outputs.iter_mut().map(|values| Sink::F32(values)).collect();
-            let pending = self.start_tiles(segment, &Source::followed_by(own, &kept), &mut sinks, watcher)?;
-            pending.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
-            kept.extend(outputs);
+            let outputs = room_for(&self.schedule.segments[segment].graph.outputs)?;
+            kept.extend(filled(outputs, |sinks| {
+                self.start_tiles(segment, &Source::followed_by(own, &kept), sinks, watcher)
+            })?);
             let done = (own.len()..).zip(&mut kept).filter(|(input, _)| !self.schedule.reads_later(segment, *input));
             done.for_each(|(_, values)| *values = Vec::new());
         }
@@ -183,7 +172,7 @@ impl Runner {
         sources: &[Source],
         sinks: &mut [Sink],
         watcher: &mut Watcher,
-    ) -> Result<Option<PendingReadback>> {
+    ) -> Started {
         let (before, mut last) = (self.schedule.tiles().take_while(|tile| tile.segment < segment).count(), None);
         for tile in self.schedule.tiles_of(segment) {
             let Some(engine) = &mut self.engine else {
@@ -238,6 +227,13 @@ impl Runner {
         let Some(engine) = &mut self.engine else { bail!(Unsupported, "the cpu engine has no shaders to compile") };
         engine.compile(&self.graph, &self.schedule, seen)
     }
+}
+
+/// Has `start` write to `outputs`, and waits for it.
+fn filled(mut outputs: Vec<Vec<f32>>, start: impl FnOnce(&mut [Sink]) -> Started) -> Result<Vec<Vec<f32>>> {
+    let mut sinks: Vec<_> = outputs.iter_mut().map(|values| Sink::F32(values)).collect();
+    start(&mut sinks)?.map_or(Ok(()), |pending| pending.collect(&mut sinks))?;
+    Ok(outputs)
 }
 
 pub fn room_for(outputs: &[Output]) -> Result<Vec<Vec<f32>>> {

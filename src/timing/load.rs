@@ -39,107 +39,65 @@ struct Parameters {
     group: usize,
 }
 
-/// So many passes over a square.
-#[derive(Clone, Copy)]
-struct Batch {
-    side: usize,
-    passes: usize,
-}
+/// Times `work` in fragment or in compute shaders, `samples` times. Returns the shortest lap, and how many multiply-adds
+/// or bytes it managed a second. The context must be entered.
+pub fn best_of(gl: &Rc<Gl>, work: Work, compute: bool, samples: usize) -> Result<(Lap, f64)> {
+    let format = if gl.caps.float_targets || compute { Format::Rgba32F } else { Format::Rgba16F };
+    let spec = TextureSpec { kind: TextureKind::Array, format, width: SIDE, height: SIDE, layers: 1 };
+    let target = Texture::new(gl, spec)?;
+    let framebuffer = Framebuffer::new(&target, 0..1)?;
+    framebuffer.clear();
 
-/// All its methods must be called while the context is entered.
-pub struct Load {
-    gl: Rc<Gl>,
-    compute: bool,
-    /// The multiply-adds, or the bytes read and written, for each texel.
-    per_texel: usize,
-    geometry: Geometry,
-    target: Texture,
-    framebuffer: Framebuffer,
-    _source: Option<Texture>,
-    _program: Program,
-}
-
-impl Load {
-    /// Times `work` in fragment or in compute shaders, `samples` times. Returns the shortest lap, and how many
-    /// multiply-adds or bytes it managed a second.
-    pub fn best_of(gl: &Rc<Gl>, work: Work, compute: bool, samples: usize) -> Result<(Lap, f64)> {
-        let (load, mut clock) = (Self::bound(gl, work, compute)?, Clock::new(gl)?);
-        let mut batch = Batch { side: GROUP_SIDE, passes: 1 };
-        // Some drivers compile at the first draw.
-        load.time(batch, &mut clock);
-        // Twice, so that one hiccup cannot make a small batch pass for a long one.
-        while batch.passes < MAX_PASSES && (0..2).any(|_| load.time(batch, &mut clock).wall < LONG_ENOUGH) {
-            *if batch.side < SIDE { &mut batch.side } else { &mut batch.passes } *= 2;
+    let parameters = Parameters { copy: work == Work::Copy, compute, steps: STEPS, group: GROUP_SIDE };
+    let mut program = Program::compile(gl, &*Shaders::new(&gl.caps).get("probe/ceiling", compute, &parameters)?)?;
+    program.bind();
+    let (_source, per_texel) = match work {
+        Work::MultiplyAdd => {
+            program.set("seeds", &Uniform::Vec4s([0.0; CHAINS + 4].into()));
+            program.set("rounds", &Uniform::Int(ROUNDS as i32));
+            (None, ROUNDS * STEPS * CHAINS)
         }
-        let laps = (0..samples).map(|_| load.time(batch, &mut clock));
-        let lap = laps.min_by_key(|lap| lap.wall).unwrap_or_default();
-        load.check()?;
-        Ok((lap, (batch.side.pow(2) * batch.passes) as f64 * load.per_texel as f64 / lap.wall.as_secs_f64()))
-    }
+        Work::Copy => {
+            // GPUs compress flat colour, so the values vary, a little above one.
+            let values: Vec<_> = (0..4 * SIDE * SIDE).map(|index| 1.0 + (index % 8191) as f32 * 1e-7).collect();
+            let source = Texture::new(gl, spec)?;
+            source.write(0, Area::of([SIDE, SIDE]), Pixels::Floats(&values));
+            source.bind(0);
+            (Some(source), 2 * format.texel_bytes())
+        }
+    };
 
-    /// Makes everything that the work needs, and leaves it bound.
-    fn bound(gl: &Rc<Gl>, work: Work, compute: bool) -> Result<Self> {
-        let format = if gl.caps.float_targets || compute { Format::Rgba32F } else { Format::Rgba16F };
-        let spec = TextureSpec { kind: TextureKind::Array, format, width: SIDE, height: SIDE, layers: 1 };
-        let target = Texture::new(gl, spec)?;
-        let framebuffer = Framebuffer::new(&target, 0..1)?;
-        framebuffer.clear();
-
-        let parameters = Parameters { copy: work == Work::Copy, compute, steps: STEPS, group: GROUP_SIDE };
-        let mut program = Program::compile(gl, &*Shaders::new(&gl.caps).get("probe/ceiling", compute, &parameters)?)?;
-        program.bind();
-        let (source, per_texel) = match work {
-            Work::MultiplyAdd => {
-                program.set("seeds", &Uniform::Vec4s([0.0; CHAINS + 4].into()));
-                program.set("rounds", &Uniform::Int(ROUNDS as i32));
-                (None, ROUNDS * STEPS * CHAINS)
-            }
-            Work::Copy => {
-                // GPUs compress flat colour, so the values vary, a little above one.
-                let values: Vec<_> = (0..4 * SIDE * SIDE).map(|index| 1.0 + (index % 8191) as f32 * 1e-7).collect();
-                let source = Texture::new(gl, spec)?;
-                source.write(0, Area::of([SIDE, SIDE]), Pixels::Floats(&values));
-                source.bind(0);
-                (Some(source), 2 * format.texel_bytes())
-            }
-        };
-        let geometry = Geometry::new(gl)?;
-        Ok(Self {
-            gl: gl.clone(),
-            compute,
-            per_texel,
-            geometry,
-            target,
-            framebuffer,
-            _source: source,
-            _program: program,
-        })
-    }
-
-    fn time(&self, batch: Batch, clock: &mut Clock) -> Lap {
-        let area = Area::of([batch.side; 2]);
+    let (geometry, mut clock) = (Geometry::new(gl)?, Clock::new(gl)?);
+    // A batch is so many passes over a square.
+    let mut time = |side: usize, passes: usize| {
         clock.start();
-        for _ in 0..batch.passes {
-            if self.compute {
-                self.target.bind_image(0, true);
-                self.gl.dispatch([area.width, area.height, 1].map(|side| side.div_ceil(GROUP_SIDE)));
-                self.gl.barrier();
+        for _ in 0..passes {
+            if compute {
+                target.bind_image(0, true);
+                gl.dispatch([side, side, 1].map(|side| side.div_ceil(GROUP_SIDE)));
+                gl.barrier();
             } else {
-                self.geometry.draw(area, Mode::Triangle);
+                geometry.draw(Area::of([side; 2]), Mode::Triangle);
             }
             // A tiling GPU would skip a draw that the next one covers.
-            self.gl.flush();
+            gl.flush();
         }
         clock.stop()
+    };
+    let (mut side, mut passes) = (GROUP_SIDE, 1);
+    // Some drivers compile at the first draw.
+    time(side, passes);
+    // Twice, so that one hiccup cannot make a small batch pass for a long one.
+    while passes < MAX_PASSES && (0..2).any(|_| time(side, passes).wall < LONG_ENOUGH) {
+        *if side < SIDE { &mut side } else { &mut passes } *= 2;
     }
+    let lap = (0..samples).map(|_| time(side, passes)).min_by_key(|lap| lap.wall).unwrap_or_default();
 
-    /// Either shader writes ones if it did its work.
-    fn check(&self) -> Result<()> {
-        let mut texel = [0.0; 4];
-        self.framebuffer.read(Area::of([1, 1]), 4, &mut texel);
-        self.gl.check("measuring the driver")?;
-        let done = texel.iter().all(|value| (value - 1.0).abs() < 0.01);
-        ensure!(done, Driver, "the shader that measures the driver gave {texel:?}, where it should give ones");
-        Ok(())
-    }
+    // Either shader writes ones if it did its work.
+    let mut texel = [0.0; 4];
+    framebuffer.read(Area::of([1, 1]), 4, &mut texel);
+    gl.check("measuring the driver")?;
+    let done = texel.iter().all(|value| (value - 1.0).abs() < 0.01);
+    ensure!(done, Driver, "the shader that measures the driver gave {texel:?}, where it should give ones");
+    Ok((lap, (side * side * passes) as f64 * per_texel as f64 / lap.wall.as_secs_f64()))
 }

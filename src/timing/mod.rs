@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use self::clock::Clock;
-use self::load::{Load, Work};
+use self::load::Work;
 use self::tally::Tally;
 use crate::api::device::Device;
 use crate::api::session::{Session, views};
@@ -101,7 +101,7 @@ impl Stopwatch {
     pub fn new(device: &Device) -> Result<Self> {
         let _entered = device.gl.enter()?;
         // A copy takes a large area to last, and llvmpipe's queries are right for small ones only.
-        let (lap, _) = Load::best_of(&device.gl, Work::Copy, false, 2)?;
+        let (lap, _) = load::best_of(&device.gl, Work::Copy, false, 2)?;
         log::debug!("a draw of {:.1?} took {:.1?} by timer queries", lap.wall, lap.gpu);
         Ok(Self { device: device.clone(), trusts_queries: lap.clocks_agree() })
     }
@@ -136,7 +136,7 @@ impl Stopwatch {
         ensure!(engine != Engine::Cpu, Invalid, "the cpu engine runs no shaders, so a driver sets it no ceilings");
         self.device.supports(engine)?;
         let _entered = self.device.gl.enter()?;
-        let rate = |work| Load::best_of(&self.device.gl, work, engine.is_compute(), 5).map(|(_, rate)| rate);
+        let rate = |work| load::best_of(&self.device.gl, work, engine.is_compute(), 5).map(|(_, rate)| rate);
         Ok(Ceilings { multiply_adds_per_second: rate(Work::MultiplyAdd)?, bytes_per_second: rate(Work::Copy)? })
     }
 }

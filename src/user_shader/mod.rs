@@ -19,8 +19,10 @@ use crate::data::error::{Result, bail, ensure, error};
 use crate::data::op::chunks;
 use crate::data::program::{Mode, Uniform};
 use crate::data::texture::Area;
-use crate::driver::{Geometry, Gl, Program, Query, Texture};
+use crate::driver::cache::Cache;
+use crate::driver::{Framebuffer, Geometry, Gl, Program, Query, Texture};
 use crate::plan::glsl::Shaders;
+use crate::run::exec::{Programs, TestDraw};
 
 /// The texture units that every driver has.
 const MAX_INPUTS: usize = 16;
@@ -71,8 +73,14 @@ pub struct Kernel {
     front: Option<Canvas>,
     back: Option<Canvas>,
     /// Counts the last run's fragments, and how many there must at least have been.
-    receipt: (Query, usize),
-    tools: transfer::Tools,
+    draw_check: (Query, usize),
+    /// Vouches for the draws that no query counts: reductions, and those that discard.
+    test_draw: TestDraw,
+    /// For copies and reductions. Each attaches what it needs to the framebuffer.
+    own_programs: Programs,
+    framebuffer: Rc<Framebuffer>,
+    /// For the partial results of a reduction.
+    scratch: Vec<Texture>,
 }
 
 struct Input {
@@ -157,8 +165,11 @@ impl Kernel {
             size: None,
             front: None,
             back: None,
-            receipt: (Query::new(&gl)?, 0),
-            tools: transfer::Tools::new(&gl)?,
+            draw_check: (Query::new(&gl)?, 0),
+            test_draw: TestDraw::new(&gl)?,
+            own_programs: Programs::new(&gl, &Cache::default(), None),
+            framebuffer: Rc::new(Framebuffer::empty(&gl)?),
+            scratch: Vec::new(),
             gl: gl.clone(),
         })
     }
@@ -224,7 +235,7 @@ impl Kernel {
         let _entered = self.gl.enter()?;
         self.parameters.iter_mut().for_each(|parameter| parameter.apply(&self.programs));
 
-        self.receipt.1 = 0;
+        self.draw_check.1 = 0;
         let mut unflushed = 0;
         for left in (0..iterations).rev() {
             // Without feedback, nothing reads the last results while the next are drawn.
@@ -235,9 +246,9 @@ impl Kernel {
                 None => Canvas::new(&self.gl, &self.outputs, area)?,
             };
             if left == 0 && !self.discards && self.gl.can_count_fragments() {
-                self.receipt.0.count(|| self.draw(&canvas, &mut unflushed));
+                self.draw_check.0.count(|| self.draw(&canvas, &mut unflushed));
                 let texels = (area.texels() * self.programs.len()).min(i32::MAX as usize);
-                self.receipt.1 = if self.gl.caps.counts == Counts::Any { 1 } else { texels };
+                self.draw_check.1 = if self.gl.caps.counts == Counts::Any { 1 } else { texels };
             } else {
                 self.draw(&canvas, &mut unflushed);
             }

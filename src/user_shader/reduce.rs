@@ -50,27 +50,24 @@ impl Kernel {
         );
         let _entered = self.gl.enter()?;
         let shrunk = |area: Area| Area::of([area.height, area.width].map(|length| length.div_ceil(SIDE)));
-        let (tools, mut size) = (&mut self.tools, area_of(output));
-        if tools.scratch.first().map(area_of) != Some(shrunk(size)) {
+        let mut size = area_of(output);
+        if self.scratch.first().map(area_of) != Some(shrunk(size)) {
             let texture = |area| canvas::texture(&self.gl, canvas::drawable(&self.gl, 4), area);
-            tools.scratch = vec![texture(shrunk(size))?, texture(shrunk(shrunk(size)))?];
+            self.scratch = vec![texture(shrunk(size))?, texture(shrunk(shrunk(size)))?];
         }
-        let program = tools.programs.get(&*self.shaders.get(
-            "user_shader/reduce",
-            false,
-            &Parameters { side: SIDE, function },
-        )?)?;
+        let shader = self.shaders.get("user_shader/reduce", false, &Parameters { side: SIDE, function })?;
+        let program = self.own_programs.get(&shader)?;
         program.bind();
         program.set("values", &Uniform::Int(0));
         output.bind(0);
         let mut texel = [0.0; 4];
-        for target in tools.scratch.iter().cycle() {
-            let _attached = Attachment::own(&tools.framebuffer, target)?;
+        for target in self.scratch.iter().cycle() {
+            let _attached = Attachment::own(&self.framebuffer, target)?;
             program.set("size", &Uniform::Ivec2([size.width as i32, size.height as i32]));
             size = shrunk(size);
             self.geometry.draw(size, Mode::Triangle);
             if size.texels() == 1 {
-                tools.framebuffer.read(size, 4, &mut texel);
+                self.framebuffer.read(size, 4, &mut texel);
                 break;
             }
             target.bind(0);

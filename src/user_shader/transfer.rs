@@ -1,7 +1,5 @@
 //! Brings a kernel's inputs in and its outputs out: as tensors, or from and to a host's textures.
 
-use std::rc::Rc;
-
 use serde::Serialize;
 
 use super::canvas::area_of;
@@ -11,32 +9,7 @@ use crate::data::error::{Result, bail, ensure};
 use crate::data::program::{Mode, Uniform};
 use crate::data::tensor::{Tensor, zeroed};
 use crate::data::texture::{Area, Format, Surface, TextureKind};
-use crate::driver::cache::Cache;
-use crate::driver::{Attachment, Framebuffer, Gl, Pixels, Texture};
-use crate::run::exec::{Programs, TestDraw};
-
-/// What the passes around the user's own need.
-pub struct Tools {
-    pub programs: Programs,
-    /// Each use attaches what it needs.
-    pub framebuffer: Rc<Framebuffer>,
-    /// For the partial results of a reduction.
-    pub scratch: Vec<Texture>,
-    /// Vouches for the draws that no query counts: reductions, and those that discard.
-    test_draw: TestDraw,
-}
-
-impl Tools {
-    pub fn new(gl: &Rc<Gl>) -> Result<Self> {
-        let programs = Programs::new(gl, &Cache::default(), None);
-        Ok(Self {
-            programs,
-            framebuffer: Rc::new(Framebuffer::empty(gl)?),
-            scratch: Vec::new(),
-            test_draw: TestDraw::new(gl)?,
-        })
-    }
-}
+use crate::driver::{Attachment, Pixels, Texture};
 
 impl Kernel {
     /// Uploads an input: `[height, width]`, or `[channels, height, width]` with up to four channels. The shader reads
@@ -81,7 +54,7 @@ impl Kernel {
         self.gl.bind_borrowed(from.name, surface, 1)?;
         let texture =
             self.input_texture(index, canvas::drawable(&self.gl, 4), Area::of([surface.height, surface.width]))?;
-        let _attached = Attachment::own(&self.tools.framebuffer, &texture)?;
+        let _attached = Attachment::own(&self.framebuffer, &texture)?;
         self.copy(surface)?;
         self.finish_input(index, texture)
     }
@@ -114,8 +87,8 @@ impl Kernel {
         let mut tensor = Tensor::zeros(&shape[usize::from(lanes == 1)..])?;
         let mut texels = zeroed(area.texels() * stride)?;
         let _entered = self.gl.enter()?;
-        let _attached = Attachment::own(&self.tools.framebuffer, texture)?;
-        self.tools.framebuffer.read(area, stride, &mut texels);
+        let _attached = Attachment::own(&self.framebuffer, texture)?;
+        self.framebuffer.read(area, stride, &mut texels);
         self.settle()?;
         for (lane, plane) in tensor.data_mut().chunks_mut(area.texels()).enumerate() {
             plane.iter_mut().zip(texels.chunks(stride)).for_each(|(value, texel)| *value = texel[lane]);
@@ -133,7 +106,7 @@ impl Kernel {
         let (texture, _) = super::drawn(&self.front, &self.outputs, name)?;
         let surface = to.surface_for((texture.spec.width, texture.spec.height))?;
         let _entered = self.gl.enter()?;
-        let _attached = Attachment::borrowed(&self.tools.framebuffer, to.name, surface)?;
+        let _attached = Attachment::borrowed(&self.framebuffer, to.name, surface)?;
         texture.bind(1);
         self.copy(Surface { kind: TextureKind::Plain, ..surface })?;
         self.gl.check("copying the kernel's output")
@@ -147,7 +120,7 @@ impl Kernel {
         }
         let shader =
             self.shaders.get("interop/copy", false, &Parameters { rectangle: from.kind == TextureKind::Rectangle })?;
-        let program = self.tools.programs.get(&shader)?;
+        let program = self.own_programs.get(&shader)?;
         program.bind();
         program.set("picture", &Uniform::Int(1));
         from.uniforms([0, 0]).iter().for_each(|(name, value)| program.set(name, value));
@@ -157,9 +130,9 @@ impl Kernel {
 
     /// Fails if the driver noted an error, or dropped the last draw. This waits for the GPU.
     pub(super) fn settle(&mut self) -> Result<()> {
-        let (query, least) = &self.receipt;
+        let (query, least) = &self.draw_check;
         ensure!(
-            (*least == 0 || query.result() >= *least) && self.tools.test_draw.succeeds(),
+            (*least == 0 || query.result() >= *least) && self.test_draw.succeeds(),
             Driver,
             "the driver dropped a draw of the kernel. The GPU may have been reset; try less work for each pixel"
         );

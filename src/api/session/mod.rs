@@ -21,8 +21,8 @@ use crate::data::options::{Engine, Options};
 use crate::data::picture::{Picture, Samples};
 use crate::data::tensor::{Tensor, TensorView};
 use crate::graph::{Fusion, Output};
-use crate::run::exec::{PendingReadback, Watcher};
-use crate::run::runner::{InputKind, Runner, room_for};
+use crate::run::exec::Watcher;
+use crate::run::runner::{InputKind, Runner, Started, room_for};
 
 /// A model that is set up on a device. It keeps its programs, weights and textures, so only the first run is slow.
 ///
@@ -207,12 +207,7 @@ impl Session {
     }
 
     /// Starts the graph that was just built. It waits only if there are values for the CPU to check.
-    fn start(
-        &mut self,
-        sources: &[Source],
-        sinks: &mut [Sink],
-        watcher: &mut Watcher,
-    ) -> Result<Option<PendingReadback>> {
+    fn start(&mut self, sources: &[Source], sinks: &mut [Sink], watcher: &mut Watcher) -> Started {
         let Some(built) = &self.built else { unreachable!("the graph was just built") };
         let ([_, next], sources) = (&built.state, Source::followed_by(sources, &self.state.values));
         let in_memory = if next.is_on_gpu { 0 } else { next.shapes.len() };
