@@ -22,7 +22,8 @@ use crate::run::trials::Findings;
 /// let device = fragconv::Device::open().unwrap();
 /// std::thread::spawn(move || device.info());
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Device({}, {})", gl.caps.renderer, gl.caps.level)]
 pub struct Device {
     pub(crate) gl: Rc<Gl>,
 }
@@ -223,11 +224,5 @@ impl Device {
     #[doc(hidden)]
     pub fn live_objects(&self) -> usize {
         self.gl.live_objects()
-    }
-}
-
-impl std::fmt::Debug for Device {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Device({}, {})", self.gl.caps.renderer, self.gl.caps.level)
     }
 }

@@ -21,7 +21,8 @@ type Recipe = dyn Fn(&mut Builder, &[Value]) -> Result<Vec<Value>> + Send + Sync
 /// let model = fragconv::Model::upscaler();
 /// assert_eq!(model.inputs()[0].name(), "luma");
 /// ```
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Model {{ inputs: {inputs:?}, outputs: {outputs:?}, .. }}")]
 pub struct Model {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
@@ -185,10 +186,4 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
     bytes.reserve_exact(size as usize);
     file.take(onnx::MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(failed)?;
     Ok(bytes)
-}
-
-impl std::fmt::Debug for Model {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Model").field("inputs", &self.inputs).field("outputs", &self.outputs).finish_non_exhaustive()
-    }
 }

@@ -25,7 +25,8 @@ pub enum Samples {
 /// assert_eq!(red_then_blue.channels(), 3);
 /// # Ok::<(), fragconv::Error>(())
 /// ```
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, derive_more::Debug)]
+#[debug("Picture({width}x{height}x{channels})")]
 pub struct Picture {
     width: usize,
     height: usize,
@@ -87,13 +88,6 @@ impl Picture {
     /// Gives up the values without copying them.
     pub fn into_samples(self) -> Samples {
         self.samples
-    }
-}
-
-impl std::fmt::Debug for Picture {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { width, height, channels, .. } = self;
-        write!(f, "Picture({width}x{height}x{channels})")
     }
 }
 

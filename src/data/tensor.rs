@@ -64,7 +64,8 @@ impl ElementType {
 /// assert_eq!(tensor.shape(), [1, 1, 2, 3]);
 /// # Ok::<(), fragconv::Error>(())
 /// ```
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, derive_more::Debug)]
+#[debug("Tensor {{ shape: {shape:?}, .. }}")]
 pub struct Tensor {
     shape: Vec<usize>,
     data: Vec<f32>,
@@ -120,7 +121,8 @@ impl Tensor {
 }
 
 /// A tensor whose values lie in the caller's own memory, for [`Session::run_into`](crate::Session::run_into).
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Debug)]
+#[debug("TensorView {{ shape: {shape:?}, .. }}")]
 pub struct TensorView<'a> {
     pub(crate) shape: &'a [usize],
     pub(crate) data: &'a [f32],
@@ -141,18 +143,6 @@ impl<'a> TensorView<'a> {
 impl<'a> From<&'a Tensor> for TensorView<'a> {
     fn from(tensor: &'a Tensor) -> Self {
         Self { shape: &tensor.shape, data: &tensor.data }
-    }
-}
-
-impl std::fmt::Debug for TensorView<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("TensorView").field("shape", &self.shape).finish_non_exhaustive()
-    }
-}
-
-impl std::fmt::Debug for Tensor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Tensor").field("shape", &self.shape).finish_non_exhaustive()
     }
 }
 

@@ -29,7 +29,8 @@ use crate::imaging::Effect;
 use crate::plan::glsl::render;
 
 /// A network as fragment shaders for `mpv --glsl-shader`, which GLSL 1.30 and ES 3.00 accept.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("MpvShader {{ passes: {}, scale: {scale}, .. }}", passes.len())]
 pub struct MpvShader {
     passes: Vec<Pass>,
     hooks_luma: bool,
@@ -99,11 +100,5 @@ impl MpvShader {
     /// them by default. It is infinite if they overflow.
     pub fn drift(&self) -> f32 {
         self.drift
-    }
-}
-
-impl std::fmt::Debug for MpvShader {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("MpvShader").field("passes", &self.passes()).field("scale", &self.scale).finish_non_exhaustive()
     }
 }

@@ -24,7 +24,8 @@ use crate::data::picture::Picture;
 type Sizing = Arc<dyn Fn([usize; 2]) -> [usize; 2] + Send + Sync>;
 
 /// A model from pictures to pictures, for any size and for grey or colour, with or without alpha.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Effect {{ model: {model:?}, scale: {scale}, .. }}")]
 pub struct Effect {
     model: Model,
     scale: usize,
@@ -44,12 +45,6 @@ pub struct Effect {
 
 /// The width, height and channels of the last picture, and [`Windows::sight`] for it.
 type LastWindows = ([usize; 3], Option<[usize; 2]>);
-
-impl std::fmt::Debug for Effect {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Effect").field("model", &self.model).field("scale", &self.scale).finish_non_exhaustive()
-    }
-}
 
 impl Effect {
     fn new(model: Model, scale: usize) -> Self {

@@ -14,7 +14,7 @@ pub struct Cost {
 }
 
 /// Sums over some passes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, derive_more::AddAssign)]
 #[non_exhaustive]
 pub struct Work {
     /// Draws or dispatches.
@@ -49,17 +49,5 @@ impl Cost {
     /// In multiply-adds, with a fetch counted as sixteen and some more for starting an invocation.
     pub fn work(self) -> u64 {
         (self.multiply_adds + 16 * self.fetches + 64) as u64
-    }
-}
-
-impl std::ops::AddAssign for Work {
-    fn add_assign(&mut self, other: Self) {
-        self.passes += other.passes;
-        self.invocations += other.invocations;
-        self.iterations += other.iterations;
-        self.fetched_bytes += other.fetched_bytes;
-        self.read_bytes += other.read_bytes;
-        self.written_bytes += other.written_bytes;
-        self.blended_bytes += other.blended_bytes;
     }
 }

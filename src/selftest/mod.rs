@@ -33,6 +33,8 @@ use crate::plan::{Choices, Settings};
 type Work = dyn Fn(&Device) -> Result<()>;
 
 /// One thing to try. Its name and its errors hold nothing but facts about fragconv and the driver.
+#[derive(derive_more::Debug)]
+#[debug("Check({name})")]
 pub struct Check {
     name: String,
     device: Device,
@@ -52,12 +54,6 @@ impl Check {
     pub fn run(&self) -> Result<()> {
         self.device.gl.ensure_sound()?;
         (self.work)(&self.device)
-    }
-}
-
-impl std::fmt::Debug for Check {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Check({})", self.name)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::driver::{Gl, Timer};
 const WAIT_COST: Duration = Duration::from_micros(200);
 
 /// How long some work took, by either clock.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, derive_more::AddAssign)]
 pub struct Lap {
     /// By the wall clock, up to the return of `glFinish`.
     pub wall: Duration,
@@ -26,12 +26,6 @@ impl Lap {
     /// Whether the queries tell the wall time, give or take a fifth and the cost of waiting.
     pub fn clocks_agree(&self) -> bool {
         !self.gpu.is_zero() && self.wall.abs_diff(self.gpu) <= self.wall / 5 + WAIT_COST * self.waits
-    }
-}
-
-impl std::ops::AddAssign for Lap {
-    fn add_assign(&mut self, other: Self) {
-        *self = Self { wall: self.wall + other.wall, gpu: self.gpu + other.gpu, waits: self.waits + other.waits };
     }
 }
 

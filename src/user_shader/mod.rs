@@ -58,6 +58,8 @@ const BATCH_TEXELS: usize = 1 << 20;
 /// assert_eq!(kernel.reduce("next", Reduction::Sum)?, [6144.0]);
 /// # Ok::<(), fragconv::Error>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Kernel {{ inputs: {:?}, outputs: {:?}, .. }}", Vec::from_iter(self.inputs()), Vec::from_iter(self.outputs()))]
 pub struct Kernel {
     gl: Rc<Gl>,
     shaders: Shaders,
@@ -282,15 +284,5 @@ impl Kernel {
                 self.geometry.draw(band, Mode::Triangle);
             }
         }
-    }
-}
-
-impl std::fmt::Debug for Kernel {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        (f.debug_struct("Kernel"))
-            .field("inputs", &self.inputs().collect::<Vec<_>>())
-            .field("uniforms", &self.uniforms().collect::<Vec<_>>())
-            .field("outputs", &self.outputs().collect::<Vec<_>>())
-            .finish_non_exhaustive()
     }
 }

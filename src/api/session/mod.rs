@@ -35,6 +35,8 @@ use crate::run::runner::{InputKind, Runner, Started, room_for};
 /// assert_eq!(outputs[0].shape(), [1, 1, 48, 64]);
 /// # Ok::<(), fragconv::Error>(())
 /// ```
+#[derive(derive_more::Debug)]
+#[debug("Session {{ model: {model:?}, options: {options:?}, .. }}")]
 pub struct Session {
     model: Model,
     options: Options,
@@ -247,10 +249,4 @@ fn sources<'a>(inputs: &[TensorView<'a>]) -> List<Source<'a>> {
 
 pub(crate) fn views(tensors: &[Tensor]) -> List<TensorView<'_>> {
     tensors.iter().map(TensorView::from).collect()
-}
-
-impl std::fmt::Debug for Session {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Session").field("model", &self.model).field("options", &self.options).finish_non_exhaustive()
-    }
 }

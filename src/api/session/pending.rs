@@ -9,6 +9,8 @@ use crate::run::exec::{PendingReadback, Watcher};
 
 /// A result that the GPU may still be working on. Several can be under way at once, and be collected in any order.
 /// Dropping one gives it up.
+#[derive(derive_more::Debug)]
+#[debug("Pending {{ .. }}")]
 #[must_use]
 pub struct Pending<T> {
     pub(crate) result: T,
@@ -48,12 +50,6 @@ impl Pending<Picture> {
     pub fn collect(mut self) -> Result<Picture> {
         self.readback.map_or(Ok(()), |readback| readback.collect(&mut [self.result.samples_mut().into()]))?;
         Ok(self.result)
-    }
-}
-
-impl<T> std::fmt::Debug for Pending<T> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Pending").finish_non_exhaustive()
     }
 }
 

@@ -94,7 +94,8 @@ pub fn offset_of([n, c, y, x]: Dims, dims: Dims) -> usize {
 }
 
 /// Shared constant values, known by a hash of their contents so that equal ones reach the GPU once.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("[{} values]", values.len())]
 pub struct Blob {
     id: u128,
     values: Arc<Vec<f32>>,
@@ -130,11 +131,5 @@ impl Eq for Blob {}
 impl Hash for Blob {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.id.hash(state);
-    }
-}
-
-impl std::fmt::Debug for Blob {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "[{} values]", self.len())
     }
 }
