@@ -3,6 +3,7 @@
 use super::filters::Filter;
 use crate::api::model::Model;
 use crate::data::error::Result;
+use crate::data::options::named_choices;
 use crate::data::port::Port;
 use crate::graph::{
     Builder, Coordinates, Expr, Fusion, Interpolation, PadMode, Padding, Resize, ResizeAxis, Sliding, Value,
@@ -15,18 +16,18 @@ pub(super) const LUMA: [f32; 3] = [0.299, 0.587, 0.114];
 /// Catmull-Rom's.
 pub(super) const CUBIC: Interpolation = Interpolation::Cubic(-0.5);
 
-/// What a filter sees outside the picture, shown here to the left of `a b c d`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Edge {
-    /// `0 0 0`
-    Zero,
-    /// `a a a`
-    Clamp,
-    /// `d c b`
-    Mirror,
-    /// `b c d`
-    Wrap,
+named_choices! {
+    /// What a filter sees outside the picture, shown here to the left of `a b c d`.
+    Edge, "edge" {
+        /// `0 0 0`
+        Zero = "zero",
+        /// `a a a`
+        Clamp = "clamp",
+        /// `d c b`
+        Mirror = "mirror",
+        /// `b c d`
+        Wrap = "wrap",
+    }
 }
 
 /// The model that does `steps` to a picture.

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::ValueEnum;
 use fragconv::imaging::{Chain, ChainOptions, Edge, Effect, Filter, Link};
 
 use crate::files::kernel_file;
 use crate::jobs::batch::{Files, Operation, Work};
-use crate::jobs::engine::EngineArgs;
+use crate::jobs::engine::{EngineArgs, choice};
 
 /// Blur, sharpen or find edges in pictures, video or .npy arrays
 #[derive(clap::Args)]
@@ -24,19 +23,11 @@ pub struct Args {
     kernels: Vec<PathBuf>,
 
     /// What lies outside the picture [default: clamp, and zero for arrays]
-    #[arg(long)]
-    edge: Option<EdgeName>,
+    #[arg(long, value_parser = choice(Edge::ALL, Edge::name))]
+    edge: Option<Edge>,
 
     #[command(flatten)]
     engine: EngineArgs,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum EdgeName {
-    Zero,
-    Clamp,
-    Mirror,
-    Wrap,
 }
 
 fn kernel_help() -> String {
@@ -46,12 +37,7 @@ fn kernel_help() -> String {
 pub fn run(args: Args) -> Result<()> {
     let filters = args.kernels.iter().map(|kernel| kernel_file::load(kernel)).collect::<Result<Vec<_>>>()?;
     let chain = |default| {
-        let edge = match args.edge.unwrap_or(default) {
-            EdgeName::Zero => Edge::Zero,
-            EdgeName::Clamp => Edge::Clamp,
-            EdgeName::Mirror => Edge::Mirror,
-            EdgeName::Wrap => Edge::Wrap,
-        };
+        let edge = args.edge.unwrap_or(default);
         let effects = filters.iter().map(|filter| Effect::filter(filter, edge));
         effects.reduce(|first, next| first.then(&next)).expect("--kernel is required")
     };
@@ -60,12 +46,12 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     let backend = args.engine.open()?;
-    let for_pictures = Chain::new(vec![Link::Effect(chain(EdgeName::Clamp))], &ChainOptions::default())?;
+    let for_pictures = Chain::new(vec![Link::Effect(chain(Edge::Clamp))], &ChainOptions::default())?;
     let is_difference = |filter: &Filter| {
         let (sum, size) =
             filter.weights().iter().fold((0.0, 0.0), |(sum, size), weight| (sum + weight, size + weight.abs()));
         f32::abs(sum) <= 1e-4 * size
     };
     let operation = if filters.iter().any(is_difference) { Operation::Difference } else { Operation::Filter };
-    batch.run(Work { chain: &for_pictures, operation, array_effect: Some(&chain(EdgeName::Zero)), backend: &backend })
+    batch.run(Work { chain: &for_pictures, operation, array_effect: Some(&chain(Edge::Zero)), backend: &backend })
 }

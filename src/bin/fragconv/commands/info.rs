@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn describe_driver(args: &EngineArgs) -> Result<Report> {
-    let device = Device::open_with(&args.device.device_options())?;
+    let device = Device::open_with(&args.device.driver.options(args.device.assume))?;
     let info = device.info();
     let kind = |software| if software { "software" } else { "hardware" };
     let mut rows = vec![
@@ -136,7 +136,7 @@ fn describe_model(path: &Path, args: &Args) -> Result<Report> {
 
     let (backend, files) = (args.engine.open()?, pair(model.inputs(), &args.inputs, "input")?);
     let input = |(port, file): (&Port, &Option<PathBuf>)| match file {
-        Some(file) => Ok(PixelArgs::default().load(file, port)?.0),
+        Some(file) => PixelArgs::default().load(file, port),
         None => Ok(Tensor::zeros(nominal_shape(port).context("an input declares no shape")?)?),
     };
     let mut programs = None;

@@ -4,10 +4,10 @@ use std::fmt::Write as _;
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use fragconv::{Assume, DeviceInfo, Profile, selftest};
+use fragconv::{Assume, DeviceInfo, selftest};
 use serde_json::json;
 
-use crate::jobs::engine::{DeviceArgs, choice};
+use crate::jobs::engine::{DriverArgs, choice};
 use crate::support::errors::told;
 use crate::support::progress;
 
@@ -19,13 +19,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
-    /// Check this GPU; `fragconv info` lists them [default: the first that is real hardware]
-    #[arg(long, value_name = "N")]
-    device: Option<usize>,
-
-    /// Act as the weakest driver of this level
-    #[arg(long, value_parser = choice(Profile::ALL, Profile::name))]
-    profile: Option<Profile>,
+    #[command(flatten)]
+    driver: DriverArgs,
 
     /// Shape shaders and textures for this kind of driver [default: the kind that it is]
     #[arg(long, value_name = "KIND", value_parser = choice(Assume::ALL, Assume::name))]
@@ -36,7 +31,7 @@ pub struct Args {
 type Outcome = (String, Option<String>);
 
 pub fn run(args: &Args) -> Result<()> {
-    let device = DeviceArgs::choosing(args.device, args.profile, args.assume).open()?;
+    let device = args.driver.open(args.assume)?;
     let checks = selftest::checks(&device)?;
     let bar = progress::bar(Some(checks.len() as u64), "checks");
     let outcome = |check: &selftest::Check| {

@@ -6,14 +6,15 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use fragconv::{ErrorKind, Kernel, Profile, Tensor};
+use fragconv::{ErrorKind, Kernel, Tensor};
 
 use crate::files::picture::Format;
 use crate::files::{npy, output, picture};
-use crate::jobs::engine::{DeviceArgs, choice};
+use crate::jobs::engine::DriverArgs;
 use crate::jobs::pixels;
-use crate::jobs::pixels::{Origin, PixelArgs};
+use crate::jobs::pixels::{Origin, PixelArgs, Values};
 use crate::support::errors::usage;
+use crate::support::values::{named, size};
 
 /// More than the library accepts, so that it is the one to refuse.
 const MAX_READ_BYTES: u64 = 4 << 20;
@@ -54,24 +55,11 @@ pub struct Args {
     iterations: NonZeroUsize,
 
     /// The size of the outputs [default: that of the first -i]
-    #[arg(long, value_name = "WxH", value_parser = size)]
+    #[arg(long, value_name = "WxH", value_parser = size::<{ u32::MAX }>)]
     size: Option<[usize; 2]>,
 
-    /// Use this GPU; `fragconv info` lists them [default: the first that is real hardware]
-    #[arg(long, value_name = "N", help_heading = "Device")]
-    device: Option<usize>,
-
-    /// Act as the weakest driver of this level
-    #[arg(long, value_parser = choice(Profile::ALL, Profile::name), help_heading = "Device")]
-    profile: Option<Profile>,
-}
-
-fn named<T: for<'a> From<&'a str>>(text: &str) -> Result<(String, T), &'static str> {
-    let parts = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
-    let parts = parts.filter(|(name, value)| !name.is_empty() && !value.is_empty());
-    parts
-        .map(|(name, value)| (name.to_owned(), value.into()))
-        .ok_or("give a name from the shader, `=`, and then the rest")
+    #[command(flatten)]
+    driver: DriverArgs,
 }
 
 /// Takes a value as GLSL would write it too: `true`, `0.5f`, `vec2(1, 2)`.
@@ -86,12 +74,6 @@ fn setting(text: &str) -> Result<(String, Vec<f64>), String> {
             .map_err(|_| format!("{word:?} is not a number, true or false")),
     };
     Ok((name, list.split([',', ' ']).filter(|word| !word.is_empty()).map(number).collect::<Result<_, _>>()?))
-}
-
-fn size(text: &str) -> Result<[usize; 2], &'static str> {
-    let length = |text: &str| text.trim().parse().ok().map(NonZeroUsize::get);
-    let size = text.split_once(['x', 'X']).and_then(|(width, height)| Some([length(width)?, length(height)?]));
-    size.ok_or("give a width and a height, as in 640x480")
 }
 
 /// For calls whose only invalid arguments come from the command line.
@@ -109,7 +91,7 @@ pub fn run(args: Args) -> Result<()> {
     File::open(&args.shader)
         .and_then(|file| file.take(MAX_READ_BYTES).read_to_end(&mut bytes))
         .with_context(in_file)?;
-    let device = DeviceArgs::choosing(args.device, args.profile, None).open()?;
+    let device = args.driver.open(None)?;
     let mut kernel = Kernel::new(&device, &encoding_rs::UTF_8.decode(&bytes).0).with_context(in_file)?;
     configure(&mut kernel, &args)?;
 
@@ -178,16 +160,16 @@ fn load(path: &Path) -> Result<(Tensor, Option<Origin>)> {
     Ok((tensor, Some(Origin::planar(photo))))
 }
 
-fn save(path: &Path, tensor: Tensor, origin: Option<&Origin>) -> Result<()> {
-    let tensor = match *tensor.shape() {
-        // In a picture, two channels would be grey and alpha.
-        [2, height, width] if Format::of_path(path).is_some() => {
-            let mut values = tensor.into_data();
-            values.resize(3 * height * width, 0.0);
-            Tensor::new([3, height, width], values)?
-        }
-        _ => tensor,
-    };
-    let channels = if tensor.shape().len() == 3 { tensor.shape()[0] } else { 1 };
-    PixelArgs::default().save(path, &tensor, origin.map(|origin| origin.with_channels(channels)).as_ref())
+fn save(path: &Path, mut tensor: Tensor, origin: Option<&Origin>) -> Result<()> {
+    if Format::of_path(path).is_none() {
+        return npy::save(path, &tensor);
+    }
+    // In a picture, two channels would be grey and alpha.
+    if let [2, height, width] = *tensor.shape() {
+        tensor = Tensor::new([3, height, width], [tensor.data(), &vec![0.0; height * width]].concat())?;
+    }
+    let values = PixelArgs::default().values_of(&tensor, origin).with_context(|| path.display().to_string())?;
+    // A shader that makes one channel of three makes a map.
+    let is_map = values.channels < 3 && origin.is_some_and(|origin| origin.layout.channels >= 3);
+    Values { is_map, ..values }.save(path, origin)
 }

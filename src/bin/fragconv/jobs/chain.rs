@@ -9,6 +9,7 @@ use fragconv::imaging::{Chain, ChainOptions, Denoise, Levels, Link, Size};
 
 use crate::files::model_file;
 use crate::files::picture::parse_range;
+use crate::support::values::finite;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct ChainArgs {
@@ -76,8 +77,8 @@ pub struct NetworkArgs {
 }
 
 fn parse_setting(text: &str) -> Result<(String, f32), &'static str> {
-    let setting = text.rsplit_once('=').and_then(|(name, value)| Some((name.into(), value.parse::<f32>().ok()?)));
-    setting.filter(|(_, value)| value.is_finite()).ok_or("give a name and a number, as in strength=0.5")
+    let setting = text.rsplit_once('=').and_then(|(name, value)| Some((name.into(), finite(value).ok()?)));
+    setting.ok_or("give a name and a number, as in strength=0.5")
 }
 
 impl ChainArgs {

@@ -19,10 +19,10 @@ where
     PossibleValuesParser::new(all.iter().map(|&choice| name(choice))).try_map(|name| name.parse())
 }
 
-/// Everything but the engine, which `bench` takes several of.
-#[derive(clap::Args, Clone, Default)]
+/// All that a command takes which runs no model.
+#[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Device")]
-pub struct DeviceArgs {
+pub struct DriverArgs {
     /// Use this GPU; `fragconv info` lists them [default: the first that is real hardware]
     #[arg(long, value_name = "N")]
     device: Option<usize>,
@@ -30,10 +30,18 @@ pub struct DeviceArgs {
     /// Act as the weakest driver of this level
     #[arg(long, value_parser = choice(Profile::ALL, Profile::name))]
     profile: Option<Profile>,
+}
+
+/// Everything but the engine, which `bench` takes several of.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Device")]
+pub struct DeviceArgs {
+    #[command(flatten)]
+    pub driver: DriverArgs,
 
     /// Shape shaders and textures for this kind of driver [default: the kind that it is]
     #[arg(long, value_name = "KIND", value_parser = choice(Assume::ALL, Assume::name))]
-    assume: Option<Assume>,
+    pub assume: Option<Assume>,
 
     /// Start early, or tune for this driver first [default: chosen from the amount of work]
     #[arg(long, value_name = "GOAL", value_parser = choice(Optimize::ALL, Optimize::name))]
@@ -60,25 +68,15 @@ pub struct DeviceArgs {
     dump_shaders: Option<PathBuf>,
 }
 
-impl DeviceArgs {
-    /// For a command that runs no model, and so has only these flags.
-    pub fn choosing(device: Option<usize>, profile: Option<Profile>, assume: Option<Assume>) -> Self {
-        Self { device, profile, assume, ..Self::default() }
-    }
-
-    /// Whether a particular device or profile was asked for.
-    pub fn is_particular(&self) -> bool {
-        self.device.is_some() || self.profile.is_some()
-    }
-
-    pub fn device_options(&self) -> DeviceOptions {
+impl DriverArgs {
+    pub fn options(&self, assume: Option<Assume>) -> DeviceOptions {
         let options = self.device.into_iter().fold(DeviceOptions::new(), DeviceOptions::index);
-        let options = self.assume.into_iter().fold(options, DeviceOptions::assume);
+        let options = assume.into_iter().fold(options, DeviceOptions::assume);
         self.profile.into_iter().fold(options, DeviceOptions::profile)
     }
 
-    pub fn open(&self) -> fragconv::Result<Device> {
-        let device = Device::open_with(&self.device_options())?;
+    pub fn open(&self, assume: Option<Assume>) -> fragconv::Result<Device> {
+        let device = Device::open_with(&self.options(assume))?;
         let info = device.info();
         if info.software && self.device.is_none() {
             log::info!("no GPU was found, so shaders run in software, on {}", info.renderer);
@@ -86,6 +84,12 @@ impl DeviceArgs {
         log::debug!("{}, {}, through {}", info.renderer, info.level, info.context);
         info.workarounds.iter().for_each(|workaround| log::debug!("{workaround}"));
         Ok(device)
+    }
+}
+
+impl DeviceArgs {
+    pub fn open(&self) -> fragconv::Result<Device> {
+        self.driver.open(self.assume)
     }
 
     pub fn options(&self, engine: Engine) -> Options {
@@ -122,7 +126,7 @@ pub struct Backend {
 impl EngineArgs {
     /// Falls back to the CPU only if there is no driver and nothing about one was asked for.
     pub fn open(&self) -> Result<Backend> {
-        let asked = self.engine.is_some() || self.device.is_particular();
+        let asked = self.engine.is_some() || self.device.driver != DriverArgs::default();
         let device = match (self.engine != Some(Engine::Cpu)).then(|| self.device.open()).transpose() {
             Err(error) if error.kind() == ErrorKind::NoDriver && !asked => {
                 log::warn!(target: crate::support::text::LINES, "{error}\nRunning on the cpu engine instead, which is slow");

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use crate::support::values;
+
 #[derive(clap::Args, Clone, Copy, Default, PartialEq)]
 #[command(next_help_heading = "Pictures")]
 pub struct FitArgs {
     /// The size at which the model sees a picture [default: as it declares, else the picture's own]
-    #[arg(long, value_name = "WxH", value_parser = parse_size)]
+    #[arg(long, value_name = "WxH", value_parser = values::size::<65_535>)]
     pub size: Option<[usize; 2]>,
 
     /// How a picture of other proportions is brought to that size [default: stretch]
@@ -22,12 +24,6 @@ pub enum Fit {
     Pad,
     /// Its middle
     Crop,
-}
-
-fn parse_size(text: &str) -> Result<[usize; 2], &'static str> {
-    let (width, height) = text.split_once(['x', 'X']).unwrap_or((text, text));
-    let side = |text: &str| text.parse::<u16>().ok().filter(|&side| side > 0).map(usize::from);
-    side(width).zip(side(height)).map(Into::into).ok_or("give a width and a height from 1 to 65535, as in 640x480")
 }
 
 /// All pairs are a width and a height.

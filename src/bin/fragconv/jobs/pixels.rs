@@ -3,7 +3,6 @@
 use std::io::Cursor;
 use std::ops::Range;
 use std::path::Path;
-use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use fragconv::imaging::Levels;
@@ -15,6 +14,7 @@ use super::fit::{Fit, Placement};
 use crate::files::picture::{Curve, DEFAULT_QUALITY, Format, Metadata, Photo, parse_range};
 use crate::files::{npy, picture};
 use crate::support::errors::usage;
+use crate::support::values::finite;
 
 /// In percent. With so many values past black or white, an output is hardly in a picture's range.
 const MUCH_CLIPPED: usize = 26;
@@ -44,44 +44,21 @@ pub struct PixelArgs {
     pub output_range: Option<Range<f32>>,
 }
 
-fn finite(text: &str) -> Result<f32, &'static str> {
-    text.trim().parse().ok().filter(|value: &f32| value.is_finite()).ok_or("give numbers, with commas between them")
-}
-
 /// What an output picture takes over from the picture that went in.
 pub struct Origin {
     pub layout: Layout,
-    pub photo: Rc<Photo>,
+    pub photo: Photo,
     pub placement: Placement,
-    /// A shader that makes one channel of three makes a map.
-    shares_profile: bool,
     /// If the file held linear light: the curve that `photo` was coded with for the model, and that light.
-    light: Option<Rc<(Curve, Picture)>>,
+    light: Option<(Curve, Picture)>,
 }
 
 impl Origin {
     /// For a picture that was laid out channel by channel.
     pub fn planar(photo: Photo) -> Self {
         let (width, height, channels) = (photo.picture.width(), photo.picture.height(), photo.picture.channels());
-        Self {
-            layout: Layout { width, height, channels, channels_last: false },
-            photo: photo.into(),
-            placement: Placement::new([width, height], [width, height], Fit::Stretch),
-            shares_profile: true,
-            light: None,
-        }
-    }
-
-    /// For a result that may have gained or lost alpha.
-    pub fn with_channels(&self, channels: usize) -> Self {
-        let shares_profile = channels >= 3 || self.layout.channels < 3;
-        Self {
-            layout: Layout { channels, ..self.layout },
-            photo: self.photo.clone(),
-            placement: self.placement,
-            shares_profile,
-            light: self.light.clone(),
-        }
+        let placement = Placement::new([width, height], [width, height], Fit::Stretch);
+        Self { layout: Layout { width, height, channels, channels_last: false }, photo, placement, light: None }
     }
 }
 
@@ -119,7 +96,7 @@ impl Values {
         let (format, name) = (Format::of_path(path).expect("it names a picture"), || path.display().to_string());
         format.check_size(self.width, self.height).with_context(name)?;
         let deep = origin.is_some_and(|origin| !matches!(origin.photo.picture.samples(), Samples::U8(_)));
-        let origin = origin.filter(|origin| origin.shares_profile && !self.is_map);
+        let origin = origin.filter(|_| !self.is_map);
         let is_linear = origin.is_some_and(|origin| origin.photo.linear_space().is_some());
         // A shader gets light as it is, so that may be of any strength.
         let is_light = is_linear && origin.is_some_and(|origin| origin.light.is_none());
@@ -136,7 +113,7 @@ impl Values {
         if let Some(Origin { photo, light, .. }) = origin {
             profile = if in_floats { photo.profile_for_floats() } else { photo.profile.clone() };
             metadata.colour_chunks = photo.metadata.colour_chunks.clone();
-            if let Some((curve, source)) = light.as_deref() {
+            if let Some((curve, source)) = light {
                 let scale = picture.width() / source.width();
                 let is_enlarged = scale > 1
                     && [picture.width(), picture.height()] == [source.width() * scale, source.height() * scale];
@@ -205,20 +182,14 @@ impl Layout {
 
 impl PixelArgs {
     /// Reads a `.npy` array as it is, or a picture as `port` wants it.
-    pub fn load(&self, path: &Path, port: &Port) -> Result<(Tensor, Option<Origin>)> {
+    pub fn load(&self, path: &Path, port: &Port) -> Result<Tensor> {
         let bytes = std::fs::read(path).with_context(|| path.display().to_string())?;
         self.decode(&bytes, path, port, |picture| [picture.height(), picture.width()])
     }
 
     /// The same for a file's bytes. `size` gives a picture its height and width where the model leaves them open.
-    pub fn decode(
-        &self,
-        bytes: &[u8],
-        path: &Path,
-        port: &Port,
-        size: fn(&Picture) -> [usize; 2],
-    ) -> Result<(Tensor, Option<Origin>)> {
-        self.decode_with(bytes, path, port, &mut |picture, [width, height]| {
+    pub fn decode(&self, bytes: &[u8], path: &Path, port: &Port, size: fn(&Picture) -> [usize; 2]) -> Result<Tensor> {
+        let place: Placer = &mut |picture, [width, height]| {
             let [rows, columns] = size(picture);
             let frame = [width.unwrap_or(columns), height.unwrap_or(rows)];
             let placement = Placement::new([picture.width(), picture.height()], frame, Fit::Stretch);
@@ -226,7 +197,8 @@ impl PixelArgs {
                 info!("{}: {placement}", path.display());
             }
             Ok(placement)
-        })
+        };
+        Ok(self.decode_with(bytes, path, port, place)?.0)
     }
 
     pub fn decode_with(
@@ -254,12 +226,12 @@ impl PixelArgs {
         let light = photo.linear_space().map(|_| {
             let curve = Curve::fitting(&photo.picture);
             let coded = curve.encode(&photo.picture);
-            Rc::new((curve, std::mem::replace(&mut photo.picture, coded)))
+            (curve, std::mem::replace(&mut photo.picture, coded))
         });
         let (layout, placement) = Layout::of_input(port, &photo.picture, place)?;
         let typed = Self { range: self.range.clone().or(Levels::of_type(port)), ..self.clone() };
         let tensor = typed.tensor(&fitted(photo.picture.clone(), &placement, layout.channels)?, layout, port)?;
-        Ok((tensor, Origin { layout, photo: photo.into(), placement, shares_profile: true, light }))
+        Ok((tensor, Origin { layout, photo, placement, light }))
     }
 
     /// Lays out interleaved samples from 0 to 1 as the model's values.
@@ -311,14 +283,6 @@ impl PixelArgs {
         let Range { start, end } = self.range.clone().unwrap_or(0.0..1.0);
         let pairs = each("mean", &self.mean, 0.0)?.into_iter().zip(each("std", &self.std, 1.0)?);
         Ok(pairs.map(|(mean, std)| (start - mean) / std..(end - mean) / std).collect())
-    }
-
-    /// Writes a picture if the name says so, and else a `.npy` array.
-    pub fn save(&self, path: &Path, tensor: &Tensor, origin: Option<&Origin>) -> Result<()> {
-        if Format::of_path(path).is_none() {
-            return npy::save(path, tensor);
-        }
-        self.values_of(tensor, origin).with_context(|| path.display().to_string())?.save(path, origin)
     }
 
     pub fn values_of(&self, tensor: &Tensor, origin: Option<&Origin>) -> Result<Values> {

@@ -7,3 +7,4 @@ pub mod progress;
 #[cfg(unix)]
 pub mod signals;
 pub mod text;
+pub mod values;

@@ -1,19 +1,12 @@
 //! Convolution layers as numbers, and sweeps over one of those numbers, as they are typed on the command line.
 
 use std::fmt::{self, Display};
-use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use clap::ValueEnum;
 
 use crate::pages::bench::results::Axis;
-
-/// A picture's size: `N`, or `WIDTHxHEIGHT`.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Size {
-    pub width: usize,
-    pub height: usize,
-}
+use crate::support::values::{positive, size};
 
 /// A convolution that pads so as to keep its picture's size.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -21,7 +14,8 @@ pub struct Layer {
     pub kernel: usize,
     pub inputs: usize,
     pub outputs: usize,
-    pub size: Size,
+    /// Its width and height.
+    pub size: [usize; 2],
     pub stride: usize,
     pub dilation: usize,
     /// `None` for one group for each input channel.
@@ -35,38 +29,12 @@ pub struct Sweep {
     pub values: Vec<usize>,
 }
 
-fn positive(text: &str) -> Result<usize, String> {
-    let number = text.trim().parse::<NonZeroU32>();
-    number.map(|number| number.get() as usize).map_err(|_| format!("{text:?} is not a number from 1 to {}", u32::MAX))
-}
-
-impl Size {
-    pub const fn square(side: usize) -> Self {
-        Self { width: side, height: side }
-    }
-}
-
-impl FromStr for Size {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (width, height) = text.split_once(['x', 'X']).unwrap_or((text, text));
-        Ok(Self { width: positive(width)?, height: positive(height)? })
-    }
-}
-
-impl Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}", self.width, self.height)
-    }
-}
-
 impl Layer {
     /// Small enough that the slow engines get through a sweep around it.
     pub const DEFAULT: Self = Self::new(3, 16, 16, 128);
 
     pub const fn new(kernel: usize, inputs: usize, outputs: usize, side: usize) -> Self {
-        Self { kernel, inputs, outputs, size: Size::square(side), stride: 1, dilation: 1, groups: Some(1) }
+        Self { kernel, inputs, outputs, size: [side; 2], stride: 1, dilation: 1, groups: Some(1) }
     }
 
     pub const fn depthwise(self) -> Self {
@@ -80,7 +48,7 @@ impl Layer {
     /// This layer at one point of a sweep.
     pub fn with(self, axis: Axis, value: usize) -> Result<Self, String> {
         match axis {
-            Axis::Size => Self { size: Size::square(value), ..self },
+            Axis::Size => Self { size: [value; 2], ..self },
             Axis::Channels => Self { inputs: value, outputs: value, ..self },
             Axis::Kernel => Self { kernel: value, ..self },
         }
@@ -116,12 +84,14 @@ impl FromStr for Layer {
         for setting in text.split(',').map(str::trim).filter(|setting| !setting.is_empty()) {
             let (key, value) =
                 setting.split_once('=').map_or((setting, None), |(key, value)| (key.trim(), Some(value)));
-            let number = |value| positive(value).map_err(|cause| format!("{key}: {cause}"));
+            let number = |value| positive::<{ u32::MAX }>(value).map_err(|cause| format!("{key}: {cause}"));
             match (key, value) {
                 ("kernel", Some(value)) => layer.kernel = number(value)?,
                 ("in", Some(value)) => layer.inputs = number(value)?,
                 ("out", Some(value)) => outputs = Some(number(value)?),
-                ("size", Some(value)) => layer.size = value.parse().map_err(|cause| format!("size: {cause}"))?,
+                ("size", Some(value)) => {
+                    layer.size = size::<{ u32::MAX }>(value).map_err(|cause| format!("size: {cause}"))?
+                }
                 ("stride", Some(value)) => layer.stride = number(value)?,
                 ("dilation", Some(value)) => layer.dilation = number(value)?,
                 ("groups", Some(value)) => layer.groups = Some(number(value)?),
@@ -146,7 +116,8 @@ impl FromStr for Layer {
 impl Display for Layer {
     /// As `--layer` reads it.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel={},in={},out={},size={}", self.kernel, self.inputs, self.outputs, self.size)?;
+        let Self { kernel, inputs, outputs, size: [width, height], .. } = self;
+        write!(f, "kernel={kernel},in={inputs},out={outputs},size={width}x{height}")?;
         let rare = [("stride", self.stride), ("dilation", self.dilation), ("groups", self.groups.unwrap_or(1))];
         rare.iter().filter(|(_, value)| *value != 1).try_for_each(|(key, value)| write!(f, ",{key}={value}"))?;
         f.write_str(if self.groups.is_none() { ",depthwise" } else { "" })
@@ -161,7 +132,7 @@ impl FromStr for Sweep {
         let axis = Axis::from_str(name.trim(), true)
             .map_err(|_| format!("a sweep is over size, channels or kernel, not {name:?}"))?;
         let mut values = match values {
-            Some(values) => values.split(',').map(positive).collect::<Result<_, _>>()?,
+            Some(values) => values.split(',').map(positive::<{ u32::MAX }>).collect::<Result<_, _>>()?,
             None => axis.default_values(),
         };
         values.sort_unstable();

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use fragconv::{Engine, Precision};
 
-use self::layer::{Layer, Size, Sweep};
+use self::layer::{Layer, Sweep};
 use self::race::{Entry, Race};
 use self::workload::{Recipe, SUITE};
 use crate::files::results::Saved;
@@ -25,6 +25,7 @@ use crate::pages::bench::stats::Quota;
 use crate::pages::bench::{compare, html, json, terminal};
 use crate::support::errors::usage;
 use crate::support::progress;
+use crate::support::values::size;
 
 const EXAMPLES: &str = "Examples:
   fragconv bench --html report.html
@@ -56,8 +57,8 @@ pub struct Args {
     inputs: Vec<PathBuf>,
 
     /// The size of the model's random input: N or WxH [default: as declared, or else 256]
-    #[arg(long, requires = "network", conflicts_with_all = ["only", "layers"])]
-    size: Option<Size>,
+    #[arg(long, requires = "network", conflicts_with_all = ["only", "layers"], value_parser = size::<{ u32::MAX }>)]
+    size: Option<[usize; 2]>,
 
     /// Only this workload of the suite; repeatable
     #[arg(long, value_name = "NAME", conflicts_with_all = ["layers", "sweep"])]
@@ -145,7 +146,7 @@ impl Args {
             return Ok(recipes.into_iter().map(|recipe| (recipe, None)).collect());
         };
         let at = |value: usize| match (&self.model, axis, &self.layers[..]) {
-            (Some(path), Axis::Size, _) => Ok(file(path, Some(Size::square(value)))),
+            (Some(path), Axis::Size, _) => Ok(file(path, Some([value; 2]))),
             (Some(_), ..) => {
                 Err(format!("a model can be swept over size only; --sweep {} needs a --layer", axis.name()))
             }

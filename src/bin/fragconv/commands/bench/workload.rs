@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use fragconv::{Activation, Conv, Model, Port, Tensor};
 
-use super::layer::{Layer, Size};
+use super::layer::Layer;
 use crate::commands::info::nominal_shape;
 use crate::files::model_file;
 use crate::jobs::pixels::PixelArgs;
@@ -21,7 +21,7 @@ pub enum Recipe {
     File {
         path: PathBuf,
         inputs: Vec<PathBuf>,
-        size: Option<Size>,
+        size: Option<[usize; 2]>,
     },
 }
 
@@ -89,8 +89,8 @@ impl Recipe {
 }
 
 fn from_layers(name: String, layers: &[Layer], kind: &Kind) -> Result<Workload> {
-    let (first, mut noise) = (layers[0], Noise::default());
-    let input = noise.tensor(vec![1, first.inputs, first.size.height, first.size.width], -1.0, 1.0)?;
+    let (Layer { inputs, size: [width, height], .. }, mut noise) = (layers[0], Noise::default());
+    let input = noise.tensor(vec![1, inputs, height, width], -1.0, 1.0)?;
     let mut parts = Vec::new();
     for (index, layer) in layers.iter().enumerate() {
         let shape = vec![layer.outputs, layer.inputs / layer.group_count(), layer.kernel, layer.kernel];
@@ -118,11 +118,11 @@ fn from_layers(name: String, layers: &[Layer], kind: &Kind) -> Result<Workload> 
         about += &format!(" and a {scale}x pixel shuffle");
     }
     let model = parts[1..].iter().try_fold(parts[0].clone(), |model, next| model.then(next))?;
-    let about = format!("{about}, {} pixels", first.size);
+    let about = format!("{about}, {width}x{height} pixels");
     Ok(Workload { name, about, inputs: vec![input], load: Box::new(move || Ok(model.clone())) })
 }
 
-fn from_file(path: PathBuf, files: &[PathBuf], size: Option<Size>) -> Result<Workload> {
+fn from_file(path: PathBuf, files: &[PathBuf], size: Option<[usize; 2]>) -> Result<Workload> {
     let model = model_file::named_or_read(&path)?;
     let files = pair(model.inputs(), files, "input")?;
     let resizable = |(port, file): (&Port, &Option<PathBuf>)| file.is_none() && picture_axes(port).is_some();
@@ -132,7 +132,7 @@ fn from_file(path: PathBuf, files: &[PathBuf], size: Option<Size>) -> Result<Wor
     let (mut noise, mut inputs, mut about) = (Noise::default(), Vec::new(), Vec::new());
     for (port, file) in model.inputs().iter().zip(files) {
         let input = match &file {
-            Some(file) => PixelArgs::default().load(file, port)?.0,
+            Some(file) => PixelArgs::default().load(file, port)?,
             None => noise.tensor(random_shape(port, size)?, 0.0, 1.0)?,
         };
         about.push(format!("{}input {:?}", if file.is_none() { "random " } else { "" }, input.shape()));
@@ -151,12 +151,12 @@ fn picture_axes(port: &Port) -> Option<[usize; 2]> {
     }
 }
 
-fn random_shape(port: &Port, size: Option<Size>) -> Result<Vec<usize>> {
+fn random_shape(port: &Port, size: Option<[usize; 2]>) -> Result<Vec<usize>> {
     let shape = nominal_shape(port);
     let mut shape =
         shape.ok_or_else(|| usage(format!("the input {port} declares no shape; give it a file with -i")))?;
     if let Some(([down, across], size)) = picture_axes(port).zip(size) {
-        (shape[down], shape[across]) = (size.height, size.width);
+        [shape[across], shape[down]] = size;
     }
     Ok(shape)
 }

@@ -91,7 +91,7 @@ fn colour_mix(port: &Port, input: &Tensor, pixels: &PixelArgs) -> Option<(Model,
         image::RgbImage::from_pixel(width as u32, height as u32, image::Rgb(colour))
             .write_to(&mut file, image::ImageFormat::Png)
             .ok()?;
-        let (plain, _) =
+        let plain =
             pixels.decode(file.get_ref(), Path::new(sample::NAME), port, |it| [it.height(), it.width()]).ok()?;
         (plain.shape() == input.shape())
             .then(|| plain.data().iter().step_by(height * width).copied().collect::<Vec<_>>())
@@ -109,10 +109,10 @@ fn input(port: &Port, file: Option<PathBuf>, args: &Args) -> Result<(Tensor, Str
     let (pixels, size) = (&args.pixels, if args.live { size::<LIVE_PICTURE_SIDE> } else { size::<PICTURE_SIDE> });
     let Some(file) = file else {
         let photograph = pixels.decode(sample::PHOTOGRAPH, Path::new(sample::NAME), port, size);
-        return Ok((photograph.map_err(|error| usage(error.root_cause().to_string()))?.0, "a photograph".into()));
+        return Ok((photograph.map_err(|error| usage(error.root_cause().to_string()))?, "a photograph".into()));
     };
     let bytes = std::fs::read(&file).with_context(|| file.display().to_string())?;
-    Ok((pixels.decode(&bytes, &file, port, size)?.0, sample::name(&file)))
+    Ok((pixels.decode(&bytes, &file, port, size)?, sample::name(&file)))
 }
 
 /// A layer's entry, with as many of its values as `room` allows. Maps are thinned, not averaged, so each value is real.

@@ -8,6 +8,7 @@ use crate::jobs::mask::MaskArgs;
 use crate::jobs::pixels::PixelArgs;
 use crate::jobs::summary::SummaryArgs;
 use crate::jobs::video::VideoArgs;
+use crate::support::values::{finite, named};
 
 /// Run an ONNX model
 #[derive(clap::Args)]
@@ -37,7 +38,7 @@ pub struct Args {
     pub outputs: Vec<PathBuf>,
 
     /// Make each run read, as the input IN, what the run before it gave as OUT. The first reads IN's file, or zeros
-    #[arg(long, value_name = "OUT=IN", value_parser = feedback)]
+    #[arg(long, value_name = "OUT=IN", value_parser = named::<String>)]
     pub feedback: Vec<(String, String)>,
 
     /// Fill an input with a number, or with a list of them, in place of a file
@@ -71,15 +72,9 @@ pub struct Args {
     pub engine: EngineArgs,
 }
 
-fn feedback(text: &str) -> Result<(String, String), &'static str> {
-    let names = text.split_once('=').filter(|(output, input)| !output.is_empty() && !input.is_empty());
-    names.map(|(output, input)| (output.into(), input.into())).ok_or("give an output's name, `=`, and an input's name")
-}
-
 fn setting(text: &str) -> Result<(String, Vec<f32>), &'static str> {
-    let number = |text: &str| text.trim().parse::<f32>().ok().filter(|value| value.is_finite());
-    let setting = text
-        .rsplit_once('=')
-        .and_then(|(name, list)| Some((name.into(), list.split(',').map(number).collect::<Option<_>>()?)));
+    let setting = text.rsplit_once('=').and_then(|(name, list)| {
+        Some((name.into(), list.split(',').map(|number| finite(number).ok()).collect::<Option<_>>()?))
+    });
     setting.ok_or("give a name and a number or a list, as in ratio=0.25 or size=480,640")
 }
