@@ -4,7 +4,7 @@ use super::model::Model;
 use crate::data::op::{Binary, Unary};
 use crate::data::port::Port;
 use crate::data::tensor::Tensor;
-use crate::graph::{Arithmetic, Padding, Sliding, Value};
+use crate::graph::{Padding, Sliding, Value};
 
 /// What a layer applies to its sums.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]

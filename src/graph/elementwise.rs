@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::Builder;
-use super::expression::{Arithmetic, Expr};
+use super::expression::Expr;
 use super::rearrange::broadcast_shape;
 use super::value::{Source, Value};
 use crate::data::error::Result;

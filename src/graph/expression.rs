@@ -33,56 +33,55 @@ impl From<usize> for Expr {
 }
 
 macro_rules! functions {
-    ($($unary:ident: $of_one:ident),*; $($binary:ident: $of_two:ident),*) => {
-        $(fn $unary(self) -> Expr { self.apply(Unary::$of_one) })*
-        $(fn $binary(self, other: impl Into<Expr>) -> Expr { self.with(Binary::$of_two, other) })*
+    ($this:ty; $($unary:ident: $of_one:ident),*; $($binary:ident: $of_two:ident),*) => {
+        $(pub fn $unary(self: $this) -> Expr { self.apply(Unary::$of_one) })*
+        $(pub fn $binary(self: $this, other: impl Into<Expr>) -> Expr { self.with(Binary::$of_two, other) })*
     };
 }
 
-pub trait Arithmetic: Into<Expr> {
-    functions!(
-        abs: Abs, exp: Exp, log: Log, sqrt: Sqrt, floor: Floor, trunc: Trunc, round: Round, relu: Relu, tanh: Tanh;
-        min: Min, max: Max, pow: Pow, mask: Mask
-    );
+/// Gives an expression and a borrowed value the same functions and operators.
+macro_rules! arithmetic {
+    ($kind:ty, $this:ty, $($op:ident $method:ident),*) => {
+        impl $kind {
+            functions!(
+                $this;
+                abs: Abs, exp: Exp, log: Log, sqrt: Sqrt, floor: Floor, trunc: Trunc, round: Round, relu: Relu, tanh: Tanh;
+                min: Min, max: Max, pow: Pow, mask: Mask
+            );
 
-    fn apply(self, op: Unary) -> Expr {
-        Expr::Unary(op, Box::new(self.into()))
-    }
+            pub fn apply(self: $this, op: Unary) -> Expr {
+                Expr::Unary(op, Box::new(self.into()))
+            }
 
-    fn with(self, op: Binary, other: impl Into<Expr>) -> Expr {
-        Expr::Binary(op, Box::new([self.into(), other.into()]))
-    }
+            pub fn with(self: $this, op: Binary, other: impl Into<Expr>) -> Expr {
+                Expr::Binary(op, Box::new([self.into(), other.into()]))
+            }
 
-    fn clamp(self, low: f32, high: f32) -> Expr {
-        self.max(low).min(high)
-    }
+            pub fn clamp(self: $this, low: f32, high: f32) -> Expr {
+                self.max(low).min(high)
+            }
 
-    fn less(self, other: impl Into<Expr>) -> Expr {
-        Expr::Truth(self.with(Binary::Less, other).into())
-    }
+            pub fn less(self: $this, other: impl Into<Expr>) -> Expr {
+                Expr::Truth(self.with(Binary::Less, other).into())
+            }
 
-    fn equal(self, other: impl Into<Expr>) -> Expr {
-        Expr::Truth(self.with(Binary::Equal, other).into())
-    }
-}
+            pub fn equal(self: $this, other: impl Into<Expr>) -> Expr {
+                Expr::Truth(self.with(Binary::Equal, other).into())
+            }
+        }
 
-impl Arithmetic for Expr {}
-impl Arithmetic for &Value {}
-
-macro_rules! operators {
-    ($left:ty: $($op:ident $method:ident),*) => {$(
-        impl<T: Into<Expr>> std::ops::$op<T> for $left {
+        $(impl<T: Into<Expr>> std::ops::$op<T> for $this {
             type Output = Expr;
 
             fn $method(self, other: T) -> Expr {
                 self.with(Binary::$op, other)
             }
-        }
-    )*};
+        })*
+    };
 }
 
-operators!(Expr: Add add, Sub sub, Mul mul, Div div);
-operators!(&Value: Add add, Sub sub, Mul mul, Div div);
+arithmetic!(Expr, Expr, Add add, Sub sub, Mul mul, Div div);
+arithmetic!(Value, &Value, Add add, Sub sub, Mul mul, Div div);
 
 impl Value {
     /// `chosen` where this boolean holds, and `other` elsewhere.

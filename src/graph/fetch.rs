@@ -1,7 +1,6 @@
 //! Gathering: reading a tensor at indices that may be computed.
 
 use super::builder::Builder;
-use super::expression::Arithmetic;
 use super::rearrange::stored_shape;
 use super::value::Value;
 use crate::data::error::{Result, ensure};

@@ -31,7 +31,7 @@ use std::sync::Arc;
 pub use builder::{Builder, Progress};
 pub use checks::Check;
 pub use convolve::{Padding, Sliding};
-pub use expression::{Arithmetic, Expr};
+pub use expression::Expr;
 pub use fuse::Fusion;
 pub use rearrange::{PadMode, four_axes};
 pub use reduce::{Divisor, Pool, Reduction};

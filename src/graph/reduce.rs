@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::convolve::Sliding;
-use super::expression::{Arithmetic, Expr};
+use super::expression::Expr;
 use super::rearrange::stored_shape;
 use super::value::Value;
 use crate::data::error::{Result, ensure};

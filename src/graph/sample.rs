@@ -2,7 +2,7 @@
 
 use super::builder::Builder;
 use super::convolve::{Padding, Sliding};
-use super::expression::{Arithmetic, Expr};
+use super::expression::Expr;
 use super::rearrange::four_axes;
 use super::value::Value;
 use crate::data::error::{Result, ensure};

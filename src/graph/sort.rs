@@ -1,7 +1,7 @@
 //! The largest values along an axis, by a bitonic network: a fixed list of comparisons, which passes can make.
 
 use super::builder::Builder;
-use super::expression::{Arithmetic, Expr};
+use super::expression::Expr;
 use super::value::Value;
 use crate::data::error::{Result, ensure};
 use crate::data::op::Unary;

@@ -5,7 +5,7 @@ use super::filters::Filter;
 use super::planes;
 use super::planes::Edge;
 use crate::data::error::Result;
-use crate::graph::{Arithmetic, Builder, Expr, Interpolation, Value};
+use crate::graph::{Builder, Expr, Interpolation, Value};
 
 /// What a transparent pixel weighs: too little to see, but enough to divide by, even in half floats.
 const LEAST_WEIGHT: f32 = 1.0 / 16_384.0;

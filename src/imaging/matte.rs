@@ -7,7 +7,7 @@ use crate::data::error::{Result, bail, ensure};
 use crate::data::op::Combine;
 use crate::data::port::Port;
 use crate::data::tensor::Tensor;
-use crate::graph::{Arithmetic, Builder, Divisor, Expr, Interpolation, Padding, Pool, Reduction, Sliding, Value};
+use crate::graph::{Builder, Divisor, Expr, Interpolation, Padding, Pool, Reduction, Sliding, Value};
 
 /// How far a mask's edge may be from the true one, in the mask's own pixels: a share of its longer side, within bounds.
 const DOUBT: (f64, [f64; 2]) = (1.0 / 32.0, [1.5, 8.0]);

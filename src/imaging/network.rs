@@ -11,7 +11,7 @@ use crate::api::session::Session;
 use crate::data::error::{Result, ensure};
 use crate::data::picture::{Picture, Samples};
 use crate::data::port::Port;
-use crate::graph::{Arithmetic, Builder, Interpolation, Value};
+use crate::graph::{Builder, Interpolation, Value};
 
 /// The side of the pictures that find a network's ranges.
 const TRIAL_SIDE: usize = 32;

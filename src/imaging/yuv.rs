@@ -8,7 +8,7 @@ use super::planes;
 use super::planes::{Edge, LUMA};
 use crate::api::model::Model;
 use crate::data::error::{Result, ensure};
-use crate::graph::{Arithmetic, Builder, Value};
+use crate::graph::{Builder, Value};
 
 /// How many chroma samples a frame has, and where they lie among the pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -15,7 +15,7 @@ use crate::data::port::Port;
 use crate::data::tensor::{Tensor, noise};
 use crate::data::texture::{Area, Format, Surface, TextureKind, TextureSpec};
 use crate::driver::{Framebuffer, Pixels, Texture};
-use crate::graph::{Arithmetic, Builder, Fusion, PadMode, Padding, Reduction, Sliding, Value};
+use crate::graph::{Builder, Fusion, PadMode, Padding, Reduction, Sliding, Value};
 use crate::plan::{Choices, HOST_UNIT, Memo, Settings, connect, lower};
 use crate::run::exec::Executor;
 use crate::user_shader::{self, Kernel};

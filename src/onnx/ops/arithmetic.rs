@@ -4,7 +4,7 @@ use super::{ANY, Lower, Operator, Role, axis_in, from_axis, lower, map, operator
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::ElementType;
-use crate::graph::{Arithmetic, Builder, Expr, Value};
+use crate::graph::{Builder, Expr, Value};
 use crate::onnx::attributes::{Attributes, required};
 use crate::onnx::tensor::element_type;
 

@@ -3,7 +3,7 @@
 use super::{ANY, Inputs, Lower, Operator, lower, operator, plus};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::tensor::ElementType;
-use crate::graph::{Arithmetic, Builder, Expr, Value, four_axes};
+use crate::graph::{Builder, Expr, Value, four_axes};
 use crate::onnx::attributes::{Attributes, required};
 
 pub const OPERATORS: &[Operator] = &[

@@ -3,7 +3,7 @@
 use super::{Lower, Operator, lower, operator};
 use crate::data::error::{Result, ensure};
 use crate::data::tensor::{ElementType, MAX_AXIS};
-use crate::graph::{Arithmetic, Builder, Constant, Expr, Reduction, Value};
+use crate::graph::{Builder, Constant, Expr, Reduction, Value};
 use crate::onnx::attributes::{Attributes, required};
 
 pub const OPERATORS: &[Operator] = &[

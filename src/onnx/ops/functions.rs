@@ -3,7 +3,7 @@
 use super::arithmetic::{selu, sign, unary, with_alpha};
 use super::{Operator, from_axis, lower, map, operator};
 use crate::data::op::Unary;
-use crate::graph::{Arithmetic, Expr, Value};
+use crate::graph::{Expr, Value};
 
 pub const OPERATORS: &[Operator] = &[
     operator("Acos", 1, |_| map(|x| ((x * -1.0 + 1.0) / (x + 1.0)).sqrt().apply(Unary::Atan) * 2.0)),

@@ -8,7 +8,7 @@ use super::normalisation::standardised;
 use super::{ANY, Lower, Operator, apply, lower, operator, plus};
 use crate::data::error::{Result, bail};
 use crate::data::op::{Binary, Unary};
-use crate::graph::{Arithmetic, Expr, Value};
+use crate::graph::{Expr, Value};
 use crate::onnx::attributes::Attributes;
 
 pub const OPERATORS: &[Operator] = &[

@@ -6,7 +6,7 @@ use super::{Lower, Operator, axis_in, lower, operator};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::{element_count, strides};
-use crate::graph::{Arithmetic, Builder, Value};
+use crate::graph::{Builder, Value};
 use crate::onnx::attributes::{Attributes, sizes};
 
 pub const OPERATORS: &[Operator] = &[

@@ -3,7 +3,7 @@
 use super::{ANY, Lower, Operator, axes_in, axis_in, lower, operator, reduced_shape};
 use crate::data::error::{Result, ensure};
 use crate::data::op::Combine;
-use crate::graph::{Arithmetic, Builder, Divisor, Expr, Padding, Pool, Reduction, Sliding, Value};
+use crate::graph::{Builder, Divisor, Expr, Padding, Pool, Reduction, Sliding, Value};
 use crate::onnx::attributes::Attributes;
 
 /// An operation over some axes.

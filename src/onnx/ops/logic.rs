@@ -4,7 +4,7 @@ use super::arithmetic::{binary, pair};
 use super::{ANY, Lower, Operator, axis_in, lower, map, operator, reduced_shape};
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
-use crate::graph::{Arithmetic, Expr, Value};
+use crate::graph::{Expr, Value};
 use crate::onnx::attributes::Attributes;
 
 pub const OPERATORS: &[Operator] = &[

@@ -3,7 +3,7 @@
 use super::layers::{norm, spatial_axes};
 use super::{ANY, Lower, Operator, axes_in, axis_in, from_axis, lower, operator, plus};
 use crate::data::error::{Result, ensure};
-use crate::graph::{Arithmetic, Builder, Expr, Reduction, Value};
+use crate::graph::{Builder, Expr, Reduction, Value};
 use crate::onnx::attributes::{Attributes, required};
 
 pub const OPERATORS: &[Operator] = &[

@@ -8,7 +8,7 @@ use super::{ANY, Inputs, Lower, Operator, apply, axis_in, from_axis, lower, oper
 use crate::data::error::{Result, ensure};
 use crate::data::op::{Binary, Unary};
 use crate::data::tensor::{ElementType, MAX_AXIS};
-use crate::graph::{Arithmetic, Builder, Reduction, Value};
+use crate::graph::{Builder, Reduction, Value};
 use crate::onnx::attributes::{Attributes, required};
 use crate::onnx::tensor::element_type;
 

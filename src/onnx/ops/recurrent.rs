@@ -5,7 +5,7 @@ use super::fused::{Activation, activation_named};
 use super::quantised::rounded_to_bytes;
 use super::{ANY, Inputs, Lower, Operator, from_axis, operator, plus};
 use crate::data::error::{Result, bail, ensure};
-use crate::graph::{Arithmetic, Builder, Expr, Value};
+use crate::graph::{Builder, Expr, Value};
 use crate::onnx::attributes::Attributes;
 
 const MAX_STEPS: usize = 4096;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Lower, Operator, Role, axes_in, axis_in, lower, map, operator};
 use crate::data::error::{Result, bail, ensure};
 use crate::data::tensor::{MAX_AXIS, element_count};
-use crate::graph::{Arithmetic, Constant, Value};
+use crate::graph::{Constant, Value};
 use crate::onnx::attributes::{Attributes, required, sizes};
 use crate::onnx::tensor::element_type;
 
