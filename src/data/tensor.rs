@@ -121,8 +121,7 @@ impl Tensor {
 }
 
 /// A tensor whose values lie in the caller's own memory, for [`Session::run_into`](crate::Session::run_into).
-#[derive(Clone, Copy, derive_more::Debug)]
-#[debug("TensorView {{ shape: {shape:?}, .. }}")]
+#[derive(Clone, Copy)]
 pub struct TensorView<'a> {
     pub(crate) shape: &'a [usize],
     pub(crate) data: &'a [f32],
@@ -143,6 +142,12 @@ impl<'a> TensorView<'a> {
 impl<'a> From<&'a Tensor> for TensorView<'a> {
     fn from(tensor: &'a Tensor) -> Self {
         Self { shape: &tensor.shape, data: &tensor.data }
+    }
+}
+
+impl std::fmt::Debug for TensorView<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("TensorView").field("shape", &self.shape).finish_non_exhaustive()
     }
 }
 

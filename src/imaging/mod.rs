@@ -1,8 +1,8 @@
 //! Networks and filters for whole pictures and video frames.
 //!
 //! A network wants one layout, one range and often one size, and knows nothing of alpha or chroma. An [`Effect`] wraps
-//! it in the steps that make it fit any [`Picture`]. Those steps are part of the model, so they run on the same
-//! engine as the network and are tiled with it.
+//! it in the steps that make it fit any [`Picture`](crate::Picture). Those steps are part of the model, so they run on
+//! the same engine as the network and are tiled with it.
 //!
 //! A [`Pipeline`] runs a [`Chain`] of effects to any size, as `fragconv upscale` does.
 //!

@@ -105,8 +105,6 @@ pub struct Layer {
 }
 
 /// What the engine has just asked of the driver. It prints as a short phrase.
-#[derive(derive_more::Debug)]
-#[debug("Step({index}: {self})")]
 pub struct Step<'a> {
     executor: &'a mut Executor,
     plan: &'a Plan,
@@ -214,5 +212,11 @@ impl fmt::Display for Step<'_> {
             (_, 1) => write!(f, "{shader} shader, {width}x{height} fragments"),
             (_, targets) => write!(f, "{shader} shader, {width}x{height} fragments into {targets} targets"),
         }
+    }
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Step({}: {self})", self.index)
     }
 }
