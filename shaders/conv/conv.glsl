@@ -46,6 +46,16 @@ void main() {
 {% for sum in unrolled.sums %}
     vec4 sum{{ sum.index }} = {{ sum.bias }};
 {% endfor %}
+{% if border_lines %}
+
+    // All iterations read these rows and columns.
+{% for y in range(border_lines[0]) %}
+    vec2 row{{ y }} = row_of(corner.y + {{ y }});
+{% endfor %}
+{% for x in range(border_lines[1]) %}
+    vec2 column{{ x }} = column_of(corner.x + {{ x }});
+{% endfor %}
+{% endif %}
 {% block before %}
 {% if unrolled.addresses %}
 
@@ -59,27 +69,37 @@ void main() {
 {% block iterations %}
 {% set parts = [patch[0] // iteration_patch[0], patch[1] // iteration_patch[1]] %}
 {% set whole = parts == [1, 1] %}
-    // Each iteration adds {{ "all" if whole else iteration_patch[1] ~ "x" ~ iteration_patch[0] }} taps of {{ unrolled.input_groups | length }} input group(s).
-{% if copies > 1 %}
+{# Whether a loop's iterations go through the parts of the kernel too, and not only through input groups. #}
+{% set steps_taps = unrolled.loops and copies == 1 and not whole %}
+    // Each {{ "step" if copies > 1 else "iteration" }} adds {{ "all" if whole else iteration_patch[1] ~ "x" ~ iteration_patch[0] }} taps of {{ unrolled.input_groups | length }} input group(s).
+{% if copies > 1 and not unrolled.loops %}
     // They are written out, so that a weight in a block has a constant index.
 {% endif %}
 {% if guards %}
     // No `if` below ever fails. They keep a compiler from starting more fetches at once than there are registers for.
 {% endif %}
     int input_group = first_input_of(output_group);
-{% if unrolled.loops and not whole %}
+{% if copies > 1 %}
+    int start = first;
+{% endif %}
+{% if steps_taps %}
     ivec2 tap = ivec2(0);
 {% endif %}
-{% for copy in range(copies) %}
 {% if unrolled.loops %}
-{# `iteration_weights` is how many weights the body takes. #}
-    for (int iteration = 0; iteration < iterations; iteration++, first += {{ unrolled.iteration_weights }}) {
-{% elif copies > 1 %}
-    if (iterations > {{ copy }}) {
-        first = first_weight_of(output_group) + {{ copy * unrolled.iteration_weights }};
-        input_group = first_input_of(output_group) + {{ copy // (parts[0] * parts[1]) * unrolled.input_groups | length }};
-        corner = origin + at.wz * STRIDE + ivec2({{ copy % parts[1] * iteration_patch[1] * dilation[1] }}, {{ copy // parts[1] % parts[0] * iteration_patch[0] * dilation[0] }});
-{% else %}
+{# `iteration_weights` is how many weights one step takes. #}
+    for (int iteration = 0; iteration < iterations; iteration++, {{ "start" if copies > 1 else "first" }} += {{ copies * unrolled.iteration_weights }}) {
+{% endif %}
+{% for copy in range(copies) %}
+{% set top = copy // parts[1] % parts[0] * iteration_patch[0] * dilation[0] %}
+{% set left = copy % parts[1] * iteration_patch[1] * dilation[1] %}
+{% set groups_done = copy // (parts[0] * parts[1]) * unrolled.input_groups | length %}
+{% macro address(y, x) %}
+{% if border_lines %}row{{ top + y }}, column{{ left + x }}{% elif unrolled.addresses %}at_{{ y }}_{{ x }}{% else %}address_of(batch_entry, corner + ivec2({{ left + x }}, {{ top + y }})){% endif %}
+{% endmacro %}
+{% if copies > 1 %}
+    if (iterations > {{ -copy if unrolled.loops else copy }}) {
+        int first = start + {{ copy * unrolled.iteration_weights }};
+{% elif not unrolled.loops %}
     {
 {% endif %}
 {% block stage %}{% endblock %}
@@ -91,7 +111,7 @@ void main() {
 {% if loop.length > 1 %}
         {
 {% endif %}
-        ivec3 group_offset = OFFSET_OF(input_group + {{ unrolled_group }});
+        ivec3 group_offset = OFFSET_OF(input_group + {{ groups_done + unrolled_group }});
 {% block products %}
 {# A term fetches its new texels, names its weights and multiplies:
      vec4 in_0_1 = fetch(address_of(batch_entry, corner + ivec2(1, 0)), group_offset);
@@ -99,12 +119,16 @@ void main() {
      sum0.xyzw += w0.xyzw * in_0_1.x; #}
 {% for term in iteration %}
 {% for y, x in term.fetches %}
-        vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch({% if unrolled.addresses %}at_{{ y }}_{{ x }}{% else %}address_of(batch_entry, corner + ivec2({{ x }}, {{ y }})){% endif %}, group_offset){% endblock %};
+        vec4 in_{{ y }}_{{ x }} = {% block fetch %}fetch({{ address(y, x) }}, group_offset){% endblock %};
 {% endfor %}
         {{ "if (iterations > 0) " if guards and guards_taps else "" }}{
 {% for weight in term.weights %}
 {% set index = loop.index0 %}
 {% set last = loop.last %}
+{% if guards_weights and index > 0 %}
+        }
+        if (iterations > -{{ index }}) {
+{% endif %}
             vec4 w{{ index }} = {{ weight }};
 {% for p in term.products if (last if weights_first else p.weight == index) %}
 {% if zero_filled %}
@@ -121,7 +145,11 @@ void main() {
 {% if unrolled.input_groups | length > 1 %}
         }
 {% endif %}
-{% if unrolled.loops and not whole %}
+{% if copies > 1 or not unrolled.loops %}
+    }
+{% endif %}
+{% endfor %}
+{% if steps_taps %}
 {% if parts[1] > 1 %}
         tap.x = tap.x == {{ patch[1] - iteration_patch[1] }} ? 0 : tap.x + {{ iteration_patch[1] }};
 {% endif %}
@@ -132,8 +160,9 @@ void main() {
 {% elif unrolled.loops %}
         input_group += {{ unrolled.input_groups | length }};
 {% endif %}
+{% if unrolled.loops %}
     }
-{% endfor %}
+{% endif %}
 {% endblock %}
 {% block after %}{% endblock %}
 
@@ -148,15 +177,19 @@ void main() {
         sum{{ sum.index }} += FETCH_TEXEL(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
 {% endif %}
 {% if finishes %}
+{% if formula.keeps_constants and [sum.y, sum.x] == [0, 0] %}
+        fetch_constants(at.y + {{ sum.group }});
+{% endif %}
         sum{{ sum.index }} = finish(sum{{ sum.index }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }}));
 {% endif %}
 {% endfor %}
     }
 {% endfor %}
-{% if guarded or copies > 1 %}
+{% set follows_if = guarded or (copies > 1 and not unrolled.loops) %}
+{% if follows_if %}
     float one = float(iterations > 0);  // nouveau gives up where results come straight out of an `if`.
 {% endif %}
 {% for sum in unrolled.sums %}
-    STORE({{ sum.index }}, sum{{ sum.index }}{{ " * one" if guarded or copies > 1 else "" }});
+    STORE({{ sum.index }}, sum{{ sum.index }}{{ " * one" if follows_if else "" }});
 {% endfor %}
 }

@@ -13,6 +13,28 @@ const ivec2 CELL_BITS = ivec2({{ source_cell_bits[1] }}, {{ source_cell_bits[0] 
 #define OFFSET_OF(group) group_address(source_layout, group)
 {% endif %}
 
+{% if border_lines is defined and border_lines %}
+// A pixel's texture coordinates are put together from its row's and its column's, each with a share of the layer.
+// Outside the picture they lead to the texture's border, which is zero.
+#define SOURCE_SIZE vec2(textureSize(source, 0).xy)
+
+vec2 row_of(int y) {
+    int stored = source_layout.corner.y + y;
+    float row = (float(stored >> CELL_BITS.y) + 0.5) / SOURCE_SIZE.y;
+    return vec2(y >= 0 && y < source_layout.dims.z ? row : -2.0, (stored & ((1 << CELL_BITS.y) - 1)) << CELL_BITS.x);
+}
+
+vec2 column_of(int x) {
+    int stored = source_layout.corner.x + x;
+    float column = (float(stored >> CELL_BITS.x) + 0.5) / SOURCE_SIZE.x;
+    return vec2(x >= 0 && x < source_layout.dims.w ? column : -2.0, stored & ((1 << CELL_BITS.x) - 1));
+}
+
+vec4 fetch(vec2 row, vec2 column, ivec3 group_offset) {
+    vec2 place = vec2(column.x, row.x){{ "" if layered_source else " + vec2(group_offset.xy) / SOURCE_SIZE" }};
+    return textureLod(source, vec3(place, row.y + column.y + float(group_offset.z)), 0.0);
+}
+{% else %}
 // Where a pixel lies in the first group.
 struct Address {
     ivec3 texel;
@@ -42,3 +64,4 @@ vec4 fetch(Address at, ivec3 group_offset) {
     vec4 texel = FETCH_TEXEL(source, at.texel + group_offset);
     return {{ "at.inside ? texel : vec4(0.0)" if pads_with_zeros else "texel" }};
 }
+{% endif %}

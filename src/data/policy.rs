@@ -6,6 +6,8 @@ pub struct Policy {
     pub renderer: Renderer,
     /// The most multiply-adds in one draw, and between two flushes.
     pub most_work: u64,
+    /// It is a phone's or a board's GPU, whose compiler can take minutes over a shader that does not fit.
+    pub is_small: bool,
     /// The side of the largest sample that the tuner times.
     pub sample_side: usize,
     /// The multiply-adds that take about a minute untuned, past which tuning saves more time than it takes.
@@ -25,113 +27,204 @@ pub enum Renderer {
 /// sums in memory, or gives up. A sum is one texel of results: an output group of a pixel.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Budget {
-    pub block: BlockBudget,
-    /// With weights in a texture: the sums, and the texels that an iteration holds at once.
-    pub texture: [usize; 2],
-    /// The sums, with weights in a compute shader's shared memory.
-    pub shared: usize,
-}
-
-/// With weights in a uniform block.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct BlockBudget {
+    /// With weights in a uniform block.
     pub spatial: Shape,
-    /// For a 1x1 layer, whose pixels share no input.
+    /// The same for a 1x1 layer, whose pixels share no input.
     pub pointwise: Shape,
+    /// The output groups of Winograd's F(2, 3), which takes four sums for each. With none, it does not gain.
+    pub winograd_groups: usize,
     /// Whether a loop may index the block. On Intel and Radeon HD, that makes each weight a fetch.
     pub loops: bool,
     /// A draw of fewer multiply-adds takes longer to start than to run.
     pub least_draw: usize,
     /// A draw of fewer pixels leaves most of the GPU idle.
     pub least_pixels: usize,
+    /// Whether its compiler keeps the addresses of all a small kernel's rows and columns at once, and still does well.
+    pub keeps_addresses: bool,
+    /// With weights in a texture: the sums, and the texels that an iteration holds at once.
+    pub texture_sums: usize,
+    pub texture_texels: usize,
+    /// Whether a 1x1 layer gets twice those sums, and pays for them by fetching its weights one by one.
+    pub weight_by_weight: bool,
+    /// With weights in a compute shader's shared memory.
+    pub shared_sums: usize,
+    /// Whether so few sums share too little of what is staged, so that large maps are better off with a block.
+    pub shares_small_maps_only: bool,
+    /// There are registers for only one pixel's addresses at a time.
+    pub is_cramped: bool,
 }
 
-/// The output groups and the pixels of a shader's sums; the texels that an iteration fetches; and the weight vectors that
-/// it names, which bound its length and so the time that it takes to compile.
-pub type Shape = [usize; 4];
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The output groups and the pixels of a shader's sums.
+    pub groups: usize,
+    pub pixels: usize,
+    /// What one step fetches.
+    pub texels: usize,
+    /// The weight vectors that a shader names, which bound its length and so the time that it takes to compile.
+    pub weights: usize,
+}
 
+/// What the rows of [`FAMILIES`] differ from.
+const DESKTOP: Budget = Budget {
+    spatial: Shape { groups: 4, pixels: 2, texels: 24, weights: 650 },
+    pointwise: Shape { groups: 8, pixels: 1, texels: 4, weights: 1300 },
+    winograd_groups: 0,
+    loops: false,
+    least_draw: 1 << 20,
+    least_pixels: 512,
+    keeps_addresses: false,
+    texture_sums: 8,
+    texture_texels: 17,
+    weight_by_weight: false,
+    shared_sums: 4,
+    shares_small_maps_only: false,
+    is_cramped: false,
+};
+/// For a GPU with a thousand lanes or more.
+const WIDE: Budget = Budget { least_draw: 1 << 22, least_pixels: 2048, ..DESKTOP };
+/// For one that may load and store its targets tile by tile in every draw.
+const TILED: Budget = Budget { least_draw: 1 << 21, texture_sums: 4, texture_texels: 10, ..DESKTOP };
+
+#[rustfmt::skip]
 impl Budget {
     /// For a GPU of no known family.
-    pub const CAUTIOUS: Self = Self::new([4, 1, 3, 900], [4, 10], 4).tiled([4, 1, 4, 900]);
+    pub const CAUTIOUS: Self = Self {
+        spatial: Shape { groups: 4, pixels: 1, texels: 3, weights: 900 },
+        pointwise: Shape { groups: 4, pixels: 1, texels: 4, weights: 900 },
+        ..TILED
+    };
     /// What a layer steps down to when its shader does not fit, one after the other.
-    pub const STEPS_DOWN: [Self; 2] = [Self::new([2, 1, 3, 80], [1, 5], 0), Self::new([1, 1, 1, 0], [1, 1], 0)];
-
-    const fn new(spatial: Shape, texture: [usize; 2], shared: usize) -> Self {
-        let [groups, pixels, _, weights] = spatial;
-        let pointwise = [groups * pixels, 1, 4, if weights > 650 { 1300 } else { 2 * weights }];
-        let block = BlockBudget { spatial, pointwise, loops: false, least_draw: 1 << 20, least_pixels: 512 };
-        Self { block, texture, shared }
-    }
-
-    /// For a GPU with a thousand lanes or more.
-    const fn wide(self) -> Self {
-        Self { block: BlockBudget { least_draw: 1 << 22, least_pixels: 2048, ..self.block }, ..self }
-    }
-
-    /// For a GPU that may load and store its targets tile by tile in every draw.
-    const fn tiled(self, pointwise: Shape) -> Self {
-        Self { block: BlockBudget { pointwise, least_draw: 1 << 21, ..self.block }, ..self }
-    }
-
-    const fn looping(self) -> Self {
-        Self { block: BlockBudget { loops: true, ..self.block }, ..self }
-    }
+    pub const STEPS_DOWN: [Self; 2] = [
+        Self {
+            spatial: Shape { groups: 2, pixels: 1, texels: 3, weights: 80 },
+            pointwise: Shape { groups: 2, pixels: 1, texels: 4, weights: 160 },
+            texture_sums: 1, texture_texels: 5, shared_sums: 0, ..DESKTOP
+        },
+        Self { least_pixels: usize::MAX, texture_sums: 1, texture_texels: 1, shared_sums: 0, ..DESKTOP },
+    ];
 
     /// Every family's, for the tuner to try.
     pub fn all() -> impl Iterator<Item = Self> {
-        FAMILIES.iter().map(|family| family.2).chain([Self::CAUTIOUS])
+        FAMILIES.iter().map(|family| family.budget).chain([Self::CAUTIOUS])
     }
 }
 
+struct Family {
+    name: &'static str,
+    /// In the names of its renderers.
+    words: &'static [&'static str],
+    is_small: bool,
+    budget: Budget,
+}
+
+/// The first that matches counts. Each budget is what Mesa's compiler for the family took with the fewest instructions
+/// for a multiply-add, and no spill; `fragconv info --compile` shows both.
+#[rustfmt::skip]
+const FAMILIES: [Family; 12] = [
+    Family {
+        name: "Intel Sandy Bridge", words: &["SNB", "Sandybridge", "Graphics 2000", "Graphics 3000"], is_small: false,
+        budget: Budget { spatial: Shape { groups: 8, pixels: 1, texels: 9, weights: 650 }, ..DESKTOP },
+    },
+    Family {
+        name: "Intel Ivy Bridge and later", words: &["Intel"], is_small: false,
+        budget: Budget { spatial: Shape { texels: 4, ..DESKTOP.spatial }, winograd_groups: 2, shared_sums: 8, ..DESKTOP },
+    },
+    // With the kernel's older driver, which has a version of 2, only a chip's name tells the two kinds of Radeon apart.
+    Family {
+        name: "Radeon since GCN", is_small: false,
+        words: &[
+            "radeonsi", "RADV", "DRM 3.", "TAHITI", "PITCAIRN", "VERDE", "OLAND", "HAINAN", "BONAIRE", "KABINI", "KAVERI",
+            "HAWAII", "MULLINS", "Radeon RX", "Radeon R5", "Radeon R7", "Radeon R9", "Radeon Pro", "Radeon PRO",
+            "Radeon(TM)", "Radeon (TM)", "Vega", "Radeon HD 77", "Radeon HD 78", "Radeon HD 79", "Radeon Graphics", "Xclipse",
+        ],
+        budget: Budget { winograd_groups: 4, keeps_addresses: true, texture_texels: 22, shared_sums: 16, ..WIDE },
+    },
+    Family {
+        name: "Radeon HD", words: &["DRM 2.", "Radeon"], is_small: false,
+        budget: Budget {
+            spatial: Shape { texels: 48, ..DESKTOP.spatial },
+            winograd_groups: 4, keeps_addresses: true, texture_texels: 22, ..DESKTOP
+        },
+    },
+    Family {
+        name: "GeForce since Maxwell", is_small: false,
+        words: &[
+            "NV1", "RTX", "GTX 9", "GTX 10", "GTX 16", "GT 10", "GeForce MX", "TITAN", "Quadro M", "Quadro P", "Quadro T",
+            "Tesla", "NVIDIA A", "NVIDIA H", "NVIDIA L", "Tegra X",
+        ],
+        budget: Budget {
+            spatial: Shape { groups: 8, pixels: 1, texels: 9, weights: 1300 },
+            winograd_groups: 4, keeps_addresses: true, texture_texels: 22, shared_sums: 16, ..WIDE
+        },
+    },
+    // They have 63 registers.
+    Family {
+        name: "GeForce before Maxwell", is_small: false,
+        words: &["NV5", "NV8", "NV9", "NVA", "NVC", "NVD", "NVE", "NVF", "GeForce", "Quadro"],
+        budget: Budget {
+            spatial: Shape { groups: 8, pixels: 1, texels: 3, weights: 1300 },
+            winograd_groups: 2, keeps_addresses: true, texture_sums: 4, texture_texels: 10, shares_small_maps_only: true, ..DESKTOP
+        },
+    },
+    Family {
+        name: "Apple", words: &["Apple"], is_small: false,
+        budget: Budget {
+            spatial: Shape { groups: 4, pixels: 2, texels: 12, weights: 300 },
+            pointwise: Shape { weights: 600, ..DESKTOP.pointwise },
+            loops: true, shared_sums: 8, ..WIDE
+        },
+    },
+    Family {
+        name: "Adreno", words: &["Adreno", "FD3", "FD4", "FD5", "FD6", "FD7"], is_small: true,
+        budget: Budget {
+            spatial: Shape { groups: 4, pixels: 2, texels: 12, weights: 450 },
+            pointwise: Shape { weights: 900, ..DESKTOP.pointwise },
+            winograd_groups: 4, keeps_addresses: true, shared_sums: 8, ..DESKTOP
+        },
+    },
+    // It has sixteen registers.
+    Family {
+        name: "Mali Midgard", words: &["Mali-T"], is_small: true,
+        budget: Budget {
+            spatial: Shape { groups: 2, pixels: 1, texels: 9, weights: 80 },
+            pointwise: Shape { groups: 2, pixels: 1, texels: 4, weights: 80 },
+            texture_sums: 1, texture_texels: 5, shared_sums: 0, is_cramped: true, ..TILED
+        },
+    },
+    // It loads every weight from memory, so pixels must share them.
+    Family {
+        name: "Mali since Bifrost", words: &["Mali-", "Immortalis"], is_small: true,
+        budget: Budget {
+            spatial: Shape { groups: 1, pixels: 4, texels: 6, weights: 300 },
+            pointwise: Shape { groups: 4, pixels: 2, texels: 2, weights: 300 },
+            loops: true, keeps_addresses: true, ..TILED
+        },
+    },
+    // With twice the sums, its compiler takes minutes.
+    Family {
+        name: "Raspberry Pi", words: &["V3D", "VideoCore"], is_small: true,
+        budget: Budget {
+            spatial: Shape { groups: 2, pixels: 1, texels: 9, weights: 80 },
+            pointwise: Shape { groups: 3, pixels: 1, texels: 3, weights: 240 },
+            texture_sums: 2, texture_texels: 12, weight_by_weight: true, shared_sums: 2, ..TILED
+        },
+    },
+    Family { name: "PowerVR and Vivante", words: &["PowerVR", "Vivante"], is_small: true, budget: Budget::CAUTIOUS },
+];
+
 /// A draw of this many multiply-adds takes a quarter of a second where a GPU manages a billion a second, or eight
 /// billion. A watchdog would step in after two.
-const SMALL: u64 = 1 << 28;
-const LARGE: u64 = 1 << 31;
-
-/// Each family's name, words in the names of its renderers, its budget, and the most work in a draw. The first that
-/// matches counts. `docs/benchmarks.md` has the compilers' figures behind them.
-#[rustfmt::skip]
-const FAMILIES: [(&str, &[&str], Budget, u64); 12] = [
-    ("Intel Sandy Bridge", &["SNB", "Sandybridge", "Graphics 2000", "Graphics 3000"],
-        Budget::new([8, 1, 9, 650], [8, 17], 4), LARGE),
-    ("Intel Ivy Bridge and later", &["Intel"],
-        Budget::new([4, 2, 4, 650], [8, 17], 8), LARGE),
-    // With the kernel's older driver, which has a version of 2, only a chip's name tells the two kinds of Radeon apart.
-    ("Radeon since GCN", &["radeonsi", "RADV", "DRM 3.", "TAHITI", "PITCAIRN", "VERDE", "OLAND", "HAINAN", "BONAIRE", "KABINI",
-        "KAVERI", "HAWAII", "MULLINS", "Radeon RX", "Radeon R5", "Radeon R7", "Radeon R9", "Radeon Pro", "Radeon PRO",
-        "Radeon(TM)", "Radeon (TM)", "Vega", "Radeon HD 77", "Radeon HD 78", "Radeon HD 79", "Radeon Graphics", "Xclipse"],
-        Budget::new([4, 2, 24, 650], [8, 22], 16).wide(), LARGE),
-    ("Radeon HD", &["DRM 2.", "Radeon"],
-        Budget::new([4, 2, 48, 650], [8, 22], 4), LARGE),
-    ("GeForce since Maxwell", &["NV1", "RTX", "GTX 9", "GTX 10", "GTX 16", "GT 10", "GeForce MX", "TITAN", "Quadro M",
-        "Quadro P", "Quadro T", "Tesla", "NVIDIA A", "NVIDIA H", "NVIDIA L", "Tegra X"],
-        Budget::new([8, 1, 9, 1300], [8, 22], 16).wide(), LARGE),
-    // They have 63 registers.
-    ("GeForce before Maxwell", &["NV5", "NV8", "NV9", "NVA", "NVC", "NVD", "NVE", "NVF", "GeForce", "Quadro"],
-        Budget::new([8, 1, 3, 1300], [4, 10], 4), LARGE),
-    ("Apple", &["Apple"],
-        Budget::new([4, 2, 12, 300], [8, 17], 8).looping().wide(), LARGE),
-    ("Adreno", &["Adreno", "FD3", "FD4", "FD5", "FD6", "FD7"],
-        Budget::new([4, 2, 12, 450], [8, 17], 8), SMALL),
-    // It has sixteen registers.
-    ("Mali Midgard", &["Mali-T"],
-        Budget::new([2, 1, 9, 80], [1, 5], 0).tiled([2, 1, 4, 80]), SMALL),
-    // It loads every weight from memory, so pixels must share them.
-    ("Mali since Bifrost", &["Mali-", "Immortalis"],
-        Budget::new([1, 4, 6, 300], [4, 10], 4).looping().tiled([4, 2, 2, 300]), SMALL),
-    // With twice the sums, its compiler takes minutes.
-    ("Raspberry Pi", &["V3D", "VideoCore"],
-        Budget::new([2, 1, 9, 80], [2, 12], 2).tiled([3, 1, 2, 240]), SMALL),
-    ("PowerVR and Vivante", &["PowerVR", "Vivante"],
-        Budget::CAUTIOUS, SMALL),
-];
+const SMALL_DRAW: u64 = 1 << 28;
+const LARGE_DRAW: u64 = 1 << 31;
 
 impl Policy {
     /// For a GPU of no known family.
     pub const GPU: Self = Self {
         name: "a GPU",
         renderer: Renderer::Gpu(Budget::CAUTIOUS),
-        most_work: LARGE,
+        most_work: LARGE_DRAW,
+        is_small: false,
         sample_side: 512,
         long_job: 20_000_000_000_000,
     };
@@ -141,6 +234,7 @@ impl Policy {
         renderer: Renderer::Software,
         // There is no watchdog, and threads wait for each other at the end of every draw.
         most_work: 1 << 32,
+        is_small: false,
         sample_side: 128,
         long_job: 600_000_000_000,
     };
@@ -150,9 +244,12 @@ impl Policy {
     /// One for a compute shader's results, and one for each texture that a pass can read.
     pub const IMAGE_UNITS: usize = 17;
 
-    /// Whether the GPU has registers for only one pixel's addresses at a time.
     pub fn is_cramped(&self) -> bool {
-        matches!(self.renderer, Renderer::Gpu(Budget { texture: [1, _], .. }))
+        matches!(self.renderer, Renderer::Gpu(Budget { is_cramped: true, .. }))
+    }
+
+    pub fn keeps_addresses(&self) -> bool {
+        matches!(self.renderer, Renderer::Gpu(Budget { keeps_addresses: true, .. }))
     }
 
     pub fn is_software(&self) -> bool {
@@ -170,12 +267,10 @@ impl Policy {
 
     /// For the GPU with this `GL_RENDERER`.
     pub fn of_gpu(renderer: &str) -> Self {
-        let family = FAMILIES.iter().find(|(_, words, ..)| words.iter().any(|word| renderer.contains(word)));
-        let of = |&(name, _, budget, most_work): &(_, _, _, _)| Self {
-            name,
-            renderer: Renderer::Gpu(budget),
-            most_work,
-            ..Self::GPU
+        let family = FAMILIES.iter().find(|family| family.words.iter().any(|word| renderer.contains(word)));
+        let of = |&Family { name, is_small, budget, .. }| {
+            let most_work = if is_small { SMALL_DRAW } else { LARGE_DRAW };
+            Self { name, renderer: Renderer::Gpu(budget), most_work, is_small, ..Self::GPU }
         };
         family.map_or(Self::GPU, of)
     }

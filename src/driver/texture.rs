@@ -86,13 +86,15 @@ impl Texture {
         let layers = spec.layers as i32;
         let (lanes, scalar) =
             (lane_format(spec.format.lanes()), if spec.format.is_bytes() { glow::UNSIGNED_BYTE } else { glow::FLOAT });
+        let has_border = spec.kind == TextureKind::Array && !caps.level.es;
+        let wrap = if has_border { glow::CLAMP_TO_BORDER } else { glow::CLAMP_TO_EDGE };
         let nothing = PixelUnpackData::Slice(None);
         unsafe {
             // The default filter wants mipmaps, without which every fetch gives black.
             raw.tex_parameter_i32(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST as i32);
             raw.tex_parameter_i32(target, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
-            raw.tex_parameter_i32(target, glow::TEXTURE_WRAP_S, glow::CLAMP_TO_EDGE as i32);
-            raw.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, glow::CLAMP_TO_EDGE as i32);
+            raw.tex_parameter_i32(target, glow::TEXTURE_WRAP_S, wrap as i32);
+            raw.tex_parameter_i32(target, glow::TEXTURE_WRAP_T, wrap as i32);
             match spec.kind {
                 // ES binds only immutable textures as images.
                 TextureKind::Array if caps.level.has_compute() => {

@@ -9,13 +9,8 @@ use crate::data::op::Op;
 
 /// For each node whose result is read back, the segment that it ends, if there are about `count` of like length.
 pub fn ends(graph: &Graph, count: usize) -> Vec<Option<usize>> {
-    let nodes = &graph.nodes;
-    let mut last_reader = vec![0; nodes.len()];
-    for (reader, released) in graph.releases().into_iter().enumerate() {
-        released.into_iter().for_each(|node| last_reader[node] = reader);
-    }
+    let (nodes, last_reader) = (&graph.nodes, &graph.last_readers());
     let is_drawn = |node: usize| !matches!(nodes[node].op, Op::Input { .. } | Op::Constant(_));
-    let last_reader = &last_reader;
     let crossing = |cut: usize| (0..=cut).filter(move |&node| is_drawn(node) && last_reader[node] > cut);
     let (mut ends, mut segment) = (vec![None; nodes.len()], 0);
     for index in 1..count {

@@ -168,13 +168,18 @@ impl Graph {
 
     /// For each node, the nodes whose results are needed no more once it has run.
     pub fn releases(&self) -> Vec<Vec<usize>> {
-        let mut last_reader: Vec<usize> = (0..self.nodes.len()).collect();
-        for (index, node) in self.nodes.iter().enumerate() {
-            node.edges().for_each(|edge| last_reader[edge.node] = index);
-        }
         let mut releases = vec![Vec::new(); self.nodes.len()];
-        last_reader.into_iter().enumerate().for_each(|(node, reader)| releases[reader].push(node));
+        self.last_readers().into_iter().enumerate().for_each(|(node, reader)| releases[reader].push(node));
         releases
+    }
+
+    /// For each node, the last that reads it, or else itself.
+    fn last_readers(&self) -> Vec<usize> {
+        let mut last_readers: Vec<usize> = (0..self.nodes.len()).collect();
+        for (index, node) in self.nodes.iter().enumerate() {
+            node.edges().for_each(|edge| last_readers[edge.node] = index);
+        }
+        last_readers
     }
 
     fn simplified(mut self, fusion: Fusion) -> Self {

@@ -109,8 +109,11 @@ fn shares(graph: &mut Builder, colour: &Value) -> Result<Value> {
     let around = [-1.0, -2.0, -1.0, -2.0, 12.0, -2.0, -1.0, -2.0, -1.0].map(|weight| weight * MAGNIFIED / 16.0);
     let detail = planes::convolve(graph, colour, &Filter::new(3, 3, around.into())?, Edge::Clamp)?;
     let luma_detail = planes::mix(graph, &detail, &[LUMA])?;
-    let nearby = Filter::blur(2, |distance| 3.0 - distance);
+    // Twice this is a tent of radius 2, and needs no other program than the detail did. Its corners are a hair lighter,
+    // so that it is not split into a row and a column.
+    let nearby = Filter::new(3, 3, [0.11, 0.112, 0.11, 0.112, 0.112, 0.112, 0.11, 0.112, 0.11].into())?;
     let covariance = planes::convolve(graph, &detail * &luma_detail, &nearby, Edge::Clamp)?;
+    let covariance = planes::convolve(graph, &covariance, &nearby, Edge::Clamp)?;
     let covariance = graph.eval(&covariance + (FAINT * MAGNIFIED).powi(2))?;
     let variance = planes::mix(graph, &covariance, &[LUMA])?;
     graph.eval(&covariance / &variance)

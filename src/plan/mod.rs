@@ -33,6 +33,8 @@ pub use self::layout::Layout;
 pub use self::lower::{Memo, lower};
 pub use self::planner::Settings;
 pub use self::state::{StateLinks, StateTexture, keep_state, state_spec};
+#[cfg(test)]
+pub use self::tuned::winograd_rows;
 pub use self::tuned::{Choices, all_candidates, budgeted, candidates, kind_of, weights_key};
 pub use self::variant::{Blocking, Order, SMALL_MAP, Variant, Weights, suits_stages};
 use crate::data::memory::Region;

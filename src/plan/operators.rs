@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::formula::FormulaText;
 use super::layout::Layout;
-use super::planner::{Planner, ShaderInputs, Writer};
+use super::planner::{Planner, Settings, ShaderInputs, Writer};
 use super::variant::registers;
 use super::{Binding, Cost, Pass, Piece, software};
 use crate::data::error::Result;
@@ -59,10 +59,17 @@ impl Planner<'_> {
         let caps = &self.settings.caps;
         let most = match caps.policy.renderer {
             _ if caps.policy.is_cramped() => 1,
-            Renderer::Gpu(budget) => budget.texture[0].min(4),
+            Renderer::Gpu(budget) => budget.texture_sums.min(4),
             Renderer::Software | Renderer::Llvmpipe => 8,
         };
         most.min(registers(self.settings.engine, caps)).min(node.untiled[3].next_power_of_two())
+    }
+
+    /// Whether a concatenation's groups can be copied four at a time. On a GPU, addresses are most of its work.
+    fn joins_in_fours(&self, node: &Node) -> bool {
+        let Settings { caps, engine, .. } = self.settings;
+        let has_room = !caps.policy.is_software() && !caps.policy.is_cramped() && registers(*engine, caps) >= 4;
+        has_room && node.operands.is_empty() && node.inputs.iter().all(|edge| edge.dims[1].is_multiple_of(16))
     }
 
     pub(super) fn operator_from(&mut self, template: &str, node: &Node, format: Format, fills: bool) -> Result<Piece> {
@@ -70,6 +77,7 @@ impl Planner<'_> {
         let (template, columns, groups) = match node.op {
             _ if split_k => ("software/matmul_split_k", 4, 2),
             Op::MatMul => (template, self.product_columns(node), 1),
+            Op::Concat { axis: 1 } if self.joins_in_fours(node) => ("ops/concat_groups", 1, 4),
             _ => (template, 1, 1),
         };
         let mut parameters = Parameters {
@@ -145,8 +153,9 @@ impl Planner<'_> {
         let layout = if split_k {
             Layout::in_pairs(node.dims, [1, columns], groups, &self.settings.caps)
         } else {
-            self.layout(node.dims, [1, columns], true)
+            Layout::for_groups(node.dims, [1, columns], groups, true, &self.settings.caps)
         }?;
+        parameters.writer.natural = layout.is_natural();
         let mut given = ShaderInputs { textures: lists, uniforms };
         for (index, edge) in node.inputs[..parameters.sources].iter().enumerate() {
             self.bind(&mut given, &format!("source{index}"), edge)?;
@@ -173,7 +182,7 @@ impl Planner<'_> {
                 let taps = lanes * resample.width * if resample.combine == Combine::Variance { 2 } else { 1 };
                 [taps, taps, node.inputs[0].dims[resample.axis].div_ceil(node.dims[resample.axis]).min(taps)]
             }
-            Op::Concat { .. } => [0, lanes, 1],
+            Op::Concat { .. } => [0, lanes * sums, sums],
             Op::Fetch { .. } => [0, lanes * node.inputs.len(), node.inputs.len()],
             Op::MatMul => {
                 iterations = node.inputs[0].dims[3].div_ceil(4);

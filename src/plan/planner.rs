@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::formula::FormulaText;
 use super::glsl::Shaders;
 use super::layout::{Layout, Part};
-use super::variant::WORK_GROUP;
+use super::variant::{Variant, WORK_GROUP};
 use super::{Action, Binding, Cost, Download, Pass, Piece, Plan, Setup, Step};
 use crate::data::caps::{Caps, Counts};
 use crate::data::error::Result;
@@ -154,7 +154,8 @@ impl<'a> Planner<'a> {
         // A pass that discards is cheap, and a band of it with nothing to write would look like a dropped draw.
         let steps = if pass.mode == Mode::Partial { height } else { (most / work(step)).max(1) as usize };
         let band = height.div_ceil(height.div_ceil(steps * step)).next_multiple_of(step);
-        let reports_overflow = self.plan.textures[pass.target].format.is_half() && self.settings.reports_overflow();
+        let is_half = self.plan.textures[pass.target].format.is_half();
+        let reports_overflow = pass.reports_overflow || (is_half && self.settings.reports_overflow());
         for top in (0..height).step_by(band) {
             let area = Area { y: y + top, height: band.min(height - top), ..pass.area };
             self.push(Action::Pass(Pass { area, reports_overflow, ..pass.clone() }));
@@ -293,6 +294,14 @@ impl Settings {
     pub(super) fn reports_overflow(&self) -> bool {
         let is_counted = self.engine.is_compute() || (self.caps.counts == Counts::Exact && !self.hosted);
         is_counted && self.caps.float_targets && self.engine != Engine::Classic
+    }
+
+    /// Whether one of Winograd's methods needs no look for outliers before it. A result of F(2, 3) has only its own pixels
+    /// in its terms, so it is as if each weight were off by a few millionths of its kernel, which 16 bits hide. But an
+    /// infinity becomes NaN, and the pass must be able to report that as an overflow.
+    pub(super) fn trusts(&self, variant: Variant, format: Format) -> bool {
+        let can_report = format.is_half() || self.reports_overflow();
+        matches!(variant, Variant::Winograd(_)) && self.precision == Precision::F16 && can_report
     }
 
     /// The most exact format that this driver can draw `channels` channels to.

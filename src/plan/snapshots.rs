@@ -29,7 +29,7 @@ const LAYERS: [(&str, Engine, [usize; 4], Build, Pick); 11] = [
     ("1x1-residual", Engine::Fragment, [1, 32, 96, 128], RESIDUAL_1X1, DEFAULT),
     ("depthwise", Engine::Compute, [1, 8, 48, 64], DEPTHWISE, DEFAULT),
     ("shared", Engine::Compute, [1, 8, 48, 64], |b, x| conv(b, x, 1, 2), |v| matches!(v, Variant::Shared { .. })),
-    ("winograd", Engine::Fragment, [1, 8, 48, 64], |b, x| conv(b, x, 4, 3), |v| matches!(v, Variant::Winograd { .. })),
+    ("winograd", Engine::Fragment, [1, 8, 48, 64], |b, x| conv(b, x, 4, 3), |v| matches!(v, Variant::Winograd(_))),
     ("staged", Engine::Fragment, [1, 32, 32, 32], |b, x| conv(b, x, 32, 3), |v| matches!(v, Variant::Staged(_))),
     ("pool-and-turn", Engine::Fragment, [1, 8, 12, 16], POOL_AND_TURN, DEFAULT),
 ];

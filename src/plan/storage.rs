@@ -5,7 +5,7 @@ use crate::data::error::{Result, bail};
 use crate::data::op::{Combine, Op, Resample};
 use crate::data::options::{Engine, Precision};
 use crate::data::texture::Format;
-use crate::graph::{Graph, Node};
+use crate::graph::{Edge, Graph, Node};
 
 /// The format in which each node's result is stored.
 pub fn formats(graph: &Graph, settings: &Settings) -> Result<Vec<Format>> {
@@ -26,7 +26,11 @@ pub fn formats(graph: &Graph, settings: &Settings) -> Result<Vec<Format>> {
             exact[node.inputs[0].node] |= matches!(graph.nodes[node.inputs[0].node].op, Op::Map);
         }
     }
-    let format = |(node, exact): (&Node, bool)| match (&node.op, node.dims[1], settings.byte_input) {
+    // An image's format is part of a shader's text, so each reader of bytes would be one more program.
+    let is_input = |edge: &&Edge| matches!(graph.nodes[edge.node].op, Op::Input { index: 0, .. });
+    let readers = graph.nodes.iter().flat_map(Node::edges).filter(is_input).count();
+    let in_bytes = settings.byte_input && (readers <= 2 || !settings.caps.policy.is_llvmpipe());
+    let format = |(node, exact): (&Node, bool)| match (&node.op, node.dims[1], in_bytes) {
         // ES cannot load an image of single bytes.
         (Op::Input { index: 0, .. }, 1, true) if settings.engine != Engine::ComputeNaive => Format::R8,
         (Op::Input { index: 0, .. }, _, true) => Format::Rgba8,

@@ -20,7 +20,7 @@ pub fn graph_of(shape: &[usize], build: Build, engine: Engine) -> Graph {
 }
 
 fn plan_of(graph: &Graph, engine: Engine, precision: Precision, caps: &Caps) -> Plan {
-    let choices = Choices::defaults(graph, engine, caps);
+    let choices = Choices::defaults(graph, &Settings { precision, ..Settings::new(caps, engine) });
     let settings = Settings { precision, ..Settings::new(caps, engine) };
     lower(graph, &settings, &choices, &mut Memo::new(caps)).unwrap()
 }
@@ -162,7 +162,7 @@ fn a_mobile_network_of_19_layers_takes_few_passes_on_every_gpu() {
         let draws = passes(Engine::Fragment, Precision::F32);
         assert!(draws <= 60, "{draws} with {budget:?}");
         assert_eq!(passes(Engine::Fragment, Precision::F16), draws);
-        assert!(budget.shared == 0 || passes(Engine::Compute, Precision::F32) == 19, "{budget:?}");
+        assert!(budget.shared_sums == 0 || passes(Engine::Compute, Precision::F32) == 19, "{budget:?}");
     }
 }
 
@@ -293,7 +293,7 @@ fn layers_with_equal_weights_get_the_variants_of_their_own_sizes_in_every_tile()
         conv(b, &means, 4, 3)
     };
     let graph = graph_of(&[1, 4, 16, 16], twice, Engine::Fragment);
-    let choices = Choices::defaults(&graph, Engine::Fragment, &Caps::weakest(Profile::Gl33));
+    let choices = Choices::defaults(&graph, &Settings::new(&Caps::weakest(Profile::Gl33), Engine::Fragment));
     let tiling = crate::graph::Tiling::choose(&graph, Some(4), crate::graph::TileLimits { side: 99, bytes: u64::MAX });
     assert!(tiling.count() > 1);
     for graph in [tiling.tile(&graph, 0), graph] {

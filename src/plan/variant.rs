@@ -25,11 +25,8 @@ pub enum Variant {
     Shared(Blocking, [usize; 3]),
     /// For fragment shaders: two neighbours share their weights.
     SplitK(Blocking),
-    /// F(2x2, 3x3), in one pass.
-    Winograd {
-        groups: usize,
-        weights: Weights,
-    },
+    /// F(2x2, 3x3); or F(2, 3) along each row of the kernel, if the cell is one row.
+    Winograd(Blocking),
     /// F(4x4, 3x3), in three stages.
     Staged(Staged),
 }
@@ -54,11 +51,13 @@ pub struct Unroll {
     pub input_groups: usize,
     /// Whether the iterations are those of a loop. If not, each is written out, with constant indices for its weights.
     pub loops: bool,
+    /// Whether each weight is used up before the next is fetched, which leaves registers for more sums.
+    pub weight_by_weight: bool,
 }
 
 impl Unroll {
-    pub const ONE_GROUP: Self = Self { taps: usize::MAX, input_groups: 1, loops: true };
-    pub const ALL: Self = Self { taps: usize::MAX, input_groups: usize::MAX, loops: false };
+    pub const ONE_GROUP: Self = Self { taps: usize::MAX, input_groups: 1, loops: true, weight_by_weight: false };
+    pub const ALL: Self = Self { input_groups: usize::MAX, loops: false, ..Self::ONE_GROUP };
 
     /// The input groups, rows and columns of one iteration, which divide those of the pass.
     pub fn within(self, input_groups: usize, [rows, columns]: [usize; 2]) -> (usize, [usize; 2]) {
@@ -117,6 +116,11 @@ impl Weights {
 }
 
 impl Variant {
+    /// F(2x2, 3x3).
+    pub fn winograd(groups: usize, weights: Weights) -> Self {
+        Self::Winograd(Blocking { cell: [2, 2], groups, taps: 16, weights, unroll: Unroll::ALL })
+    }
+
     pub fn method(&self) -> &'static str {
         match self {
             Self::Naive => "naive",
@@ -124,7 +128,7 @@ impl Variant {
             Self::Wide(..) => "wide",
             Self::Shared(..) => "shared",
             Self::SplitK(_) => "split-K",
-            Self::Winograd { .. } => "Winograd",
+            Self::Winograd(_) => "Winograd",
             Self::Staged(_) => "staged",
         }
     }
@@ -137,10 +141,8 @@ impl Variant {
             Self::Direct(blocking, _)
             | Self::Wide(blocking, _)
             | Self::Shared(blocking, _)
-            | Self::SplitK(blocking) => blocking,
-            Self::Winograd { groups, weights } => {
-                Blocking { cell: [2, 2], groups, taps: 16, weights, unroll: Unroll::ALL }
-            }
+            | Self::SplitK(blocking)
+            | Self::Winograd(blocking) => blocking,
             Self::Staged(Staged { groups, literals, .. }) => {
                 let weights = if literals { Weights::Literal { iterations: usize::MAX } } else { Weights::Texture };
                 Blocking { cell: [4, 4], groups, taps: 1, weights, unroll: Unroll::ALL }
@@ -150,7 +152,7 @@ impl Variant {
 
     /// Whether it is one of Winograd's.
     pub fn transforms(&self) -> bool {
-        matches!(self, Self::Winograd { .. } | Self::Staged(_))
+        matches!(self, Self::Winograd(_) | Self::Staged(_))
     }
 
     /// Transforms round, so sums of integers would no longer be exact. They also round every result as if it had all
@@ -169,7 +171,7 @@ impl Variant {
     /// How many numbers of a layer go into the text of shaders.
     pub fn literals(&self, conv: &Conv) -> usize {
         let taps = match self {
-            Self::Winograd { .. } => 16,
+            Self::Winograd(_) => 16,
             Self::Staged(_) => POINTS,
             Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(..) | Self::SplitK(_) => conv.taps(),
         };

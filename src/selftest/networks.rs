@@ -23,10 +23,11 @@ use crate::user_shader::{self, Kernel};
 type Build = fn(&mut Builder, &Value) -> Result<Value>;
 type EngineCheck = fn(&Device, Engine) -> Result<()>;
 
-pub const CHECKS: [(&str, EngineCheck); 10] = [
+pub const CHECKS: [(&str, EngineCheck); 11] = [
     ("functions", |device, engine| agrees(device, functions, options(engine))),
     ("rounding and comparing", rounding),
     ("rearrangements", |device, engine| agrees(device, rearrangements, options(engine))),
+    ("wide concatenations", |device, engine| agrees(device, concatenations, options(engine))),
     ("reductions", |device, engine| agrees(device, reductions, options(engine))),
     ("matrix products", |device, engine| agrees(device, products, options(engine))),
     ("tiles", |device, engine| agrees(device, two_layers, options(engine).tile(6))),
@@ -108,6 +109,13 @@ fn rearrangements(b: &mut Builder, x: &Value) -> Result<Value> {
     b.unary(Unary::Neg, &shuffled)
 }
 
+fn concatenations(b: &mut Builder, x: &Value) -> Result<Value> {
+    let (wide, narrow) = (b.reshape(x, &[2, 48, 2, 5])?, b.reshape(x, &[2, 16, 6, 5])?);
+    let narrow = b.slice(&narrow, 2, 1..3)?;
+    let joined = b.concat(&[narrow.clone(), wide, narrow], 1)?;
+    b.unary(Unary::Neg, &joined)
+}
+
 fn reductions(b: &mut Builder, x: &Value) -> Result<Value> {
     let (mean, shares) = (b.reduce(x, &[2, 3], Reduction::Mean)?, b.softmax(x, &[1])?);
     let (_, variance) = b.moments(x, &[3])?;
@@ -168,7 +176,7 @@ fn textures(device: &Device, engine: Engine) -> Result<()> {
     let settings = Settings::new(&gl.caps, engine);
     let (surface, mut memo) =
         (Surface { kind: TextureKind::Plain, width, height, bottom_up: false }, Memo::new(&gl.caps));
-    let plan = lower(&graph, &settings, &Choices::defaults(&graph, engine, &gl.caps), &mut memo)?;
+    let plan = lower(&graph, &settings, &Choices::defaults(&graph, &settings), &mut memo)?;
     let plan = connect(plan, surface, Some(surface), &settings, &mut memo.shaders)?;
 
     let _entered = gl.enter()?;

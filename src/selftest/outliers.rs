@@ -1,16 +1,24 @@
 //! Holds every method of convolution to the oracle value by value, on inputs with outliers, NaN and infinity.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 
 use super::layers::{KINDS, Kind, PLAIN, constant, variants};
-use super::problem::Problem;
+use super::problem::{Problem, compare};
+use crate::api::device::Device;
+use crate::api::model::Model;
+use crate::api::session::Session;
+use crate::data::caps::Counts;
 use crate::data::memory::Source;
-use crate::data::options::Engine;
-use crate::data::tensor::noise;
+use crate::data::op::{Binary, Unary};
+use crate::data::options::{Engine, Options, Precision};
+use crate::data::policy::Policy;
+use crate::data::port::Port;
+use crate::data::tensor::{Tensor, noise};
 use crate::driver::{self};
 use crate::graph::{Builder, Fusion, Graph, Padding, Sliding};
 use crate::plan::{Choices, Memo, Settings, lower};
@@ -92,4 +100,31 @@ fn in_compute_shaders() {
 fn in_the_textbook_engines() {
     assert_eq!(sums_only_its_own_terms(Engine::ComputeNaive), ["naive"].into());
     sums_only_its_own_terms(Engine::Classic);
+}
+
+/// With no look for outliers. Only an infinity, which the method would turn into NaN, leads to the plain sum.
+#[test]
+fn in_16_bits_a_geforce_gets_winograd_s_method_by_default() {
+    let port = |name| vec![Port::new(name, None)];
+    let model = Model::from_recipe(port("x"), port("y"), |b, inputs| {
+        let layer = |b: &mut Builder, x, outputs| {
+            let sums = b.conv(x, &constant(&[outputs, 8, 3, 3]), None, 1, &Sliding::padded(Padding::SameUpper))?;
+            b.unary(Unary::Tanh, &sums)
+        };
+        let hidden = layer(b, &inputs[0], 8)?;
+        let residual = b.binary(Binary::Add, &hidden, &inputs[0])?;
+        Ok(vec![layer(b, &residual, 6)?])
+    });
+    for (counts, odd) in [Counts::Exact, Counts::Any].into_iter().flat_map(|it| [(it, 3e4), (it, f32::INFINITY)]) {
+        let mut gl = driver::open(None, None).unwrap();
+        let caps = &mut Rc::get_mut(&mut gl).unwrap().caps;
+        (caps.policy, caps.counts) = (Policy::of_gpu("RTX"), counts);
+        let options = Options::new().precision(Precision::F16).cache(false);
+        let mut session = Session::with_options(&Device { gl }, &model, &options).unwrap();
+        let mut input = [Tensor::new([1, 8, 91, 93], noise(8 * 91 * 93)).unwrap()];
+        input[0].data_mut()[500] = odd;
+        let (got, expected) = (session.run(&input).unwrap(), Session::on_cpu(&model).run(&input).unwrap());
+        compare(got[0].data(), expected[0].data(), false).unwrap();
+        assert_eq!(session.runner.uses_winograd(), odd.is_finite(), "{counts:?}");
+    }
 }

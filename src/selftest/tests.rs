@@ -16,7 +16,7 @@ use crate::data::policy::{Budget, Policy, Renderer};
 use crate::data::program::Mode;
 use crate::driver::{self, Gl};
 use crate::graph::{Builder, Fusion};
-use crate::plan::{Choices, Order, Piece, Plan, Settings, Variant, budgeted};
+use crate::plan::{Choices, Order, Piece, Plan, Settings, Variant, budgeted, winograd_rows};
 
 /// The same kind of layer, with other channels, sizes and steps.
 fn varied(kind: Kind, runner: &mut TestRunner) -> Kind {
@@ -113,8 +113,9 @@ fn every_family_sums_rightly() {
         let (node, conv) = problem.graph.convs().next().unwrap();
         for budget in Budget::all() {
             let caps = Caps { policy: Policy { renderer: Renderer::Gpu(budget), ..Policy::GPU }, ..gl.caps.clone() };
-            for variant in [node.dims, [1, 1, 1024, 1024]].map(|dims| budgeted(conv, dims, engine, &caps, budget)) {
-                if tried.insert((kind.kernel, variant)) {
+            let direct = [node.dims, [1, 1, 1024, 1024]].map(|dims| budgeted(conv, dims, engine, &caps, budget));
+            for variant in direct.into_iter().chain(winograd_rows(conv, [1, 1, 1024, 1024], engine, &caps, budget)) {
+                if tried.insert((kind.kernel, variant, budget.keeps_addresses)) {
                     solve(&problem, variant, engine, (&gl, &caps), None);
                 }
             }

@@ -41,7 +41,7 @@ impl WebPlan {
         let draws = matches!(engine, Engine::Classic | Engine::Fragment);
         ensure!(draws, Unsupported with FragmentEngine, "WebGL 2 can only draw, so it cannot run the {engine} engine");
         let (graph, caps) = (graph_of(model, shape, engine)?, Caps::weakest(Profile::Es30));
-        let (choices, mut memo) = (Choices::defaults(&graph, engine, &caps), Memo::new(&caps));
+        let (choices, mut memo) = (Choices::defaults(&graph, &Settings::new(&caps, engine)), Memo::new(&caps));
         let plan = lower(&graph, &Settings::new(&caps, engine), &choices, &mut memo)?;
         Ok(Spelling::of(&plan))
     }

@@ -122,10 +122,7 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, default:
     if winograd && pixels >= LITERAL_MAP {
         // It has more weights than the direct sum, so it wins only if they cost nothing to load.
         let groups = (registers / 4).min(most_groups(conv));
-        all.push(Variant::Winograd {
-            groups,
-            weights: Weights::Literal { iterations: (literal_taps(conv, groups) / 16).max(1) },
-        });
+        all.push(Variant::winograd(groups, Weights::Literal { iterations: (literal_taps(conv, groups) / 16).max(1) }));
     }
     all.extend(staged.then(|| stages(engine, caps)));
     if staged && pixels >= STAGED_LITERAL_MAP && 4 * sums * conv.inputs <= LITERALS_A_PASS {

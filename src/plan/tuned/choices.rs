@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::budgeted::budgeted;
+use super::budgeted::{budgeted, winograd_rows};
 use super::shared::shared_variant;
 use super::weights::weights_key;
 use crate::data::caps::Caps;
 use crate::data::hash_of;
-use crate::data::op::{Conv, Dims};
+use crate::data::op::{Conv, Dims, Op};
 use crate::data::options::Engine;
-use crate::data::policy::{BlockBudget, Budget, Policy, Renderer};
+use crate::data::policy::{Budget, Renderer, Shape};
 use crate::graph::{Graph, Node};
-use crate::plan::software;
+use crate::plan::planner::Settings;
 use crate::plan::variant::{Staged, Variant, Weights, lanes, most_groups, suits_stages, suits_winograd};
+use crate::plan::{software, storage};
 
 /// Layers with fewer pixels leave a GPU idle in the stages of F(4x4, 3x3).
 const STAGED_MAP: usize = 512;
@@ -27,12 +28,23 @@ fn key(node: &Node, conv: &Conv) -> (u64, Dims, bool) {
 }
 
 impl Choices {
-    pub fn defaults(graph: &Graph, engine: Engine, caps: &Caps) -> Self {
-        Self::by(graph, |node, conv| {
+    pub fn defaults(graph: &Graph, settings: &Settings) -> Self {
+        let (engine, caps) = (settings.engine, &settings.caps);
+        let mut choices = Self::by(graph, |node, conv| {
             let better =
                 software::better_than_plain(conv, node.dims, engine, caps).filter(|variant| variant.suits(node, conv));
             better.unwrap_or_else(|| plain(conv, node.dims, engine, caps))
-        })
+        });
+        for (node, format) in graph.nodes.iter().zip(storage::formats(graph, settings).unwrap_or_default()) {
+            if let (Op::Conv(conv), Renderer::Gpu(budget), Engine::Fragment) = (&node.op, caps.policy.renderer, engine)
+                && let Some(variant) = winograd_rows(conv, node.dims, engine, caps, budget)
+                && settings.trusts(variant, format)
+                && variant.suits(node, conv)
+            {
+                choices.set(node, conv, variant);
+            }
+        }
+        choices
     }
 
     pub fn by(graph: &Graph, mut choose: impl FnMut(&Node, &Conv) -> Variant) -> Self {
@@ -83,19 +95,20 @@ pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<V
     all.extend(match caps.policy.renderer {
         _ if default == Variant::Naive => Vec::new(),
         Renderer::Gpu(budget) => gpu_candidates(conv, dims, engine, caps, budget),
-        Renderer::Software | Renderer::Llvmpipe => software::candidates(conv, dims, engine, caps, default),
+        Renderer::Software | Renderer::Llvmpipe => {
+            let shared = shared_variant(conv, dims, 8).filter(|_| engine.is_compute());
+            software::candidates(conv, dims, engine, caps, default).into_iter().chain(shared).collect()
+        }
     });
-    all.extend(shared_variant(conv, dims, 8).filter(|_| engine == Engine::Compute && caps.policy.is_software()));
     let mut seen = std::collections::HashSet::new();
     all.retain(|&variant| seen.insert(variant));
     all
 }
 
-/// The [`candidates`], and on a GPU what each other family would get, since its name may have misled. Not so on a small
-/// GPU, whose compiler can take minutes over a shader that does not fit.
+/// The [`candidates`], and on a GPU what each other family would get, since its name may have misled.
 pub fn all_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<Variant> {
     let mut all = candidates(conv, dims, engine, caps);
-    for budget in Budget::all().filter(|_| caps.policy.most_work == Policy::GPU.most_work && engine.is_tuned()) {
+    for budget in Budget::all().filter(|_| !caps.policy.is_small && !caps.policy.is_software() && engine.is_tuned()) {
         let variant = budgeted(conv, dims, engine, caps, budget);
         all.extend((!all.contains(&variant)).then_some(variant));
     }
@@ -104,18 +117,25 @@ pub fn all_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> V
 
 /// The neighbours of the default. None has literals, which are no cheaper than a block's weights and slow to compile.
 fn gpu_candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, own: Budget) -> Vec<Variant> {
-    let with = |block| Budget { block, shared: 0, ..own };
+    let unshared = Budget { shared_sums: 0, ..own };
+    let halved = |shape: Shape| Shape { groups: shape.groups.div_ceil(2), ..shape };
     let near = [
-        own.block,
-        BlockBudget { loops: !own.block.loops, ..own.block },
-        BlockBudget { least_pixels: usize::MAX, ..own.block },
+        unshared,
+        Budget { loops: !own.loops, ..unshared },
+        Budget { least_pixels: usize::MAX, ..unshared },
+        Budget { spatial: halved(own.spatial), pointwise: halved(own.pointwise), ..unshared },
+        Budget { shares_small_maps_only: false, ..own },
     ];
-    let mut all: Vec<_> = near.map(|block| budgeted(conv, dims, engine, caps, with(block))).into();
+    let mut all: Vec<_> = near.map(|budget| budgeted(conv, dims, engine, caps, budget)).into();
+    all.extend(winograd_rows(
+        conv,
+        dims,
+        engine,
+        caps,
+        Budget { winograd_groups: own.winograd_groups.max(2), ..unshared },
+    ));
     if suits_winograd(conv, dims, engine, caps) {
-        all.extend(
-            (caps.block_bytes > 0)
-                .then_some(Variant::Winograd { groups: 1, weights: Weights::Block { iterations: 2 } }),
-        );
+        all.extend((caps.block_bytes > 0).then_some(Variant::winograd(1, Weights::Block { iterations: 2 })));
         let staged = dims[0] * dims[2] * dims[3] >= STAGED_MAP && suits_stages(conv);
         all.extend(staged.then_some(Variant::Staged(Staged { cells: 4, groups: 1, literals: false, split_k: false })));
     }

@@ -19,6 +19,11 @@ use crate::plan::planner::{Planner, ShaderInputs, Writer};
 use crate::plan::variant::{Blocking, Order, Variant, Weights, lanes, sums_lanes, texels_per_group};
 use crate::plan::{Binding, Block, Cost, Pass, Piece};
 
+/// More addresses than these would take the registers of sums.
+const MAX_BORDER_LINES: usize = 9;
+/// Where addresses are kept, a loop's body has all steps of a kernel of up to so many taps.
+const MAX_WRITTEN_TAPS: usize = 9;
+
 /// The parameters of `conv.glsl` and its kin.
 #[derive(Serialize, Hash)]
 struct Parameters {
@@ -34,16 +39,20 @@ struct Parameters {
     /// The rows and columns of the kernel that the pass sums, and that one iteration does.
     patch: [usize; 2],
     iteration_patch: [usize; 2],
-    /// How many iterations are written out.
+    /// How many steps are written out, within the loop if there is one.
     copies: usize,
     /// Tests that never fail keep a GPU's compiler from holding more fetches than there are registers for.
     guards: bool,
     /// The weights of a tap are not fetched before its turn.
     guards_taps: bool,
+    guards_weights: bool,
     /// A term names all its weights before its products. If not, each is used up before the next.
     weights_first: bool,
     pads_with_zeros: bool,
     natural_source: bool,
+    /// How many rows and columns an invocation reads, if their addresses are worked out once and zeros come from the
+    /// texture's border.
+    border_lines: Option<[usize; 2]>,
     /// For a layer that has programs of its own anyway: the source's cell, and whether that is one stack.
     source_cell_bits: Option<[u32; 2]>,
     layered_source: bool,
@@ -174,7 +183,8 @@ impl Planner<'_> {
 
         let (template, local_size) = match variant {
             Variant::Naive => ("conv/naive", Some([1; 3])),
-            Variant::Winograd { .. } => ("conv/winograd", None),
+            Variant::Winograd(Blocking { cell: [1, _], .. }) => ("conv/winograd_rows", None),
+            Variant::Winograd(_) => ("conv/winograd", None),
             Variant::Shared(_, local_size) => ("conv/shared", Some(local_size)),
             Variant::SplitK(_) => ("software/conv_split_k", None),
             Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", None),
@@ -188,8 +198,33 @@ impl Planner<'_> {
         writer.local_size = local_size.unwrap_or(writer.local_size);
         let in_block = matches!(blocking.weights, Weights::Block { .. });
         let literals = blocking.weights.is_literal().then_some(&weights.values);
+        // Whether a larger kernel reaches outside differs from tile to tile, and each answer would be a program.
+        let pads_with_zeros =
+            !conv.repeats_edge && (conv.taps() > 1 || conv.reaches_outside(node.inputs[0].dims, node.dims));
+        let (caps, taps) = (&self.settings.caps, [0, 1].map(|axis| patch[axis].min(conv.kernel[axis])));
+        let lines = [0, 1]
+            .map(|axis| (conv.source(axis, blocking.cell[axis] - 1, taps[axis] - 1) - conv.origin[axis]) as usize + 1);
+        let layered_source = natural && in_block && source_layout.groups() <= source_layout.groups_in_a_stack();
+        let keeps_addresses = match variant {
+            Variant::Winograd(_) => blocking.cell[0] == 1,
+            Variant::Direct(..) => caps.policy.keeps_addresses(),
+            _ => false,
+        };
+        // ES has no borders.
+        let samples_border = keeps_addresses && natural && in_block && pads_with_zeros && !caps.level.es;
+        let copies = match loops {
+            true if keeps_addresses && conv.taps() <= MAX_WRITTEN_TAPS => patch[0] * patch[1] / iteration_taps,
+            true => 1,
+            false => iterations,
+        };
+        let mut formula = if finishes { self.formula(node, format) } else { FormulaText::default() };
+        formula.reports_nan = finishes && self.settings.trusts(variant, format);
+        if caps.policy.is_llvmpipe() && layout.phases() > 1 {
+            formula.keep_constants();
+        }
+        let reports_overflow = formula.reports_nan && self.settings.reports_overflow();
         let parameters = Parameters {
-            formula: if finishes { self.formula(node, format) } else { FormulaText::default() },
+            formula,
             unrolled: Unrolled {
                 weights: PassWeights::new(slice, literals, [unrolled_groups, iteration_taps], loops),
                 cell: blocking.cell,
@@ -211,15 +246,15 @@ impl Planner<'_> {
             guards_taps: matches!(blocking.weights, Weights::Texture | Weights::Buffer)
                 && unrolled_groups * iteration_taps > 1
                 && lanes(conv).len() > 1,
-            guards: !self.settings.caps.policy.is_software(),
+            guards_weights: blocking.unroll.weight_by_weight,
+            guards: !caps.policy.is_software(),
             weights_first: variant.order() == Order::ByChannel || layout.phases() >= 8,
-            copies: if loops { 1 } else { iterations },
-            // Whether a larger kernel reaches outside differs from tile to tile, and each answer would be a program.
-            pads_with_zeros: !conv.repeats_edge
-                && (conv.taps() > 1 || conv.reaches_outside(node.inputs[0].dims, node.dims)),
+            copies,
+            pads_with_zeros,
             natural_source: natural,
+            border_lines: (samples_border && lines[0] + lines[1] <= MAX_BORDER_LINES).then_some(lines),
             source_cell_bits: (natural && in_block).then_some(source_layout.cell.map(usize::ilog2)),
-            layered_source: natural && in_block && source_layout.groups() <= source_layout.groups_in_a_stack(),
+            layered_source,
             texels_per_group: texels_per_group(conv),
             sums_lanes: sums_lanes(conv),
             zero_filled: is_zero_filled(conv),
@@ -249,7 +284,7 @@ impl Planner<'_> {
         let skipped = texels_per_group(conv).map_or(0, |_| conv.inputs_of(4 * part.group).start / 4);
         given.uniforms.extend([
             ("first_input".into(), Uniform::int(slice.input_groups.start - skipped)),
-            ("iterations".into(), Uniform::int(iterations)),
+            ("iterations".into(), Uniform::int(if loops { iterations / copies } else { iterations })),
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
         given.uniforms.extend(split_k.then(|| ("taps".into(), Uniform::xy(patch))));
@@ -269,11 +304,12 @@ impl Planner<'_> {
             let binding = given.textures.iter().find(|(known, _)| known == name);
             binding.map_or(0, |(_, binding)| binding.texel_bytes(&self.plan.textures))
         };
-        let fetched_patch = if variant.transforms() { conv.kernel } else { iteration_patch };
+        let fetched_patch =
+            if variant.transforms() { iteration_patch.map(|taps| taps.min(3)) } else { iteration_patch };
         let texels = texels_read(blocking.cell, fetched_patch, conv, layer.widened.is_some());
         let own = input_groups * texels.min(layout.phases() * conv.stride[0] * conv.stride[1]);
         let mut cost = Cost { multiply_adds: 4 * (slice.vectors.len() - groups) * layout.phases(), ..Cost::NONE };
-        cost.iterations = iterations / parameters.copies;
+        cost.iterations = iterations / copies;
         cost = match parameters.staging.map(|staging| staging.fetches()) {
             Some([texels, weights]) => (cost.fetching(iterations * weights + groups, 0, 16)).fetching(
                 iterations * texels,
@@ -310,6 +346,6 @@ impl Planner<'_> {
             floats,
             is_storage: parameters.staging.is_some(),
         });
-        Ok(Pass { block, ..Pass::over(&setup, target, part, mode, cost) })
+        Ok(Pass { block, reports_overflow, ..Pass::over(&setup, target, part, mode, cost) })
     }
 }

@@ -12,6 +12,8 @@ mod unrolled;
 mod weights;
 
 pub use self::budgeted::budgeted;
+#[cfg(test)]
+pub use self::budgeted::winograd_rows;
 pub use self::choices::{Choices, all_candidates, candidates, kind_of};
 use self::weights::PackedWeights;
 pub use self::weights::{WeightStore, weights_key};
@@ -33,7 +35,7 @@ impl Planner<'_> {
         format: Format,
     ) -> Result<Piece> {
         self.plan.layers.last_mut().into_iter().for_each(|layer| layer.variant = Some((kind_of(conv), variant)));
-        if variant.transforms() {
+        if variant.transforms() && !self.settings.trusts(variant, format) {
             self.check_outliers(node, conv)?;
         }
         match variant {
@@ -43,7 +45,7 @@ impl Planner<'_> {
             | Variant::Wide(..)
             | Variant::Shared(..)
             | Variant::SplitK(_)
-            | Variant::Winograd { .. } => self.direct(node, conv, variant, weights, format),
+            | Variant::Winograd(_) => self.direct(node, conv, variant, weights, format),
         }
     }
 }

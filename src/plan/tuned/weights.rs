@@ -121,7 +121,12 @@ impl PackedWeights {
         let blocking = variant.blocking();
         match variant {
             Variant::Staged(_) => Self::by_point(conv, blocking.groups),
-            Variant::Winograd { .. } => {
+            Variant::Winograd(Blocking { cell: [1, _], .. }) => {
+                let rows = conv.weights.as_chunks().0.iter().flat_map(|row| four_points(row.map(f64::from)));
+                let weights = Blob::new(rows.map(|weight| weight as f32).collect::<Vec<_>>());
+                Self::by_patch(&Conv { weights, kernel: [3, 4], ..conv.clone() }, blocking, caps)
+            }
+            Variant::Winograd(_) => {
                 let kernels: Vec<_> =
                     conv.weights.as_chunks().0.iter().map(|it| transformed(it, four_points)).collect();
                 let weights = Blob::new(kernels.into_flattened().into_flattened());

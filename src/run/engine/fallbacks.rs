@@ -49,8 +49,9 @@ impl Fallbacks {
         if outlier {
             log::debug!("a layer's input is too uneven for Winograd's method, so all layers get the plain sum");
             self.met_outlier = true;
+            return true;
         }
-        let mut changed = outlier;
+        let mut changed = false;
         for (kind, layer) in unfit.into_iter().filter(|_| !self.proven && self.engine.is_tuned()) {
             let steps = self.steps.entry(kind).or_default();
             if *steps < Budget::STEPS_DOWN.len() {

@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 use self::fallbacks::Fallbacks;
 use self::plans::Plans;
-use super::exec::{Compiled, Executor, PendingReadback, Watcher};
+use super::exec::{Compiled, Executor, Failures, PendingReadback, Watcher};
 use super::tune::{self, Subject, Tuner};
 use super::verify::Oracle;
-use crate::data::error::Result;
+use crate::data::error::{ErrorKind, Result};
 use crate::data::memory::{Sink, Source};
 use crate::data::options::{Optimize, Options, Precision};
 use crate::data::texture::Surface;
@@ -76,11 +76,12 @@ impl GlEngine {
         loop {
             let plan = self.plans.get(tile)?;
             let prepared = self.executor.prepare(&plan);
-            if self.fall_back(graph) {
+            if self.fall_back(graph, false) {
                 continue;
             }
             let outcome = prepared.and_then(|()| self.execute(&plan, tile, sources, sinks, watcher));
-            if !self.fall_back(graph) {
+            let is_numeric = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Numeric);
+            if !self.fall_back(graph, is_numeric && plan.uses_winograd()) {
                 return outcome.and_then(|()| self.executor.pending_readback());
             }
         }
@@ -109,9 +110,9 @@ impl GlEngine {
         if is_new || plan.uses_winograd() { self.executor.check_draws() } else { Ok(()) }
     }
 
-    /// Says whether a failure has changed the choices.
-    fn fall_back(&mut self, graph: &Graph) -> bool {
-        let changed = self.fallbacks.react_to(self.executor.take_failures());
+    /// Says whether a failure has changed the choices. Winograd's method shows an `outlier` by breaking a rule on values.
+    fn fall_back(&mut self, graph: &Graph, outlier: bool) -> bool {
+        let changed = self.fallbacks.react_to(Failures { outlier, ..self.executor.take_failures() });
         if changed {
             self.choose(self.plans.choices.clone(), graph);
         }
@@ -148,7 +149,7 @@ impl GlEngine {
 
     fn choose_defaults(&mut self, graph: &Graph) {
         self.tuner.is_done = false;
-        self.choose(Choices::defaults(graph, self.options.engine, &self.plans.settings.caps), graph);
+        self.choose(Choices::defaults(graph, &self.plans.settings), graph);
     }
 
     fn choose(&mut self, mut choices: Choices, graph: &Graph) {

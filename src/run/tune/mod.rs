@@ -98,8 +98,7 @@ impl Tuner {
         let (Subject { graph, settings, .. }, start) = (&subject, Instant::now());
         let (graph, settings) = (*graph, *settings);
         let left = || interrupt.check().map_or(Duration::ZERO, |()| budget.saturating_sub(start.elapsed()));
-        let (families, mut choices) =
-            (families(graph, settings), Choices::defaults(graph, settings.engine, &settings.caps));
+        let (families, mut choices) = (families(graph, settings), Choices::defaults(graph, settings));
         let (mut track, mut noted, mut finished) = (Track::new(&subject.executor.gl, settings)?, None::<Instant>, true);
         // Fewer multiplications and literals gain the most, so every family tries those before any tries the rest.
         for bold in [true, false] {
@@ -161,7 +160,8 @@ impl Tuner {
             let mut suitable = suitable(node, conv, settings);
             suitable.retain(|variant| subject.allows_winograd || !variant.transforms());
             // A layer's default is not always its sample's.
-            let to_beat = MARGIN * ranking.iter().find(|(_, variant)| *variant == suitable[0]).map_or(1.0, |own| own.0);
+            let current = Some(choices.of(node, conv)).filter(|it| suitable.contains(it)).unwrap_or(suitable[0]);
+            let to_beat = MARGIN * ranking.iter().find(|(_, variant)| *variant == current).map_or(1.0, |own| own.0);
             for &(_, variant) in
                 ranking.iter().filter(|(share, variant)| *share < to_beat && suitable.contains(variant))
             {

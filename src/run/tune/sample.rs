@@ -188,7 +188,7 @@ mod tests {
         let (caps, conv) = (Caps { policy: Policy::SOFTWARE, ..Caps::weakest(Profile::Gl33) }, layer(64, 64, 3));
         let mut graph = graph(&conv, [1, 64, 128, 128]);
         graph.nodes.insert(1, Node { sensitive: true, ..graph.nodes[1].clone() });
-        let choices = Choices::defaults(&graph, Engine::Fragment, &caps);
+        let choices = Choices::defaults(&graph, &Settings::new(&caps, Engine::Fragment));
         assert_eq!([1, 2].map(|index| choices.of(&graph.nodes[index], &conv).method()), ["direct", "staged"]);
     }
 
