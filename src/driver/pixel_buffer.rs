@@ -18,9 +18,12 @@ pub struct PixelBuffer {
 
 impl PixelBuffer {
     /// On a software renderer it would only be one more copy, unless a page would have to stand still without it.
+    pub fn is_useful(gl: &Gl) -> bool {
+        IN_BROWSER || !gl.caps.policy.is_software()
+    }
+
     pub fn if_useful(gl: &Rc<Gl>) -> Result<Option<Self>> {
-        let is_useful = IN_BROWSER || !gl.caps.policy.is_software();
-        let buffer = is_useful.then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
+        let buffer = Self::is_useful(gl).then(|| Buffer::empty(gl, glow::PIXEL_PACK_BUFFER)).transpose()?;
         Ok(buffer.map(|buffer| Self { buffer, room: 0 }))
     }
 

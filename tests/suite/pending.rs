@@ -2,7 +2,8 @@
 
 use fragconv::imaging::{Edge, Effect};
 use fragconv::{
-    Assume, Device, DeviceOptions, Engine, ErrorKind, Picture, Precision, Profile, Samples, Session, Tensor,
+    Assume, Conv, Device, DeviceOptions, Engine, ErrorKind, Model, Optimize, Picture, Precision, Profile, Samples,
+    Session, Tensor,
 };
 
 use crate::net::{Net, Random};
@@ -68,5 +69,22 @@ fn a_fault_is_told_of_the_frame_that_has_it() {
         assert!((after.collect().unwrap()[0].data()[0] - 0.032).abs() < 1e-5);
         assert_eq!(overflowing.collect().unwrap_err().kind(), ErrorKind::Numeric);
         assert!((before.collect().unwrap()[0].data()[0] - 0.016).abs() < 1e-5);
+    }
+}
+
+#[test]
+fn one_copy_brings_back_many_channels_in_their_order() {
+    let model = Model::conv(Conv::new(Random(1).tensor(&[96, 4, 1, 1])));
+    let device = Device::open_with(&DeviceOptions::new().assume(Assume::Gpu).profile(Profile::Es30)).unwrap();
+    let mut sessions = [Engine::Fragment, Engine::Cpu]
+        .map(|engine| Session::with_options(&device, &model, &on(engine).optimize(Optimize::Startup)).unwrap());
+    // Planes that lie side by side, below each other, and in several runs.
+    for shape in [[1, 4, 3, 2], [2, 4, 9, 11], [1, 4, 128, 130]] {
+        let input = [Random(2).tensor(&shape)];
+        let [found, wanted] = sessions.each_mut().map(|session| session.run(&input).unwrap().remove(0));
+        assert!(
+            found.data().iter().zip(wanted.data()).all(|(found, wanted)| (found - wanted).abs() < 1e-4),
+            "{shape:?}"
+        );
     }
 }

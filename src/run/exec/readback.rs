@@ -1,5 +1,5 @@
-//! Readbacks, one group of channels at a time. On a GPU the texels travel through pixel buffers, and are unpacked and
-//! checked only once it has other work. A software renderer has them at once, while they are in the CPU's cache.
+//! Readbacks. On a GPU the texels travel through pixel buffers, and are unpacked and checked only once it has other work.
+//! A software renderer has them at once, one group of channels at a time, while they are in the CPU's cache.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -10,18 +10,22 @@ use super::draw_checks::DrawChecks;
 use super::upload::room;
 use crate::data::error::Result;
 use crate::data::memory::{Region, Sink, Texels};
-use crate::data::op::{Dims, chunks, strides_of};
+use crate::data::op::{Dims, strides_of};
 use crate::data::tensor::zeroed;
 use crate::data::texture::Area;
 use crate::driver::{Fence, Gl, PixelBuffer};
 use crate::plan::{Download, Piece};
 
-/// Where the texels of one group of channels belong.
+/// The texels of a pixel buffer, where a layout lets one copy serve many groups. Each copy has a price, most in a browser.
+const BUFFER_TEXELS: usize = 1 << 16;
+
+/// Where the texels of some groups of channels belong.
 struct Destination {
     output: usize,
     region: Region,
     batch: Range<usize>,
-    channels: Range<usize>,
+    /// Each group's channels, and the texel at which it starts.
+    groups: Vec<(Range<usize>, usize)>,
     /// The lines of cells in each batch entry.
     lines: usize,
     /// How the texels lie, without their values, and how many floats they are.
@@ -75,9 +79,14 @@ impl Readback {
     fn unpack(&mut self, buffer: usize, to: &Destination, outputs: &mut [Sink]) -> Result<()> {
         let values = room(&mut self.staging, to.length);
         self.buffers.get(buffer).map_or(Ok(()), |buffer| buffer.read(values))?;
-        let unpacked = to.batch.clone().enumerate().try_for_each(|(index, n)| {
-            let texels = Texels { values: &values[index * to.lines * to.shape.line * to.shape.lanes..], ..to.shape };
-            outputs[to.output].scatter(&to.region, n, to.channels.clone(), &texels, &mut self.scratch)
+        let unpacked = to.groups.iter().try_for_each(|(channels, start)| {
+            to.batch.clone().enumerate().try_for_each(|(index, n)| {
+                let texels = Texels {
+                    values: &values[(start + index * to.lines * to.shape.line) * to.shape.lanes..],
+                    ..to.shape
+                };
+                outputs[to.output].scatter(&to.region, n, channels.clone(), &texels, &mut self.scratch)
+            })
         });
         // A draw that went wrong explains a bad value better than the value does.
         unpacked.map_err(|error| self.checks.verify().err().unwrap_or(error))
@@ -94,6 +103,7 @@ impl Executor {
             let mut layers = parts.flat_map(|part| part.layers);
             layers.try_for_each(|layer| self.resources.framebuffer(texture, layer..layer + 1).map(drop))?;
         }
+        let most = if PixelBuffer::is_useful(&self.gl) { BUFFER_TEXELS } else { 0 };
         // Each of `areas` has its layer, and where its texels start.
         let mut read = |to: Destination, areas: &mut dyn Iterator<Item = (usize, Area, usize)>| {
             let readback = &mut self.readbacks.current;
@@ -119,20 +129,24 @@ impl Executor {
         match *from {
             Piece::Channel { n, channel, size: size @ [lines, line], .. } => {
                 let shape = Texels { values: &[], lanes, cell: [1, 1], plane: 0, line, origin };
-                let (batch, channels, length) = (n..n + 1, channel..channel + 1, lines * line * lanes);
-                let to = Destination { output, region, batch, channels, lines, shape, length };
+                let (batch, groups, length) = (n..n + 1, vec![(channel..channel + 1, 0)], lines * line * lanes);
+                let to = Destination { output, region, batch, groups, lines, shape, length };
                 read(to, &mut std::iter::once((0, Area::of(size), 0)))
             }
             Piece::Packed { layout, .. } => {
-                let (plane, [lines, line]) = (layout.rows * layout.width, layout.cells);
-                let shape = Texels { values: &[], lanes, cell: layout.cell, plane, line, origin };
-                chunks(0..layout.dims[1], 4).enumerate().try_for_each(|(group, channels)| {
+                let (one, [lines, line]) = (layout.rows * layout.width, layout.cells);
+                layout.columns(most).try_for_each(|column| {
+                    let plane = one * column.len();
+                    let shape = Texels { values: &[], lanes, cell: layout.cell, plane, line, origin };
                     let (batch, length) = (0..layout.dims[0], layout.phases() * plane * lanes);
-                    let mut areas = layout.parts_of(group..group + 1).flat_map(|part| {
+                    let mut areas = layout.parts_of(column[0]..column[0] + 1).flat_map(|part| {
                         let starts = (part.first_row * layout.width..).step_by(plane);
-                        part.layers.zip(starts).map(move |(layer, start)| (layer, part.area, start))
+                        let area = Area { height: part.area.height * column.len(), ..part.area };
+                        part.layers.zip(starts).map(move |(layer, start)| (layer, area, start))
                     });
-                    read(Destination { output, region, batch, channels, lines, shape, length }, &mut areas)
+                    let channels = column.iter().map(|group| 4 * group..layout.dims[1].min(4 * group + 4));
+                    let groups = channels.zip((0..).step_by(one.max(1))).collect();
+                    read(Destination { output, region, batch, groups, lines, shape, length }, &mut areas)
                 })
             }
         }
