@@ -45,8 +45,11 @@ fn write_course(args: Args) -> Result<()> {
     let photo = sample::photo(None)?.picture;
     let [colours, grey] = [3, 1].map(|channels| sample::tensor(&photo, channels, course::PICTURE_SIZE));
     let mut files = course::files(&[colours?.data(), grey?.data()].concat());
-    files.insert(course::LAYER_PAGE.into(), layer::record(None, &args)?.into());
-    files.insert(course::NETWORK_PAGE.into(), network::record(Path::new(model_file::BUILT_IN), &args)?.into());
+    files.insert(course::LAYER_PAGE.into(), course::in_site(&layer::record(None, &args)?));
+    files.insert(
+        course::NETWORK_PAGE.into(),
+        course::in_site(&network::record(Path::new(model_file::BUILT_IN), &args)?),
+    );
     for (name, contents) in files {
         let path = args.output.join(name);
         path.parent().map_or(Ok(()), std::fs::create_dir_all).with_context(|| output::cannot_write(&path))?;

@@ -87,7 +87,13 @@ fn side_by_side(saved: &[Saved], name: String) -> Workload {
         files.clone().map(|file| Some(duel(time(find(file, "fragment")?)?, time(find(file, "compute")?)?))).collect();
     if duels.iter().any(Option::is_some) {
         let cells = duels.into_iter().map(|duel| duel.unwrap_or_else(missing));
-        rows.push(["which engine?".to_owned()].into_iter().chain(cells).collect());
+        rows.push(
+            ["which engine?".to_owned()]
+                .into_iter()
+                .chain(cells)
+                .chain(files.clone().skip(1).map(|_| missing()))
+                .collect(),
+        );
     }
 
     let best = |file| {

@@ -38,6 +38,11 @@ pub fn files(picture: &[f32]) -> Site {
     site
 }
 
+/// A live page with a link to the site that it is part of.
+pub fn in_site(page: &str) -> Vec<u8> {
+    page.replacen("<!--site-->", r#" · <a href="index.html">Contents</a>"#, 1).into()
+}
+
 fn path_of(file: &File) -> String {
     file.path().to_string_lossy().replace('\\', "/")
 }

@@ -90,12 +90,20 @@ const nudge = (event) => event.shiftKey && arrow(event);
 
 /** @typedef {(x: number, y: number, pressed: boolean) => void} OnPoint Hears which texel the mouse is on, or was clicked or tapped. */
 
+/** A picture that is shown smaller than it is blends its pixels, since picking some would drop whole rows. */
+const shrinking = new ResizeObserver((entries) => {
+  for (const { target, contentRect } of entries) {
+    if (target instanceof HTMLCanvasElement) target.classList.toggle("shrunk", contentRect.width * devicePixelRatio < target.width);
+  }
+});
+
 /** @param {{width: number, height: number}} size @param {(at: number) => number[]} colourAt @param {OnPoint} [onPoint] */
 function painting({ width, height }, colourAt, onPoint) {
   const canvas = Object.assign(document.createElement("canvas"), { width, height, role: "img", ariaLabel: `${width} by ${height} values` });
   const image = new ImageData(width, height);
   for (let at = 0; at < width * height; at++) image.data.set([...colourAt(at), 255], at * 4);
   canvas.getContext("2d")?.putImageData(image, 0, 0);
+  shrinking.observe(canvas);
   let [x, y] = [0, 0];
   // A finger that scrolls the page also goes down and moves, but makes no click. A click's own place is rounded.
   canvas.onpointerdown = canvas.onpointermove = ({ clientX, clientY, pointerType }) => {

@@ -55,9 +55,13 @@ const breakable = (text) => text.split(/([([{,]|::|(?<=[\w)])\.(?=[a-z_]{2}))/i)
  */
 function fillCode(pre, text, colour = true) {
   pre.replaceChildren();
+  let inComment = false;
   for (const line of text.match(/.*\n|.+/g) ?? []) {
-    const element = el("span.line");
-    for (const part of colour ? coloured(line, breakable) : breakable(line)) element.append(part);
+    // A template's comment may go on for lines.
+    inComment ||= colour && line.trimStart().startsWith("{#");
+    const element = el(inComment ? "span.line.comment" : "span.line");
+    for (const part of colour && !inComment ? coloured(line, breakable) : breakable(line)) element.append(part);
+    inComment &&= !line.includes("#}");
     element.style.setProperty("--indent", `${Math.min(line.search(/[^ ]|$/), 12) + 2}ch`);
     pre.append(element);
   }

@@ -133,6 +133,8 @@ function showResult(subject, plan, gallery, comparison) {
     showRow("target", `${target}${some}`, maps(wanted.values, limit), limit);
   }
   showRow("difference", `Difference${some}`, maps(comparison?.errors, comparison?.limit ?? 1), comparison?.limit ?? 1);
+  byId("scales").textContent = `The difference is the result minus ${subject.exercise ? "the target" : "what is expected"}, on a scale of its own. ` +
+    "Each scale ends short of the rarest extremes, which get the colour of its end and would otherwise leave the rest dark.";
 }
 
 /** @param {Plan} plan @param {number} chosen @param {Gallery} gallery @param {(pass: number) => void} choose @param {Run} [run] */
