@@ -79,7 +79,7 @@ void main() {
     // No `if` below ever fails. They keep a compiler from starting more fetches at once than there are registers for.
 {% endif %}
     int input_group = first_input_of(output_group);
-{% if copies > 1 %}
+{% if copies > 1 and unrolled.loops %}
     int start = first;
 {% endif %}
 {% if steps_taps %}
@@ -92,13 +92,16 @@ void main() {
 {% for copy in range(copies) %}
 {% set top = copy // parts[1] % parts[0] * iteration_patch[0] * dilation[0] %}
 {% set left = copy % parts[1] * iteration_patch[1] * dilation[1] %}
-{% set groups_done = copy // (parts[0] * parts[1]) * unrolled.input_groups | length %}
 {% macro address(y, x) %}
-{% if border_lines %}row{{ top + y }}, column{{ left + x }}{% elif unrolled.addresses %}at_{{ y }}_{{ x }}{% else %}address_of(batch_entry, corner + ivec2({{ left + x }}, {{ top + y }})){% endif %}
+{% if border_lines %}row{{ top + y }}, column{{ left + x }}{% elif unrolled.addresses %}at_{{ y }}_{{ x }}{% else %}address_of(batch_entry, corner + ivec2({{ x }}, {{ y }})){% endif %}
 {% endmacro %}
 {% if copies > 1 %}
     if (iterations > {{ -copy if unrolled.loops else copy }}) {
-        int first = start + {{ copy * unrolled.iteration_weights }};
+        first = {{ "start" if unrolled.loops else "first_weight_of(output_group)" }} + {{ copy * unrolled.iteration_weights }};
+{% if not unrolled.loops %}
+        input_group = first_input_of(output_group) + {{ copy // (parts[0] * parts[1]) * unrolled.input_groups | length }};
+{% endif %}
+        corner = origin + at.wz * STRIDE + ivec2({{ left }}, {{ top }});
 {% elif not unrolled.loops %}
     {
 {% endif %}
@@ -111,7 +114,7 @@ void main() {
 {% if loop.length > 1 %}
         {
 {% endif %}
-        ivec3 group_offset = OFFSET_OF(input_group + {{ groups_done + unrolled_group }});
+        ivec3 group_offset = OFFSET_OF(input_group + {{ unrolled_group }});
 {% block products %}
 {# A term fetches its new texels, names its weights and multiplies:
      vec4 in_0_1 = fetch(address_of(batch_entry, corner + ivec2(1, 0)), group_offset);

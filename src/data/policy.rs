@@ -128,7 +128,7 @@ const FAMILIES: [Family; 12] = [
     },
     Family {
         name: "Intel Ivy Bridge and later", words: &["Intel"], is_small: false,
-        budget: Budget { spatial: Shape { texels: 4, ..DESKTOP.spatial }, winograd_groups: 2, shared_sums: 8, ..DESKTOP },
+        budget: Budget { spatial: Shape { texels: 6, ..DESKTOP.spatial }, winograd_groups: 2, shared_sums: 8, ..DESKTOP },
     },
     // With the kernel's older driver, which has a version of 2, only a chip's name tells the two kinds of Radeon apart.
     Family {

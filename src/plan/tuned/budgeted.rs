@@ -53,7 +53,7 @@ pub fn budgeted(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Bu
         fetches_bind || 4 * vectors * map >= budget.least_draw
     };
     let in_block = (is_large && caps.block_bytes > 0).then(|| with_block(conv, shape, budget.loops, wide));
-    let weight_by_weight = budget.weight_by_weight && conv.taps() == 1 && dims[0] == 1;
+    let weight_by_weight = budget.weight_by_weight && conv.taps() == 1 && lanes(conv).len() > 1 && dims[0] == 1;
     let sums = most_sums.min(if weight_by_weight { 2 * sums } else { sums });
     let in_texture = || with_texture(conv, dims, [sums, held], wide, weight_by_weight);
     let blocking = in_block.filter(fills_draws).unwrap_or_else(in_texture);
@@ -99,7 +99,7 @@ fn with_block(conv: &Conv, shape: Shape, loops: bool, wide: bool) -> Blocking {
     let Shape { groups: most, pixels: least_pixels, texels: fetches, weights } = shape;
     let groups = group_range(conv, most, 2 * least_pixels);
     // Sums that the groups leave over go to a few more pixels, whose inputs take registers too.
-    let spare = (most * least_pixels / groups).min(2 * least_pixels).min(fetches / 2);
+    let spare = (most * least_pixels / groups).min(2 * least_pixels).min(fetches.saturating_sub(2));
     let pixels = 1 << spare.max(least_pixels).ilog2();
     let whole_kernel = Some(cell(conv, pixels)).filter(|&cell| texels_read(cell, conv.kernel, conv, wide) <= fetches);
     let cell = whole_kernel.unwrap_or(line(conv, pixels));
