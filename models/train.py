@@ -5,7 +5,7 @@ import pickle
 import time
 import zlib
 from collections.abc import Callable
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from torch import nn
 SEED = 1
 BATCH = 12
 WARM_UP_STEPS = 100
+# Training goes better around zero. In the files, the first bias subtracts this.
+CENTRE = 0.5
 
 Pairs = dict[str, list[Pair]]
 
@@ -47,10 +49,9 @@ class Upscaler(nn.Module):
     def __init__(self, fast: bool) -> None:
         super().__init__()
         width, layers, first = (8, 5, 5) if fast else (24, 6, 3)
-        sides = [first, *[3] * layers]
-        self.convs = nn.ModuleList(
-            nn.Conv2d(i, o, side, padding=side // 2) for (i, o), side in zip(pairwise([1, *[width] * layers, 4]), sides)
-        )
+        # The first layer sees the picture's edge repeated, and the others zeros.
+        later = (nn.Conv2d(width, outputs, 3, padding=1) for outputs in [*[width] * (layers - 1), 4])
+        self.convs = nn.ModuleList([nn.Conv2d(1, width, first, padding=first // 2, padding_mode="replicate"), *later])
         self.slopes = nn.ModuleList(nn.PReLU(width, 0.5) for _ in range(layers))
         # Hidden layers start near the identity, so that a narrow chain loses nothing on the way.
         for name, values in self.convs.state_dict().items():
@@ -59,7 +60,7 @@ class Upscaler(nn.Module):
                 values[:, :, 1, 1] += torch.eye(width)
 
     def forward(self, luma: torch.Tensor) -> torch.Tensor:
-        features = luma - 0.5
+        features = luma - CENTRE
         for conv, slope in zip(self.convs, self.slopes):
             features = PRelu.apply(conv(features), slope.weight)
         return nn.functional.pixel_shuffle(self.convs[-1](features) + luma, 2)
@@ -72,6 +73,7 @@ def load(model: Upscaler, path: Path) -> None:
     state = {f"slopes.{i}.weight": stored[f"prelu{i}.slope"].flatten() for i in range(len(model.slopes))}
     for i in range(len(model.convs)):
         state |= {f"convs.{i}.{part}": stored[f"conv{i}.{part}"] for part in ("weight", "bias")}
+    state["convs.0.bias"] += CENTRE * state["convs.0.weight"].sum((1, 2, 3))
     model.load_state_dict(state)
 
 
@@ -124,8 +126,11 @@ def train(model: Upscaler, patches: Patches, args: argparse.Namespace) -> None:
 
 
 def export(model: Upscaler, path: Path) -> None:
-    weights = [numpy_helper.from_array(np.array(0.5, np.float32), "half")]
-    nodes = [helper.make_node("Sub", ["luma", "half"], ["centred"], name="centre")]
+    state = model.state_dict()
+    state["convs.0.bias"] = state["convs.0.bias"] - CENTRE * state["convs.0.weight"].sum((1, 2, 3))
+    reach = state["convs.0.weight"].shape[-1] // 2
+    weights = [numpy_helper.from_array(np.array([0, 0, reach, reach] * 2, np.int64), "margins")]
+    nodes = [helper.make_node("Pad", ["luma", "margins"], ["padded"], name="pad", mode="edge")]
 
     def stored(name: str, values: torch.Tensor) -> str:
         if values.numel() < 1000:
@@ -138,11 +143,10 @@ def export(model: Upscaler, path: Path) -> None:
     def append(op: str, name: str, *operands: str, **attributes: Any) -> None:
         nodes.append(helper.make_node(op, [nodes[-1].output[0], *operands], [name], name=name, **attributes))
 
-    state = model.state_dict()
     for i in range(len(model.convs)):
         parameters = [stored(f"conv{i}.{part}", state[f"convs.{i}.{part}"]) for part in ("weight", "bias")]
         side = state[f"convs.{i}.weight"].shape[-1]
-        append("Conv", f"conv{i}", *parameters, kernel_shape=[side] * 2, pads=[side // 2] * 4)
+        append("Conv", f"conv{i}", *parameters, kernel_shape=[side] * 2, pads=[int(i > 0)] * 4)
         if i < len(model.slopes):
             append("PRelu", f"prelu{i}", stored(f"prelu{i}.slope", state[f"slopes.{i}.weight"].reshape(-1, 1, 1)))
     append("Add", "residual", "luma")
