@@ -15,6 +15,9 @@ use crate::data::program::Uniform;
 use crate::data::texture::Format;
 use crate::graph::{Edge, Node};
 
+/// Only a map with so many pixels repays a program of its own for simpler addresses.
+const LARGE_MAP: usize = 1 << 16;
+
 #[derive(Serialize, Hash)]
 struct Parameters {
     writer: Writer,
@@ -155,7 +158,7 @@ impl Planner<'_> {
         } else {
             Layout::for_groups(node.dims, [1, columns], groups, true, &self.settings.caps)
         }?;
-        parameters.writer.natural = layout.is_natural();
+        parameters.writer.natural = layout.is_natural() && node.untiled[2] * node.untiled[3] >= LARGE_MAP;
         let mut given = ShaderInputs { textures: lists, uniforms };
         for (index, edge) in node.inputs[..parameters.sources].iter().enumerate() {
             self.bind(&mut given, &format!("source{index}"), edge)?;

@@ -11,4 +11,4 @@ mod variants;
 
 pub use self::flat_inputs::PerDraw;
 pub use self::planes::{BAND_CELLS, balancing_rows, plane_shape, thrifty_width};
-pub use self::variants::{better_than_plain, candidates, plain, splits_product};
+pub use self::variants::{better_than_plain, candidates, for_slight_work, plain, splits_product};

@@ -3,7 +3,7 @@
 use crate::data::caps::Caps;
 use crate::data::op::{Conv, Dims, Op};
 use crate::data::options::Engine;
-use crate::graph::Node;
+use crate::graph::{Graph, Node};
 use crate::plan::variant::{Blocking, Order, SMALL_MAP, Staged, Unroll, Variant, Weights, cell, is_finite, lanes};
 use crate::plan::variant::{most_groups, registers, suits_stages, suits_widening, suits_winograd};
 
@@ -15,6 +15,8 @@ const STAGED_LITERAL_MAP: usize = 8192;
 const DEEP: usize = 48;
 /// Fewer pixels than this do not repay four times the weights, which must be transformed and kept.
 const FEW_PIXELS: usize = 128;
+/// Fewer multiply-adds take about a hundredth of a second.
+const SLIGHT_WORK: u64 = 1 << 27;
 /// A shorter sum does not repay a pair for joining its shares.
 const SPLIT_K_TERMS: usize = 8;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
@@ -41,6 +43,18 @@ pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
         unroll: Unroll::ONE_GROUP,
     };
     if wide { Variant::Wide(blocking, Order::ByChannel) } else { Variant::Direct(blocking, Order::ByChannel) }
+}
+
+/// A shorter shader for a thin layer that is a small part of a small job, and so takes longer to compile than to run.
+pub fn for_slight_work(node: &Node, conv: &Conv, graph: &Graph, plain: Variant) -> Variant {
+    let is_slight = node.multiply_adds() < SLIGHT_WORK.min(graph.multiply_adds() / 25);
+    match plain {
+        Variant::Direct(blocking, Order::ByChannel) if is_slight && conv.inputs.min(conv.outputs) <= 4 => {
+            let pixels = (blocking.cell[0] * blocking.cell[1]).min(if conv.taps() == 1 { 1 } else { 4 });
+            Variant::Direct(Blocking { cell: cell(conv, pixels), ..blocking }, Order::ByChannel)
+        }
+        _ => plain,
+    }
 }
 
 /// What replaces the plain default, where fetches bound that.

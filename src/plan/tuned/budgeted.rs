@@ -129,6 +129,8 @@ fn with_texture(
     // The pixels of a 1x1 layer share no input, but groups do.
     let in_twos = conv.taps() == 1 && conv.groups == 1 && conv.outputs.div_ceil(4).is_multiple_of(2) && sums >= 8;
     let groups = if in_twos { 2 } else { 1 };
+    // Its iterations hold several inputs for each pixel, which spill on Haswell if there are more pixels.
+    let sums = if conv.taps() == 1 { sums.min(4 * groups) } else { sums };
     // A small depthwise kernel has too few rows for a loop.
     let loops = !conv.is_depthwise() || conv.taps() > 9;
     let with_pixels = |pixels: usize| {

@@ -33,7 +33,7 @@ impl Choices {
         let mut choices = Self::by(graph, |node, conv| {
             let better =
                 software::better_than_plain(conv, node.dims, engine, caps).filter(|variant| variant.suits(node, conv));
-            better.unwrap_or_else(|| plain(conv, node.dims, engine, caps))
+            better.unwrap_or_else(|| software::for_slight_work(node, conv, graph, plain(conv, node.dims, engine, caps)))
         });
         for (node, format) in graph.nodes.iter().zip(storage::formats(graph, settings).unwrap_or_default()) {
             if let (Op::Conv(conv), Renderer::Gpu(budget), Engine::Fragment) = (&node.op, caps.policy.renderer, engine)
