@@ -10,8 +10,11 @@ const CLIP: &str = "-f lavfi -i testsrc2=s=32x24:r=30000/1001:d=24 -f lavfi -i s
 
 /// The times and the checksums of all frames and of the sound.
 fn contents(folder: &Folder, name: &str) -> String {
-    String::from_utf8(ffmpeg(folder, &format!("-i {name} -fps_mode passthrough -enc_time_base -1 -f framecrc -")))
-        .unwrap()
+    String::from_utf8(ffmpeg(
+        folder,
+        &format!("-i {name} -fps_mode passthrough -enc_time_base 1:1000000 -f framecrc -"),
+    ))
+    .unwrap()
 }
 
 #[test]
