@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::clip::{Clip, SCALER_FLAGS, has_side_alpha};
 use super::scan::Timed;
 use super::shape::Shape;
-use super::tracks::start_all_streams_together;
+use super::streams::start_all_streams_together;
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, quotient};
 
 pub type Frames = Box<dyn Iterator<Item = Result<Timed>> + Send>;

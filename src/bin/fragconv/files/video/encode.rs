@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use super::clip::Clip;
 use super::matroska;
 use super::options::Options;
-use super::tracks::start_all_streams_together;
+use super::streams::start_all_streams_together;
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, input};
 
 /// The largest block that ffmpeg's Matroska reader takes.

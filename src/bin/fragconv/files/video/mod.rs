@@ -20,6 +20,7 @@ mod raw;
 mod scan;
 mod shape;
 mod steps;
+mod streams;
 mod tracks;
 mod wishes;
 mod writer;

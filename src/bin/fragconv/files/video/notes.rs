@@ -2,10 +2,17 @@
 
 use serde_json::Value;
 
-use super::graft::Dolby;
 use super::projection::Projection;
 use super::shape::Shape;
 use crate::files::ffmpeg::{Probe, quotient, ratio, side_data};
+
+/// What a source says of its Dolby Vision.
+#[derive(Clone, Debug)]
+pub struct Dolby {
+    /// If the container says: the profile, and the number for what other players take the frames to be.
+    pub record: Option<[u64; 2]>,
+    pub shape: Shape,
+}
 
 /// Matroska's names for the ways to pack two views, by their numbers there. ffmpeg's tags use them too.
 pub const STEREO_MODES: [&str; 15] = [

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::Result;
 use log::info;
@@ -13,6 +12,7 @@ use super::captions;
 use super::clip::Clip;
 use super::container::{Container, MATROSKA};
 use super::graft::{Graft, Movie};
+use super::streams::{is_broadcast_data, is_readable_sound, timed_streams};
 use super::wishes::{SOUND_CODEC, Span, Wishes};
 use crate::files::ffmpeg::{Probe, ffmpeg, file_url, output_of};
 use crate::files::output::Output;
@@ -240,34 +240,4 @@ fn is_copied_video(source: &Probe, index: usize, container: &Container) -> bool 
         && container.encoders.contains(&"libx264")
         && matches!(source.format(), "mov" | "matroska")
         && packets.hidden_before + packets.hidden_after == 0.0
-}
-
-/// ffmpeg can neither decode nor describe a codec that it does not know, so it cannot copy that either.
-fn is_readable_sound(stream: &Value) -> bool {
-    stream["channels"].as_u64() > Some(0) && stream["sample_fmt"].as_str().is_some_and(|format| format != "unknown")
-}
-
-/// The kinds that ffmpeg writes back as they were.
-fn is_broadcast_data(source: &Probe, stream: &Value) -> bool {
-    source.format() == "mpegts" && matches!(stream["codec_name"].as_str(), Some("klv" | "timed_id3" | "bin_data"))
-}
-
-/// The streams that can have a part in a result's timing.
-fn timed_streams(source: &Probe) -> impl Iterator<Item = usize> {
-    (0..source.streams().len()).filter(|&index| {
-        let stream = &source.streams()[index];
-        let is_subtitle = stream["codec_type"] == "subtitle" && stream["codec_name"].is_string();
-        index == source.index
-            || source.packets(index).count > 0
-                && (is_subtitle || is_readable_sound(stream) || is_broadcast_data(source, stream))
-    })
-}
-
-/// ffmpeg starts the clock of a broadcast or an Ogg file at the first of the streams that are used. The call that reads
-/// the pictures and the one that copies the rest stay in step if both use all.
-pub fn start_all_streams_together(command: &mut Command, source: &Probe, input: usize) {
-    if source.is_broadcast() || source.format() == "ogg" {
-        command.args(timed_streams(source).flat_map(|index| ["-map".into(), format!("{input}:{index}")]));
-        command.args(["-c", "copy", "-f", "null", "-"]);
-    }
 }

@@ -10,7 +10,7 @@ use super::messages::Rpu;
 use crate::files::boxes::boxed;
 use crate::files::ffmpeg::quotient;
 use crate::files::video::clip::Clip;
-use crate::files::video::shape::Shape;
+use crate::files::video::notes::Dolby;
 
 /// For each level from 1: the most pixels a second, and the greatest width.
 const LEVELS: [(u64, usize); 13] = [
@@ -28,13 +28,6 @@ const LEVELS: [(u64, usize); 13] = [
     (7680 * 4320 * 60, 7680),
     (7680 * 4320 * 120, 7680),
 ];
-
-#[derive(Clone, Debug)]
-pub struct Dolby {
-    /// If the container says: the profile, and the number for what other players take the frames to be.
-    pub record: Option<[u64; 2]>,
-    pub shape: Shape,
-}
 
 impl Dolby {
     /// The other profiles are of 8 bits, or of a second layer without which their RPUs mean nothing.

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use dolby_vision::utils::{add_start_code_emulation_prevention_3_byte, clear_start_code_emulation_prevention_3_byte};
 
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, quotient, ratio};
-use crate::files::video::tracks::start_all_streams_together;
+use crate::files::video::streams::start_all_streams_together;
 
 /// ATSC A/53, which holds all channels of CEA-608 and CEA-708.
 pub const CAPTIONS: &[u8] = b"\xb5\0\x31GA94\x03";

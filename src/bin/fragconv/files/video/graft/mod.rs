@@ -10,11 +10,11 @@ use std::path::Path;
 use anyhow::Result;
 use log::warn;
 
-pub use self::dolby::Dolby;
 pub use self::messages::frame_packing;
 use self::messages::{Found, Reader};
 pub use self::movie::{Movie, Track};
 use super::clip::Clip;
+use super::notes::Dolby;
 use crate::files::ffmpeg::{Probe, quotient};
 
 #[derive(Default)]

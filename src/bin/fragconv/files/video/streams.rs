@@ -1,0 +1,37 @@
+//! Which of a source's streams ffmpeg can copy, and so count in its timing.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::files::ffmpeg::Probe;
+
+/// ffmpeg can neither decode nor describe a codec that it does not know, so it cannot copy that either.
+pub fn is_readable_sound(stream: &Value) -> bool {
+    stream["channels"].as_u64() > Some(0) && stream["sample_fmt"].as_str().is_some_and(|format| format != "unknown")
+}
+
+/// The kinds that ffmpeg writes back as they were.
+pub fn is_broadcast_data(source: &Probe, stream: &Value) -> bool {
+    source.format() == "mpegts" && matches!(stream["codec_name"].as_str(), Some("klv" | "timed_id3" | "bin_data"))
+}
+
+/// The streams that can have a part in a result's timing.
+pub fn timed_streams(source: &Probe) -> impl Iterator<Item = usize> {
+    (0..source.streams().len()).filter(|&index| {
+        let stream = &source.streams()[index];
+        let is_subtitle = stream["codec_type"] == "subtitle" && stream["codec_name"].is_string();
+        index == source.index
+            || source.packets(index).count > 0
+                && (is_subtitle || is_readable_sound(stream) || is_broadcast_data(source, stream))
+    })
+}
+
+/// ffmpeg starts the clock of a broadcast or an Ogg file at the first of the streams that are used. The call that reads
+/// the pictures and the one that copies the rest stay in step if both use all.
+pub fn start_all_streams_together(command: &mut Command, source: &Probe, input: usize) {
+    if source.is_broadcast() || source.format() == "ogg" {
+        command.args(timed_streams(source).flat_map(|index| ["-map".into(), format!("{input}:{index}")]));
+        command.args(["-c", "copy", "-f", "null", "-"]);
+    }
+}
