@@ -213,13 +213,14 @@ impl Layout {
     }
 
     /// All groups, in runs whose planes lie one below the other and have at most so many `texels`, if one group has.
-    pub fn columns(&self, texels: usize) -> impl Iterator<Item = Vec<usize>> + use<> {
+    /// Each is a range, and a step through it.
+    pub fn columns(&self, texels: usize) -> impl Iterator<Item = (Range<usize>, usize)> + use<> {
         let (groups, step) = (self.groups(), self.groups_in_a_stack() * self.across);
         let most =
             if self.rows > self.page_rows { 1 } else { texels / (self.phases() * self.rows * self.width).max(1) };
         (0..groups.min(step)).flat_map(move |top| {
             chunks(0..(groups - top).div_ceil(step), most.max(1))
-                .map(move |run| run.map(|at| top + at * step).collect())
+                .map(move |run| (top + run.start * step..top + run.end * step, step))
         })
     }
 

@@ -2,6 +2,7 @@
 //! A software renderer has them at once, one group of channels at a time, while they are in the CPU's cache.
 
 use std::cell::RefCell;
+use std::iter::StepBy;
 use std::ops::Range;
 use std::rc::{Rc, Weak};
 
@@ -24,8 +25,10 @@ struct Destination {
     output: usize,
     region: Region,
     batch: Range<usize>,
-    /// Each group's channels, and the texel at which it starts.
-    groups: Vec<(Range<usize>, usize)>,
+    /// Each group's first channel, the channel at which the last ends, and the texels from one group to the next.
+    firsts: StepBy<Range<usize>>,
+    end: usize,
+    group_texels: usize,
     /// The lines of cells in each batch entry.
     lines: usize,
     /// How the texels lie, without their values, and how many floats they are.
@@ -79,7 +82,8 @@ impl Readback {
     fn unpack(&mut self, buffer: usize, to: &Destination, outputs: &mut [Sink]) -> Result<()> {
         let values = room(&mut self.staging, to.length);
         self.buffers.get(buffer).map_or(Ok(()), |buffer| buffer.read(values))?;
-        let unpacked = to.groups.iter().try_for_each(|(channels, start)| {
+        let unpacked = to.firsts.clone().enumerate().try_for_each(|(group, first)| {
+            let (channels, start) = (first..to.end.min(first + 4), group * to.group_texels);
             to.batch.clone().enumerate().try_for_each(|(index, n)| {
                 let texels = Texels {
                     values: &values[(start + index * to.lines * to.shape.line) * to.shape.lanes..],
@@ -129,24 +133,27 @@ impl Executor {
         match *from {
             Piece::Channel { n, channel, size: size @ [lines, line], .. } => {
                 let shape = Texels { values: &[], lanes, cell: [1, 1], plane: 0, line, origin };
-                let (batch, groups, length) = (n..n + 1, vec![(channel..channel + 1, 0)], lines * line * lanes);
-                let to = Destination { output, region, batch, groups, lines, shape, length };
+                let (batch, end, length) = (n..n + 1, channel + 1, lines * line * lanes);
+                let firsts = (channel..end).step_by(1);
+                let to = Destination { output, region, batch, firsts, end, group_texels: 0, lines, shape, length };
                 read(to, &mut std::iter::once((0, Area::of(size), 0)))
             }
             Piece::Packed { layout, .. } => {
                 let (one, [lines, line]) = (layout.rows * layout.width, layout.cells);
-                layout.columns(most).try_for_each(|column| {
-                    let plane = one * column.len();
+                layout.columns(most).try_for_each(|(groups, step)| {
+                    let firsts = (4 * groups.start..4 * groups.end).step_by(4 * step);
+                    let (count, end) = (firsts.len(), layout.dims[1]);
+                    let plane = one * count;
                     let shape = Texels { values: &[], lanes, cell: layout.cell, plane, line, origin };
                     let (batch, length) = (0..layout.dims[0], layout.phases() * plane * lanes);
-                    let mut areas = layout.parts_of(column[0]..column[0] + 1).flat_map(|part| {
+                    let mut areas = layout.parts_of(groups.start..groups.start + 1).flat_map(|part| {
                         let starts = (part.first_row * layout.width..).step_by(plane);
-                        let area = Area { height: part.area.height * column.len(), ..part.area };
+                        let area = Area { height: part.area.height * count, ..part.area };
                         part.layers.zip(starts).map(move |(layer, start)| (layer, area, start))
                     });
-                    let channels = column.iter().map(|group| 4 * group..layout.dims[1].min(4 * group + 4));
-                    let groups = channels.zip((0..).step_by(one.max(1))).collect();
-                    read(Destination { output, region, batch, groups, lines, shape, length }, &mut areas)
+                    let to =
+                        Destination { output, region, batch, firsts, end, group_texels: one, lines, shape, length };
+                    read(to, &mut areas)
                 })
             }
         }
