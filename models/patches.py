@@ -74,9 +74,7 @@ def pairs_of(pictures: dict[str, list[Image.Image]]) -> dict[str, list[Pair]]:
 class Patches:
     def __init__(self, pairs: dict[str, list[Pair]], level: str, rng: Rng) -> None:
         self.damage, self.rng = LEVELS[level], rng
-        self.places = [
-            (kind, pair, GRID * y, GRID * x) for kind in SHARES for pair in pairs[kind] for y, x in np.ndindex(pair.errors.shape)
-        ]
+        self.places = [(pair, GRID * y, GRID * x) for kind in SHARES for pair in pairs[kind] for y, x in np.ndindex(pair.errors.shape)]
         chances = []
         for kind, share in SHARES.items():
             # There is little to learn where bicubic is right already, unless noise is to be taken out there.
@@ -87,14 +85,13 @@ class Patches:
 
     def one(self) -> tuple[Plane, Plane]:
         rng = self.rng
-        kind, pair, top, left = self.places[np.searchsorted(self.bounds, rng.random() * self.bounds[-1])]
+        pair, top, left = self.places[np.searchsorted(self.bounds, rng.random() * self.bounds[-1])]
         down, across, y, x, turns, mirror, invert = rng.integers([GRID, GRID, BLOCK, BLOCK, 4, 2, 4])
         cuts = []
         for scale, plane in enumerate((pair.small, pair.large), 1):
             cut = np.rot90(plane[(top + down) * scale :, (left + across) * scale :][: CUT * scale, : CUT * scale], turns)
             cut = cut[::-1] if mirror else cut
-            # A photograph's bright details are unlike its dark ones, so only drawings are also shown as negatives.
-            cuts.append(cut if invert or kind == "photo" else 255 - cut)
+            cuts.append(cut if invert else 255 - cut)
         small = damaged(cuts[0], self.damage, rng)
         return small[y:, x:][:PATCH, :PATCH], cuts[1][2 * y :, 2 * x :][: 2 * PATCH, : 2 * PATCH]
 
