@@ -171,7 +171,7 @@ impl Device {
     }
 
     fn tried(mut gl: Rc<Gl>, options: &DeviceOptions) -> Result<Self> {
-        let findings = Findings::of(&gl)?;
+        let findings = Findings::of(&gl, options.assume != Some(Assume::Gpu))?;
         let unshared = Rc::get_mut(&mut gl).expect("the trials keep no object");
         findings.apply(unshared);
         match options.assume {

@@ -35,9 +35,10 @@ pub struct Findings {
 
 impl Findings {
     /// A host's context is tried every time: the host may have wrapped its functions, or be running a query. So is
-    /// llvmpipe, where the trials leave a sampler behind that is part of the key of later programs in Mesa's cache.
-    pub fn of(gl: &Rc<Gl>) -> Result<Self> {
-        let cache = if gl.is_guest() || gl.caps.policy.is_llvmpipe() { Cache::default() } else { gl.cache() };
+    /// llvmpipe with its own shaders: the trials leave a sampler behind, which is part of their key in Mesa's cache.
+    pub fn of(gl: &Rc<Gl>, keeps_policy: bool) -> Result<Self> {
+        let is_tried_again = gl.is_guest() || (keeps_policy && gl.caps.policy.is_llvmpipe());
+        let cache = if is_tried_again { Cache::default() } else { gl.cache() };
         if let Some(findings) = cache.read(CACHED_AS).and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
             return Ok(findings);
         }

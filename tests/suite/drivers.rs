@@ -177,8 +177,10 @@ fn the_work_that_is_reported_is_what_a_trace_shows() {
         let sum = |field| {
             report["programs"].as_array().unwrap().iter().map(|it| it["run"][field].as_u64().unwrap()).sum::<u64>()
         };
+        // Under a trace the driver offers less, and so is tried anew. The first command caches what that finds.
         let script = format!(
-            r#"apitrace trace --api egl -o {engine}.trace "$FRAGCONV" run {words} >/dev/null &&
+            r#"apitrace trace --api egl -o first.trace "$FRAGCONV" info --assume gpu >/dev/null &&
+               apitrace trace --api egl -o {engine}.trace "$FRAGCONV" run {words} >/dev/null &&
                apitrace dump --arg-names=no --call-nos=no --color=never {engine}.trace"#
         );
         let (mut viewport, mut passes, mut invocations) = (0, 0, 0);
