@@ -66,7 +66,6 @@ void main() {
 {% endfor %}
 {% endblock %}
 
-{% block iterations %}
 {% set parts = [patch[0] // iteration_patch[0], patch[1] // iteration_patch[1]] %}
 {% set whole = parts == [1, 1] %}
 {# Whether a loop's iterations go through the parts of the kernel too, and not only through input groups. #}
@@ -166,7 +165,6 @@ void main() {
 {% if unrolled.loops %}
     }
 {% endif %}
-{% endblock %}
 {% block after %}{% endblock %}
 
 {% set guarded = guards and (adds_partial or formula.broadcasts) and unrolled.sums | length > 2 %}
@@ -180,9 +178,6 @@ void main() {
         sum{{ sum.index }} += FETCH_TEXEL(partial, ivec3(TEXEL - part.corner, {{ sum.index }}));
 {% endif %}
 {% if finishes %}
-{% if formula.keeps_constants and [sum.y, sum.x] == [0, 0] %}
-        fetch_constants(at.y + {{ sum.group }});
-{% endif %}
         sum{{ sum.index }} = finish(sum{{ sum.index }}, at + ivec4(0, {{ sum.group }}, {{ sum.y }}, {{ sum.x }}));
 {% endif %}
 {% endfor %}

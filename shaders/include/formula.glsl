@@ -3,29 +3,11 @@
 {{ tensor("operand" ~ loop.index0) }};
 {{ per_draw("Layout", "operand" ~ loop.index0 ~ "_layout") }};
 {% endfor %}
-{# A GPU's compiler merges equal fetches, but llvmpipe's does not merge loads of images. #}
-{% if formula.keeps_constants %}
-
-// Operands that are one constant a channel are fetched once for all pixels of a cell.
-vec4 constants[{{ formula.broadcasts | length }}];
-
-void fetch_constants(int group) {
-{% for broadcast in formula.broadcasts %}
-{% if broadcast.pixels %}
-    constants[{{ loop.index0 }}] = FETCH_TEXEL(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, ivec4(0, group, 0, 0)));
-{% endif %}
-{% endfor %}
-}
-{% endif %}
 
 // The element-wise steps that are fused into this pass, for the texel at batch, group, y, x.
 vec4 finish(vec4 result, ivec4 at) {
 {% for broadcast in formula.broadcasts %}
-{% if formula.keeps_constants and broadcast.pixels %}
-    vec4 x{{ loop.index0 }} = constants[{{ loop.index0 }}]{{ ".xxxx" if broadcast.channels else "" }};
-{% else %}
     vec4 x{{ loop.index0 }} = FETCH_TEXEL(operand{{ loop.index0 }}, address(operand{{ loop.index0 }}_layout, {{ "ivec4(0, at.y, 0, 0)" if broadcast.pixels else "at" }})){{ ".xxxx" if broadcast.channels else "" }};
-{% endif %}
 {% endfor %}
 {# result = relu(result); #}
 {% for line in formula.lines %}

@@ -11,7 +11,6 @@ struct Layout {
     int lines;        // lines of cells in a picture
     int row_bits;     // cells in a texture row
     int plane_rows;   // texture rows that a group takes
-    int top;          // texture rows above the first group
     int layer_bits;   // layers that are filled before groups go beside each other
     int across_bits;  // groups that lie beside each other before further ones go below
     int page_bits;    // rows after which a group goes on in further layers
@@ -33,7 +32,7 @@ ivec3 pixel_address(Layout tensor, int n, ivec2 pixel) {
     int index = (n * tensor.lines + cell.y) * tensor.pitch + cell.x;
     int row = index >> tensor.row_bits;
     int page = row >> tensor.page_bits;
-    return ivec3(index & ((1 << tensor.row_bits) - 1), tensor.top + (row & ((1 << tensor.page_bits) - 1)),
+    return ivec3(index & ((1 << tensor.row_bits) - 1), row & ((1 << tensor.page_bits) - 1),
                  page * tensor.page_layers + (phase.y << tensor.cell_bits.x) + phase.x);
 }
 

@@ -13,8 +13,6 @@ pub struct FormulaText {
     lines: Vec<String>,
     functions: Vec<&'static str>,
     broadcasts: Vec<Broadcast>,
-    /// Those of one constant a channel are fetched apart from the formula.
-    keeps_constants: bool,
     half: bool,
     reports_overflow: bool,
     pub reports_nan: bool,
@@ -41,16 +39,11 @@ impl FormulaText {
             lines,
             functions,
             broadcasts,
-            keeps_constants: false,
             half: format.is_half(),
             reports_overflow: reports_overflow && format.is_half(),
             reports_nan: false,
             spare_lanes: format.lanes() == 4 && !node.dims[1].is_multiple_of(4),
         }
-    }
-
-    pub fn keep_constants(&mut self) {
-        self.keeps_constants = self.broadcasts.iter().any(|broadcast| broadcast.pixels);
     }
 }
 

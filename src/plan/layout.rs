@@ -40,8 +40,6 @@ pub struct Layout {
     layers: usize,
     /// How many stacks lie side by side: a power of two.
     across: usize,
-    /// The texture rows above the first stack.
-    top: usize,
 }
 
 /// The texels that one pass writes.
@@ -96,9 +94,7 @@ impl Layout {
         };
         let (group_range, narrowest) =
             ((stacked || across > 1).then_some(group_range), natural.then_some(if is_short { 1 } else { NARROWEST }));
-        let layout = Self::arranged(dims, cell, [width, across], group_range, caps, narrowest)?;
-        let top = if stacked && !natural { software::balancing_rows(layout.texture(Format::Rgba32F)) } else { 0 };
-        Ok(Self { top, ..layout })
+        Self::arranged(dims, cell, [width, across], group_range, caps, narrowest)
     }
 
     /// A stacked layout in which each two texels of a row hold neighbouring cells.
@@ -137,7 +133,7 @@ impl Layout {
             let fewest = planes.div_ceil((side / rows).max(1) * across).next_power_of_two();
             let layers =
                 fewest.max(group_range.map_or(planes.next_power_of_two().min(most_layers), |groups| groups * phases));
-            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across, top: 0 };
+            let layout = Self { dims, cell, cells, width, wrapped, rows, page_rows: side, layers, across };
             (layout.texture(Format::Rgba32F).layers <= most_layers).then_some(layout)
         };
         let natural = narrowest.is_some_and(|least| (least..=side.min(WIDEST)).contains(&cells[1])) && lines <= side;
@@ -194,7 +190,7 @@ impl Layout {
 
     pub fn texture(&self, format: Format) -> TextureSpec {
         let [columns, rows] = self.spread(self.planes().div_ceil(self.layers));
-        let (width, height) = (self.width * columns, self.top + self.rows.min(self.page_rows) * rows);
+        let (width, height) = (self.width * columns, self.rows.min(self.page_rows) * rows);
         let layers = self.planes().min(self.layers) * self.rows.div_ceil(self.page_rows);
         TextureSpec { kind: TextureKind::Array, format, width, height, layers }
     }
@@ -206,7 +202,7 @@ impl Layout {
         (0..layout.rows).step_by(layout.page_rows).enumerate().map(move |(page, first_row)| {
             let layer = page * layout.planes() + plane % layout.layers;
             let height = layout.page_rows.min(layout.rows - first_row);
-            let [x, y] = [stack % layout.across * layout.width, layout.top + stack / layout.across * layout.rows];
+            let [x, y] = [stack % layout.across * layout.width, stack / layout.across * layout.rows];
             let area = Area { x, y, width: layout.width, height };
             Part { layers: layer..layer + groups.len() * layout.phases(), area, first_row, group: groups.start }
         })
@@ -268,7 +264,7 @@ impl Layout {
     }
 
     /// GLSL's `Layout` under this name, for reading `dims` from the pixel `origin` on.
-    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 12] {
+    pub fn uniforms(&self, name: &str, origin: [usize; 2], dims: Dims) -> [(Name, Uniform); 11] {
         let log2 = |value: usize| value.next_power_of_two().ilog2() as usize;
         let pitch = if self.wrapped { self.cells[1] } else { self.width.next_power_of_two() };
         [
@@ -279,7 +275,6 @@ impl Layout {
             ("lines", Uniform::int(self.cells[0])),
             ("row_bits", Uniform::int(log2(self.width))),
             ("plane_rows", Uniform::int(self.rows)),
-            ("top", Uniform::int(self.top)),
             ("layer_bits", Uniform::int(log2(self.layers))),
             ("across_bits", Uniform::int(log2(self.across))),
             ("page_bits", Uniform::int(log2(self.page_rows))),

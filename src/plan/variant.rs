@@ -23,8 +23,6 @@ pub enum Variant {
     Wide(Blocking, Order),
     /// For compute shaders: a work group of this size fetches its input and its weights once, into shared memory.
     Shared(Blocking, [usize; 3]),
-    /// For fragment shaders: two neighbours share their weights.
-    SplitK(Blocking),
     /// F(2x2, 3x3); or F(2, 3) along each row of the kernel, if the cell is one row.
     Winograd(Blocking),
     /// F(4x4, 3x3), in three stages.
@@ -127,7 +125,6 @@ impl Variant {
             Self::Direct(..) => "direct",
             Self::Wide(..) => "wide",
             Self::Shared(..) => "shared",
-            Self::SplitK(_) => "split-K",
             Self::Winograd(_) => "Winograd",
             Self::Staged(_) => "staged",
         }
@@ -141,7 +138,6 @@ impl Variant {
             Self::Direct(blocking, _)
             | Self::Wide(blocking, _)
             | Self::Shared(blocking, _)
-            | Self::SplitK(blocking)
             | Self::Winograd(blocking) => blocking,
             Self::Staged(Staged { groups, literals, .. }) => {
                 let weights = if literals { Weights::Literal { iterations: usize::MAX } } else { Weights::Texture };
@@ -173,7 +169,7 @@ impl Variant {
         let taps = match self {
             Self::Winograd(_) => 16,
             Self::Staged(_) => POINTS,
-            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(..) | Self::SplitK(_) => conv.taps(),
+            Self::Naive | Self::Direct(..) | Self::Wide(..) | Self::Shared(..) => conv.taps(),
         };
         if self.blocking().weights.is_literal() { conv.weights.len() / conv.taps() * taps } else { 0 }
     }

@@ -82,11 +82,8 @@ pub fn variants(graph: &Graph, engine: Engine, caps: &Caps) -> Vec<Variant> {
     let on_large = |conv: &Conv| candidates(conv, [1, conv.outputs, 1024, 1024], engine, caps);
     if conv.groups == 1 && node.dims[2] * node.dims[3] >= SMALL_MAP {
         let deep = on_large(&Conv { inputs: 32, outputs: 32, ..conv.clone() });
-        let fits = |variant: &Variant| match variant {
-            Variant::SplitK(_) => conv.outputs > 4,
-            _ => matches!(variant, Variant::Staged(_)),
-        };
-        variants.extend(on_large(conv).into_iter().chain(deep.into_iter().filter(fits)));
+        let is_staged = |variant: &Variant| matches!(variant, Variant::Staged(_));
+        variants.extend(on_large(conv).into_iter().chain(deep.into_iter().filter(is_staged)));
     }
     variants.extend(
         Budget::STEPS_DOWN

@@ -75,7 +75,10 @@ fn sums_only_its_own_terms(engine: Engine) -> HashSet<&'static str> {
                         assert_eq!(miss, None, "{what}");
                     }
                     // A session then runs the plain sum.
-                    Err(_) => assert!(variant.transforms() && executor.take_failures().outlier && round < 12, "{what}"),
+                    Err(error) => {
+                        let is_outlier = error.to_string().contains("far larger than their neighbours");
+                        assert!(variant.transforms() && is_outlier && round < 12, "{what}");
+                    }
                 }
             }
             methods.insert(variant.method());
@@ -88,7 +91,6 @@ fn sums_only_its_own_terms(engine: Engine) -> HashSet<&'static str> {
 fn in_fragment_shaders() {
     let methods = sums_only_its_own_terms(Engine::Fragment);
     assert!(["direct", "wide", "Winograd", "staged"].iter().all(|method| methods.contains(method)), "{methods:?}");
-    assert_eq!(methods.contains("split-K"), driver::open(None, None).unwrap().caps.policy.is_llvmpipe());
 }
 
 #[test]

@@ -65,7 +65,6 @@ fn holds_to_the_oracle(profile: Option<Profile>, engine: Engine, policy: Option<
     assert_eq!(tried.contains(&("direct", "block")), caps.block_bytes > 0);
     assert_eq!(tried.contains(&("Winograd", "block")), caps.block_bytes > 0 && policy.is_some());
     assert_eq!(tried.iter().any(|(method, _)| *method == "shared"), engine == Engine::Compute);
-    assert_eq!(tried.contains(&("split-K", "texture")), caps.policy.is_llvmpipe() && engine == Engine::Fragment);
     assert!(orders.contains(&Order::ByTap) && orders.contains(&Order::ByChannel) == policy.is_none());
     assert_eq!(modes.contains(&Mode::Blend), caps.float_blending && engine == Engine::Fragment);
 
@@ -161,24 +160,6 @@ fn stacks_lie_side_by_side() {
             let widths: Vec<_> = plan.passes().map(|pass| pass.area.width).collect();
             assert!(matches!(widths[..], [width] if width > layout.width || input[0] > 1), "{input:?}: {widths:?}");
         }
-    }
-}
-
-/// Lines with an odd number of cells, an odd number of terms, three lanes, and a sum that takes two passes.
-#[test]
-fn split_k_sums_any_kernel() {
-    let gl = driver::open(None, None).unwrap();
-    for (input, kernel, stride, dilation, passes) in [
-        ([2, 35, 9, 13], [1, 1], [1, 1], [1, 1], 1),
-        ([1, 3, 21, 27], [3, 5], [2, 3], [2, 1], 1),
-        ([1, 90, 13, 15], [5, 5], [2, 2], [1, 1], 2),
-    ] {
-        let kind = Kind { input, outputs: 14, kernel, stride, dilation, pads: [2, 1, 2, 3], ..PLAIN };
-        let problem = Problem::new(kind.graph(Engine::Fragment).unwrap()).unwrap();
-        let variant = variants(&problem.graph, Engine::Fragment, &gl.caps)[0];
-        assert_eq!(variant.method() == "split-K", gl.caps.policy.is_llvmpipe());
-        let plan = solve(&problem, variant, Engine::Fragment, (&gl, &gl.caps), None);
-        assert!(!gl.caps.policy.is_llvmpipe() || plan.passes().count() == passes);
     }
 }
 

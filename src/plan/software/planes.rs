@@ -6,13 +6,10 @@
 
 use std::ops::RangeInclusive;
 
-use crate::data::texture::TextureSpec;
-
 /// It shades squares of this side at once.
 const SHADED: usize = 4;
-/// It shares out squares of this side among its threads, so a draw should have several times as many rows.
-const THREAD_SQUARE: usize = 64;
-const COLUMN_ROWS: usize = 4 * THREAD_SQUARE;
+/// It shares out squares of 64 texels a side among its threads, so a draw should have several times as many rows.
+const COLUMN_ROWS: usize = 256;
 /// A tensor with no more texels stays in a CPU's cache while one output group after another reads it.
 const CACHED_TEXELS: usize = 1 << 15;
 /// With more cells, a band of a staged layer no longer stays there from one stage to the next.
@@ -31,13 +28,6 @@ pub fn plane_shape(count: usize, texels: usize, group_ranges: usize, stacked: bo
     let widest = (drawn / COLUMN_ROWS).next_power_of_two().clamp(SHADED, 512);
     let width = thrifty_width(count, 1, SHADED..=widest).min(count.next_power_of_two());
     [width, if stacked { (SHADED / width).max(1) } else { 1 }]
-}
-
-/// How far to move a short column down, so that its middle lies between two threads' squares and each gets half.
-pub fn balancing_rows(TextureSpec { width, height, .. }: TextureSpec) -> usize {
-    let half = (height / 2).next_multiple_of(SHADED);
-    let short = width <= THREAD_SQUARE && (2 * SHADED..2 * COLUMN_ROWS).contains(&height);
-    if short { half.next_multiple_of(THREAD_SQUARE) - half } else { 0 }
 }
 
 /// The widest power of two at which `count` cells leave few texels spare, if rows come `step` at a time.

@@ -3,7 +3,7 @@
 use crate::data::caps::Caps;
 use crate::data::op::{Conv, Dims, Op};
 use crate::data::options::Engine;
-use crate::graph::{Graph, Node};
+use crate::graph::Node;
 use crate::plan::variant::{Blocking, Order, SMALL_MAP, Staged, Unroll, Variant, Weights, cell, is_finite, lanes};
 use crate::plan::variant::{most_groups, registers, suits_stages, suits_widening, suits_winograd};
 
@@ -17,8 +17,6 @@ const DEEP: usize = 48;
 const FEW_PIXELS: usize = 128;
 /// Fewer multiply-adds take about a hundredth of a second.
 const SLIGHT_WORK: u64 = 1 << 27;
-/// A shorter sum does not repay a pair for joining its shares.
-const SPLIT_K_TERMS: usize = 8;
 /// The most weights in one shader's text. Longer shaders run no faster, and compile disproportionately slowly.
 const LITERALS_A_PASS: usize = 8192;
 
@@ -34,7 +32,8 @@ pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
     let taps = if lanes(conv).len() == 1 { 81 } else { 100 / lanes(conv).len() };
     // A weight costs less to fetch than an input. So where taps share few inputs, two groups share them.
     let shares_few = !wide && (conv.taps() == 1 || conv.stride != [1, 1]);
-    let groups = if shares_few && has_even_groups(conv) && registers >= 4 { 2 } else { 1 };
+    let in_twos = conv.groups == 1 && conv.outputs.div_ceil(4).is_multiple_of(2);
+    let groups = if shares_few && in_twos && registers >= 4 { 2 } else { 1 };
     let blocking = Blocking {
         cell: cell(conv, registers.min(8) / groups),
         groups,
@@ -46,8 +45,8 @@ pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
 }
 
 /// A shorter shader for a thin layer that is a small part of a small job, and so takes longer to compile than to run.
-pub fn for_slight_work(node: &Node, conv: &Conv, graph: &Graph, plain: Variant) -> Variant {
-    let is_slight = node.multiply_adds() < SLIGHT_WORK.min(graph.multiply_adds() / 25);
+pub fn for_slight_work(node: &Node, conv: &Conv, all_work: u64, plain: Variant) -> Variant {
+    let is_slight = node.multiply_adds() < SLIGHT_WORK.min(all_work / 25);
     match plain {
         Variant::Direct(blocking, Order::ByChannel) if is_slight && conv.inputs.min(conv.outputs) <= 4 => {
             let pixels = (blocking.cell[0] * blocking.cell[1]).min(if conv.taps() == 1 { 1 } else { 4 });
@@ -57,26 +56,11 @@ pub fn for_slight_work(node: &Node, conv: &Conv, graph: &Graph, plain: Variant) 
     }
 }
 
-/// What replaces the plain default, where fetches bound that.
-pub fn better_than_plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Option<Variant> {
-    if !caps.policy.is_software() || engine == Engine::ComputeNaive || dims[2] * dims[3] < SMALL_MAP {
-        return None;
-    }
-    let (deep, few_pixels) = (conv.inputs.min(conv.outputs) >= DEEP, dims[0] * dims[2] * dims[3] < FEW_PIXELS);
-    if deep && !few_pixels && suits_stages(conv) && suits_winograd(conv, dims, engine, caps) {
-        return Some(stages(engine, caps));
-    }
-    // A pair fetches an input for each tap, where a plain cell's pixels share theirs.
-    let shares_few = conv.taps() == 1 || conv.stride != [1, 1];
-    let long = conv.inputs > 1 && conv.inputs.div_ceil(4) * conv.taps() >= SPLIT_K_TERMS;
-    let split_k = Variant::SplitK(Blocking {
-        cell: [2, 2],
-        groups: 2,
-        taps: 256,
-        weights: Weights::Texture,
-        unroll: Unroll::ONE_GROUP,
-    });
-    (can_split_k(engine, caps) && has_even_groups(conv) && shares_few && long && !conv.zero_filled).then_some(split_k)
+/// Winograd's stages, for a layer that is so deep that they replace the plain default.
+pub fn deep_stages(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Option<Variant> {
+    let is_deep = conv.inputs.min(conv.outputs) >= DEEP && dims[0] * dims[2] * dims[3] >= FEW_PIXELS;
+    let suits = engine.is_tuned() && suits_stages(conv) && suits_winograd(conv, dims, engine, caps);
+    (caps.policy.is_software() && is_deep && suits).then(|| stages(engine, caps))
 }
 
 /// Whether a node is a matrix product with rows, columns and terms enough for split-K.
@@ -87,11 +71,6 @@ pub fn splits_product(node: &Node, engine: Engine, caps: &Caps) -> bool {
 
 fn can_split_k(engine: Engine, caps: &Caps) -> bool {
     caps.policy.is_llvmpipe() && !engine.is_compute() && caps.draw_buffers >= 8
-}
-
-/// Whether its output groups come in twos that read the same inputs.
-fn has_even_groups(conv: &Conv) -> bool {
-    conv.groups == 1 && conv.outputs.div_ceil(4).is_multiple_of(2)
 }
 
 /// With weights in a texture.

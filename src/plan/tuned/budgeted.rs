@@ -15,6 +15,9 @@ use crate::plan::variant::{registers, suits_widening, suits_winograd};
 const FEW_WEIGHTS: usize = 3072;
 const FEW_PIXELS: usize = 8192;
 
+/// Where registers are too few for shared memory to pay, a compute shader's own addresses leave room for so many sums.
+const FEW_COMPUTE_SUMS: usize = 6;
+
 /// A longer shader runs no faster.
 const MOST_WINOGRAD_WEIGHTS: usize = 1536;
 
@@ -32,7 +35,8 @@ pub fn budgeted(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Bu
         if conv.taps() == 1 { budget.pointwise } else { budget.spatial };
     // A compute shader's own addresses take registers.
     let held = if engine.is_compute() { held.min(14) } else { held };
-    let groups = if engine.is_compute() && budget.shares_small_maps_only { groups.min(6) } else { groups };
+    let groups =
+        if engine.is_compute() && budget.shares_small_maps_only { groups.min(FEW_COMPUTE_SUMS) } else { groups };
     // The addresses in a batch take more registers.
     match dims[0] {
         1 => {}

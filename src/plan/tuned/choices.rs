@@ -8,7 +8,7 @@ use super::weights::weights_key;
 use crate::data::caps::Caps;
 use crate::data::hash_of;
 use crate::data::op::{Conv, Dims, Op};
-use crate::data::options::Engine;
+use crate::data::options::{Engine, Precision};
 use crate::data::policy::{Budget, Renderer, Shape};
 use crate::graph::{Graph, Node};
 use crate::plan::planner::Settings;
@@ -29,14 +29,21 @@ fn key(node: &Node, conv: &Conv) -> (u64, Dims, bool) {
 
 impl Choices {
     pub fn defaults(graph: &Graph, settings: &Settings) -> Self {
-        let (engine, caps) = (settings.engine, &settings.caps);
+        let (engine, caps, all_work) = (settings.engine, &settings.caps, graph.multiply_adds());
         let mut choices = Self::by(graph, |node, conv| {
-            let better =
-                software::better_than_plain(conv, node.dims, engine, caps).filter(|variant| variant.suits(node, conv));
-            better.unwrap_or_else(|| software::for_slight_work(node, conv, graph, plain(conv, node.dims, engine, caps)))
+            let staged =
+                software::deep_stages(conv, node.dims, engine, caps).filter(|variant| variant.suits(node, conv));
+            staged.unwrap_or_else(|| {
+                software::for_slight_work(node, conv, all_work, plain(conv, node.dims, engine, caps))
+            })
         });
+        let (Renderer::Gpu(budget), Engine::Fragment, Precision::F16) =
+            (caps.policy.renderer, engine, settings.precision)
+        else {
+            return choices;
+        };
         for (node, format) in graph.nodes.iter().zip(storage::formats(graph, settings).unwrap_or_default()) {
-            if let (Op::Conv(conv), Renderer::Gpu(budget), Engine::Fragment) = (&node.op, caps.policy.renderer, engine)
+            if let Op::Conv(conv) = &node.op
                 && let Some(variant) = winograd_rows(conv, node.dims, engine, caps, budget)
                 && settings.trusts(variant, format)
                 && variant.suits(node, conv)
@@ -91,7 +98,7 @@ pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
 /// The variants worth timing for a layer whose output has size `dims`. The default is first.
 pub fn candidates(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Vec<Variant> {
     let default = plain(conv, dims, engine, caps);
-    let mut all = Vec::from_iter(software::better_than_plain(conv, dims, engine, caps).into_iter().chain([default]));
+    let mut all = Vec::from_iter(software::deep_stages(conv, dims, engine, caps).into_iter().chain([default]));
     all.extend(match caps.policy.renderer {
         _ if default == Variant::Naive => Vec::new(),
         Renderer::Gpu(budget) => gpu_candidates(conv, dims, engine, caps, budget),

@@ -100,13 +100,8 @@ impl Planner<'_> {
         let whole_ranges = conv.outputs.div_ceil(4).is_multiple_of(blocking.groups);
         let stacked = (blocking.weights == Weights::Texture && whole_ranges)
             && (conv.groups == 1 || texels_per_group(conv).is_some());
-        let layout = match unwrapped {
-            Some(layout) => layout,
-            None if matches!(variant, Variant::SplitK(_)) => {
-                Layout::in_pairs(node.dims, blocking.cell, blocking.groups, caps)?
-            }
-            None => Layout::for_groups(node.dims, blocking.cell, blocking.groups, stacked, caps)?,
-        };
+        let layout = unwrapped
+            .map_or_else(|| Layout::for_groups(node.dims, blocking.cell, blocking.groups, stacked, caps), Ok)?;
         let widened =
             matches!(variant, Variant::Wide(..)).then(|| self.widen(&node.inputs[0], conv.repeats_edge)).transpose()?;
         let layer = TunedLayer { node, conv, variant, blocking, weights, layout, stacked, widened };
@@ -186,15 +181,14 @@ impl Planner<'_> {
             Variant::Winograd(Blocking { cell: [1, _], .. }) => ("conv/winograd_rows", None),
             Variant::Winograd(_) => ("conv/winograd", None),
             Variant::Shared(_, local_size) => ("conv/shared", Some(local_size)),
-            Variant::SplitK(_) => ("software/conv_split_k", None),
             Variant::Direct(..) | Variant::Wide(..) => ("conv/conv", None),
             Variant::Staged(_) => unreachable!("it has passes of its own"),
         };
         let source_layout =
             if let Some((_, layout)) = layer.widened { layout } else { self.packed(node.inputs[0].node)?.1 };
-        let (sums, split_k) = (groups * layout.phases(), matches!(variant, Variant::SplitK(_)));
+        let sums = groups * layout.phases();
         let natural = layout.is_natural() && source_layout.is_natural();
-        let mut writer = Writer { natural, groups, split_k, ..self.writer(format, sums, layer.stacked) };
+        let mut writer = Writer { natural, groups, ..self.writer(format, sums, layer.stacked) };
         writer.local_size = local_size.unwrap_or(writer.local_size);
         let in_block = matches!(blocking.weights, Weights::Block { .. });
         let literals = blocking.weights.is_literal().then_some(&weights.values);
@@ -219,9 +213,6 @@ impl Planner<'_> {
         };
         let mut formula = if finishes { self.formula(node, format) } else { FormulaText::default() };
         formula.reports_nan = finishes && self.settings.trusts(variant, format);
-        if caps.policy.is_llvmpipe() && layout.phases() > 1 {
-            formula.keep_constants();
-        }
         let reports_overflow = formula.reports_nan && self.settings.reports_overflow();
         let parameters = Parameters {
             formula,
@@ -287,7 +278,6 @@ impl Planner<'_> {
             ("iterations".into(), Uniform::int(if loops { iterations / copies } else { iterations })),
             ("origin".into(), Uniform::Ivec2(origin)),
         ]);
-        given.uniforms.extend(split_k.then(|| ("taps".into(), Uniform::xy(patch))));
         if matches!(blocking.weights, Weights::Texture | Weights::Buffer) {
             given.uniforms.extend([
                 ("first_weight".into(), Uniform::int(slice.vectors.start)),

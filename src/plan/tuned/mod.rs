@@ -40,12 +40,9 @@ impl Planner<'_> {
         }
         match variant {
             Variant::Staged(staged) => self.staged(node, conv, staged, weights, format),
-            Variant::Naive
-            | Variant::Direct(..)
-            | Variant::Wide(..)
-            | Variant::Shared(..)
-            | Variant::SplitK(_)
-            | Variant::Winograd(_) => self.direct(node, conv, variant, weights, format),
+            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(..) | Variant::Winograd(_) => {
+                self.direct(node, conv, variant, weights, format)
+            }
         }
     }
 }

@@ -132,7 +132,7 @@ impl PackedWeights {
                 let weights = Blob::new(kernels.into_flattened().into_flattened());
                 Self::by_patch(&Conv { weights, kernel: [4, 4], ..conv.clone() }, blocking, caps)
             }
-            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(..) | Variant::SplitK(_) => {
+            Variant::Naive | Variant::Direct(..) | Variant::Wide(..) | Variant::Shared(..) => {
                 Self::by_patch(conv, blocking, caps)
             }
         }

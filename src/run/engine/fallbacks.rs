@@ -45,7 +45,7 @@ impl Fallbacks {
     }
 
     /// Says whether there is something else to try.
-    pub fn react_to(&mut self, Failures { outlier, unfit }: Failures) -> bool {
+    pub fn react_to(&mut self, unfit: Failures, outlier: bool) -> bool {
         if outlier {
             log::debug!("a layer's input is too uneven for Winograd's method, so all layers get the plain sum");
             self.met_outlier = true;

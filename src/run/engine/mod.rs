@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use self::fallbacks::Fallbacks;
 use self::plans::Plans;
-use super::exec::{Compiled, Executor, Failures, PendingReadback, Watcher};
+use super::exec::{Compiled, Executor, PendingReadback, Watcher};
 use super::tune::{self, Subject, Tuner};
 use super::verify::Oracle;
 use crate::data::error::{ErrorKind, Result};
@@ -112,7 +112,7 @@ impl GlEngine {
 
     /// Says whether a failure has changed the choices. Winograd's method shows an `outlier` by breaking a rule on values.
     fn fall_back(&mut self, graph: &Graph, outlier: bool) -> bool {
-        let changed = self.fallbacks.react_to(Failures { outlier, ..self.executor.take_failures() });
+        let changed = self.fallbacks.react_to(self.executor.take_failures(), outlier);
         if changed {
             self.choose(self.plans.choices.clone(), graph);
         }

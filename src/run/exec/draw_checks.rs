@@ -23,13 +23,8 @@ const MARKS: [f32; 2] = [-12344.0, 23456.0];
 /// How many queries may be outstanding.
 const MAX_PENDING: usize = 4096;
 
-/// What went wrong that another shader may put right.
-#[derive(Default)]
-pub struct Failures {
-    pub outlier: bool,
-    /// The kinds of convolution whose shaders the driver refused, spilled or did not draw, each with a layer's name.
-    pub unfit: BTreeMap<u64, Arc<str>>,
-}
+/// The kinds of convolution whose shaders the driver refused, spilled or did not draw, each with a layer's name.
+pub type Failures = BTreeMap<u64, Arc<str>>;
 
 struct Draw {
     layer: Arc<str>,
@@ -158,7 +153,6 @@ impl DrawChecks {
             let (written, layer) = (draw.written.unwrap_or_else(|| self.queries[index].result()), draw.layer);
             if let Mode::Check(rule) = draw.mode {
                 if written > 0 {
-                    self.failures.outlier = rule == Rule::NoOutlier;
                     return Err(broken(rule, self.gl.caps.float_targets).within(format_args!("layer {layer:?}")));
                 }
             } else {
@@ -167,7 +161,7 @@ impl DrawChecks {
                 // A draw that overflowed everywhere cannot be told from a shader that the driver will not run.
                 let may_overflow = draw.reports_overflow && written < least;
                 if written < least && (written == 0 || !may_overflow) {
-                    self.failures.unfit.extend(draw.kind.zip(Some(layer.clone())));
+                    self.failures.extend(draw.kind.zip(Some(layer.clone())));
                 }
                 if may_overflow && self.still_draws()? {
                     return Err(broken(Rule::NoOverflow, true).within(format_args!("layer {layer:?}")));

@@ -143,7 +143,7 @@ impl Executor {
             let ready = self.programs.get(&pass.setup.shader).and_then(|_| self.resources.upload_constants(pass));
             let refused = ready.as_ref().is_err_and(|error| error.kind() == ErrorKind::Compile);
             if self.programs.said.drain(..).any(|message| tells_of_spills(&message)) || refused {
-                self.readbacks.current.checks.failures.unfit.extend(layer.kind().zip(Some(layer.name.clone())));
+                self.readbacks.current.checks.failures.extend(layer.kind().zip(Some(layer.name.clone())));
             }
             ready.map_err(|error| error.within(format_args!("layer {:?}", layer.name)))?;
         }
