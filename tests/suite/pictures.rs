@@ -108,7 +108,7 @@ fn a_profile_is_carried_where_it_applies() {
     assert_eq!(profile_of(&folder, "d.png"), Some(profile(b"RGB ")));
     assert_says(&folder.run("filter cmyk.png -o e.png --kernel identity"), "profile is for CMYK");
     assert_eq!(profile_of(&folder, "e.png"), None);
-    assert_says(&folder.run("filter rgb.png -o f.bmp --kernel identity"), "without the colour profile");
+    assert_says(&folder.run("filter rgb.png -o f.gif --kernel identity"), "without the colour profile");
 }
 
 #[test]

@@ -39,16 +39,33 @@ fn a_depth_map_goes_into_jpeg_tiff_and_exr() {
     assert_says(&folder.run(&format!("{COPY} in.avif -o out.png")), "PNG is written without the depth map");
 }
 
-#[test]
-fn a_preview_is_made_anew_from_the_result() {
+/// `in.jpg`, whose second picture is of that kind.
+fn with_second_picture(kind: &[u8; 4]) -> Folder {
     let folder = with_depth();
     folder.run(&format!("{COPY} in.avif -o a.jpg"));
     let mut file = folder.read("a.jpg");
     // The list of pictures ends with the second one's entry.
     let index = file.windows(4).position(|name| name == b"MPF\0").unwrap() - 2;
     let end = index + usize::from(u16::from_be_bytes([file[index], file[index + 1]]));
-    file[end - 16..end - 12].copy_from_slice(b"\0\x01\0\x01");
+    file[end - 16..end - 12].copy_from_slice(kind);
     folder.write("in.jpg", file);
+    folder
+}
+
+#[test]
+fn a_second_view_goes_into_exr_as_light() {
+    let folder = with_second_picture(b"\0\x02\0\x02");
+    assert_eq!(folder.run(&format!("{COPY} in.jpg -o out.exr")), "");
+    assert!(channels(&folder, "out.exr")["view.G"].iter().all(|light| (light - 0.216).abs() < 0.005));
+    assert_eq!(
+        open(&folder, "out.exr").layer_data[0].attributes.multi_view_names,
+        Some(vec!["main".into(), "view".into()])
+    );
+}
+
+#[test]
+fn a_preview_is_made_anew_from_the_result() {
+    let folder = with_second_picture(b"\0\x01\0\x01");
     assert_eq!(
         folder.run("upscale in.jpg -o out.jpg --fast -q") + &folder.run(&format!("{COPY} in.jpg -o out.png")),
         ""
@@ -69,6 +86,10 @@ fn a_gain_map_of_any_kind_comes_through_tiff() {
     let result = folder.read("b.jpg");
     let map = &result[result.windows(3).rposition(|start| start == b"\xff\xd8\xff").unwrap()..];
     assert!(holds(map, &file[0x449..0x486]) && holds(map, b"ICC_PROFILE"));
+    assert_eq!(folder.run(&format!("{COPY} b.jpg -o c.exr")), "");
+    let (found, own) = (channels(&folder, "c.exr"), pictures(map)[0].to_rgb8()[(0, 0)][0]);
+    let gain = found.get("gainMap").unwrap_or_else(|| &found["gainMap.R"]);
+    assert!((255.0 * gain[0] - f32::from(own)).abs() < 3.0 && holds(&folder.read("c.exr"), &file[0x449..0x486]));
 }
 
 #[test]

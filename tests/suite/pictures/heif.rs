@@ -38,7 +38,7 @@ fn the_boxes_turn_and_mirror_the_picture() {
 #[test]
 fn wide_colours_show_the_same_by_a_profile_or_converted() {
     let folder = with_fixtures(&["media/wide.avif", "media/profile.avif"]);
-    for (name, extension) in [("wide", "jpg"), ("wide", "bmp"), ("profile", "png")] {
+    for (name, extension) in [("wide", "jpg"), ("wide", "gif"), ("profile", "png")] {
         folder.run(&format!("{COPY} {name}.avif -o out.{extension}"));
         // It stores 195, 76, 72 there. This is what Little CMS makes of that in Display P3.
         let found = shown(&folder, &format!("out.{extension}"))[(5, 5)].0;

@@ -33,7 +33,9 @@ fn colour_chunks_become_a_profile_or_are_applied() {
     let coded = |sample: &u8| (255.0 * (1.055 * (f32::from(*sample) / 255.0).powf(1.0 / 2.4) - 0.055)).round() as u8;
     let wanted: Vec<_> = folder.open("gamma.png").as_bytes().iter().map(coded).collect();
     folder.run(&format!("{COPY} gamma.png -o a.tiff"));
-    for (from, name) in [("gamma.png", "out.webp"), ("gamma.png", "out.bmp"), ("a.tiff", "out.png")] {
+    folder.run(&format!("{COPY} gamma.png -o a.bmp"));
+    assert_eq!(folder.open("a.bmp").to_rgb8(), folder.open("gamma.png").to_rgb8());
+    for (from, name) in [("gamma.png", "out.webp"), ("a.tiff", "out.png"), ("a.bmp", "b.png")] {
         assert_eq!(folder.run(&format!("{COPY} {from} -o {name}")), "");
         assert!(worst(&shown(&folder, name), &wanted) <= 1, "{name}");
     }
@@ -65,6 +67,10 @@ fn date_and_camera_are_kept_and_the_picture_is_turned_once() {
         assert_eq!(folder.open(pair[1]).width(), 24);
     }
     assert_says(&folder.run(&format!("{COPY} dated.jpg -o out.bmp")), "without the EXIF data");
+    assert!(!folder.run(&format!("{COPY} dated.jpg -o out.gif")).contains("EXIF"));
+    for property in ["<exif:DateTimeOriginal>2020-02-03T04:05:06<", "<tiff:Model>Camera<"] {
+        assert_says(&String::from_utf8_lossy(&folder.read("out.gif")), property);
+    }
 }
 
 /// A phone's photograph, with a place, a thumbnail, its size, and XMP that announces a gain map.
@@ -74,6 +80,8 @@ fn with_phone_photograph() -> Folder {
     let fields = [
         field(Tag::Copyright, In::PRIMARY, Value::Ascii(vec![b"Ada".into()])),
         field(Tag::GPSMapDatum, In::PRIMARY, Value::Ascii(vec![b"WGS-84".into()])),
+        field(Tag::GPSLatitudeRef, In::PRIMARY, Value::Ascii(vec![b"S".into()])),
+        field(Tag::GPSLatitude, In::PRIMARY, Value::Rational([(33, 1), (51, 1), (45, 1)].map(Into::into).into())),
         field(Tag::PixelXDimension, In::PRIMARY, Value::Long(vec![40])),
         field(Tag::Compression, In::THUMBNAIL, Value::Short(vec![6])),
     ];
@@ -106,6 +114,10 @@ fn what_is_stale_is_dropped_and_a_lost_gain_map_is_told() {
         assert!(!holds(&file, stale.as_bytes()), "{stale}");
     }
     assert!(exif_of(&folder, "d.jpg").get_field(Tag::PixelXDimension, In::PRIMARY).is_none());
+    folder.run(&format!("{COPY} in.jpg -o e.gif"));
+    for property in ["<exif:GPSLatitude>33,51.750000S<", "<tiff:XResolution>300/1<"] {
+        assert_says(&String::from_utf8_lossy(&folder.read("e.gif")), property);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Pixels and metadata into the formats that hold both. The pixels already are of a kind that the format has.
 
 use std::borrow::Cow;
-use std::io::{Seek, SeekFrom, Write};
+use std::io::Write;
 
 use anyhow::{Result, ensure};
 use image::codecs::{
@@ -190,12 +190,20 @@ pub fn start_gif<W: Write>(
     Ok(encoder)
 }
 
-pub fn bmp(image: &DynamicImage, tags: Tags, sink: &mut (impl Write + Seek)) -> Result<()> {
-    const RESOLUTION_AT: u64 = 38;
-    plain(BmpEncoder::new(sink), image)?;
-    if let Some(both) = tags.dots_a_metre() {
-        sink.seek(SeekFrom::Start(RESOLUTION_AT))?;
-        sink.write_all(both.map(u32::to_le_bytes).as_flattened())?;
+pub fn bmp(image: &DynamicImage, tags: Tags, mut sink: impl Write) -> Result<()> {
+    let (mut file, profile) = (Vec::new(), tags.profile.unwrap_or_default());
+    plain(BmpEncoder::new(&mut file), image)?;
+    let mut fields =
+        Vec::from_iter(tags.dots_a_metre().into_iter().flat_map(|[across, down]| [(38, across), (42, down)]));
+    if !profile.is_empty() {
+        // Only the fifth version of the header, which is the longest, can lead to a profile after the pixels.
+        let (header, pixels) = (usize::from(file[14]), u16::from_le_bytes([file[10], file[11]]));
+        file.splice(14 + header..14 + header, vec![0; 124 - header]);
+        let (end, length) = (file.len() as u32, profile.len() as u32);
+        let (pixels, perceptual) = (u32::from(pixels) + 124 - header as u32, 4);
+        fields.extend([(2, end.saturating_add(length)), (10, pixels), (14, 124), (70, u32::from_be_bytes(*b"MBED"))]);
+        fields.extend([(122, perceptual), (126, end - 14), (130, length)]);
     }
-    Ok(())
+    fields.into_iter().for_each(|(at, value)| file[at..at + 4].copy_from_slice(&value.to_le_bytes()));
+    Ok([&file, profile].iter().try_for_each(|bytes| sink.write_all(bytes))?)
 }

@@ -11,10 +11,12 @@ use exr::prelude::{
 };
 use fragconv::{Picture, Samples};
 
+use super::metadata::blob;
 use super::metadata::{Companion, Layers, Metadata, Role};
 use super::space::{REC_709, Space};
 use super::stored::{Stored, unreadable};
 use super::{Format, MAX_PIXELS, check_pixels, floats};
+use exr::prelude::Text;
 
 /// Of all channels together: as many as the largest picture has with alpha.
 const MAX_SAMPLES: u64 = 4 * MAX_PIXELS;
@@ -165,6 +167,40 @@ pub(super) fn further_channels(layers: &Layers, [width, height]: [usize; 2]) -> 
     })
 }
 
+/// As further channels. A view is light like the picture, and a gain map needs its numbers beside it.
+fn add_companion(layer: &mut Layer<AnyChannels<FlatSamples>>, one: &Companion, size: Vec2<usize>) -> Result<()> {
+    let (list, channels) = (&mut layer.channel_data.list, one.picture.channels());
+    let base: String = match one.role {
+        Role::View(_) => "view".into(),
+        Role::GainMap => "gainMap".into(),
+        _ => one.name.chars().filter(|letter| letter.is_ascii_graphic()).take(200).collect(),
+    };
+    let is_free = |name: &String| {
+        !name.is_empty() && list.iter().all(|other| other.name != **name && other.name != *format!("{name}.R"))
+    };
+    let mut names = [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
+    let (name, mut samples) =
+        (names.find(is_free).expect("they have no end"), floats(&one.stretched([size.0, size.1])));
+    let ends: &[_] = match (one.role, channels) {
+        (Role::View(_), _) | (_, 3..) => &[".R", ".G", ".B"],
+        _ => &[""],
+    };
+    if let Role::View(_) = one.role {
+        let space = Space::of(one.profile.as_deref(), &[]).unwrap_or_else(Space::srgb);
+        space.make_linear_srgb(&mut samples, channels, true)?;
+        layer.attributes.multi_view_names.get_or_insert_with(|| vec!["main".into()]).push(name.as_str().into());
+    }
+    for (at, end) in ends.iter().enumerate() {
+        let plane = samples.chunks(channels).map(|pixel| pixel[if channels < 3 { 0 } else { at }]).collect();
+        list.push(AnyChannel::new(&*format!("{name}{end}"), FlatSamples::F32(plane)));
+    }
+    for (end, data) in [("xmp", &one.xmp), ("parameters", &one.parameters)] {
+        let data = data.clone().filter(|_| one.role == Role::GainMap);
+        layer.attributes.other.extend(data.map(|data| (Text::from(&*format!("{name}.{end}")), blob(data))));
+    }
+    Ok(())
+}
+
 pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Write) -> Result<()> {
     let (size, channels, samples) = (Vec2(picture.width(), picture.height()), picture.channels(), floats(picture));
     let (source, colours) = (metadata.layers.as_ref(), channels - 1 + channels % 2);
@@ -228,16 +264,6 @@ pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Writ
         }
         list.push(AnyChannel::new(name.as_str(), FlatSamples::F32(plane)));
     }
-    for map in
-        metadata.companions.iter().filter(|one| matches!(one.role, Role::Map | Role::Spot) && one.fits(Format::Exr))
-    {
-        let base: String = map.name.chars().filter(|letter| letter.is_ascii_graphic()).take(200).collect();
-        let mut free = [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
-        let name = free.find(|name| !name.is_empty() && list.iter().all(|other| other.name != **name));
-        let plane = FlatSamples::F32(floats(&map.stretched([size.0, size.1])));
-        list.push(AnyChannel::new(name.expect("there is no end to them").as_str(), plane));
-    }
-    list.sort_by(|a, b| a.name.cmp(&b.name));
     if metadata.is_stripped {
         attributes.other.clear();
         for LayerAttributes { owner, comments, capture_date, longitude, latitude, altitude, other, .. } in
@@ -246,6 +272,9 @@ pub(super) fn encode(picture: &Picture, metadata: &Metadata, mut sink: impl Writ
             (*owner, *comments, *capture_date, *longitude, *latitude, *altitude, *other) = Default::default();
         }
     }
+    let mut others = metadata.companions.iter().filter(|one| !matches!(one.role, Role::Preview(_)));
+    others.try_for_each(|one| add_companion(&mut layers[main], one, size))?;
+    layers[main].channel_data.list.sort_by(|a, b| a.name.cmp(&b.name));
     metadata.describe_layer(&mut layers[main].attributes)?;
     // The encoder would hide a full disk in an error of its own.
     let mut bytes = Cursor::new(Vec::new());

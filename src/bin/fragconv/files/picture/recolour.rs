@@ -17,8 +17,8 @@ pub fn recolour(
 ) -> Result<(Picture, Option<Vec<u8>>)> {
     let (chunks, channels) = (&metadata.colour_chunks, picture.channels());
     let is_float = matches!(picture.samples(), Samples::F32(_));
-    let holds_profile = matches!(format, Format::Png | Format::Jpg | Format::Webp | Format::Tiff);
-    let grey = channels < 3 && format != Format::Webp;
+    let holds_profile = !matches!(format, Format::Gif | Format::Exr);
+    let grey = channels < 3 && !matches!(format, Format::Webp | Format::Bmp);
     // A profile describes one kind of samples, which its header names.
     let stored = if grey { "GRAY" } else { "RGB" };
     let described = profile.and_then(|profile| profile.get(16..20)).unwrap_or_default().trim_ascii();

@@ -51,6 +51,7 @@ fn divide_by_alpha<T: Copy + Into<f64>>(samples: &mut [T], channels: usize, opaq
 pub(super) fn decode_common(file: Bytes, format: Format) -> Result<Stored> {
     let mut decoder = open(Cursor::new(&file), format)?;
     let mut profile = decoder.icc_profile().with_context(|| unreadable(format))?;
+    profile = profile.or_else(|| bmp_profile(&file).filter(|_| format == Format::Bmp));
     let orientation = decoder.orientation().with_context(|| unreadable(format))?;
     let image = if format == Format::Jpg {
         let (size, colour) = (decoder.dimensions().into(), decoder.color_type());
@@ -73,6 +74,13 @@ pub(super) fn decode_common(file: Bytes, format: Format) -> Result<Stored> {
     let mut metadata = Metadata::read(file, format);
     metadata.exif.orientation.get_or_insert(orientation);
     Ok(Stored { picture: from_image(image)?, profile, premultiplied: false, metadata })
+}
+
+/// The image crate does not read it.
+fn bmp_profile(file: &[u8]) -> Option<Vec<u8>> {
+    let number = |at: usize| Some(u32::from_le_bytes(*file.get(at..)?.first_chunk()?) as usize);
+    let is_embedded = number(14)? >= 124 && file.get(70..74)? == b"DEBM";
+    file[14..].get(number(126)?..)?.get(..number(130)?).filter(|_| is_embedded).map(Vec::from)
 }
 
 pub(super) fn unreadable(format: Format) -> String {

@@ -41,11 +41,7 @@ impl Companion {
 
     /// Whether it is written in `format`, or is not missed there.
     pub fn fits(&self, format: Format) -> bool {
-        match self.role {
-            Role::Preview(_) => true,
-            Role::Map | Role::Spot if format == Format::Exr => self.picture.channels() == 1,
-            _ => matches!(format, Format::Jpg | Format::Tiff),
-        }
+        matches!(self.role, Role::Preview(_)) || matches!(format, Format::Jpg | Format::Tiff | Format::Exr)
     }
 
     /// For a warning.

@@ -48,6 +48,11 @@ impl Layers {
     }
 }
 
+pub fn blob(data: Vec<u8>) -> AttributeValue {
+    let bytes = (data.len() as u32).to_le_bytes().into_iter().chain(data).collect();
+    AttributeValue::Custom { kind: "blob".into(), bytes }
+}
+
 impl Metadata {
     pub fn of_layers(layers: Layers) -> Self {
         let own = &layers.image.layer_data[layers.main].attributes;
@@ -76,10 +81,6 @@ impl Metadata {
 
     /// Gives an EXR's part the EXIF and XMP data.
     pub fn describe_layer(&self, attributes: &mut LayerAttributes) -> Result<()> {
-        let blob = |data: Vec<u8>| AttributeValue::Custom {
-            kind: "blob".into(),
-            bytes: (data.len() as u32).to_le_bytes().into_iter().chain(data).collect(),
-        };
         let xmp =
             self.xmp(Format::Exr).map(|xmp| AttributeValue::Text(Text::from_slice_unchecked(xmp.text().as_bytes())));
         for (name, value) in [(EXIF, self.exif.encode(None)?.map(blob)), (XMP, xmp)] {

@@ -6,6 +6,7 @@ mod exif;
 mod foreign;
 pub mod iptc;
 mod layers;
+mod properties;
 mod read;
 mod regions;
 mod xml;
@@ -17,7 +18,8 @@ use img_parts::Bytes;
 pub use self::attached::Attachments;
 pub use self::companion::{Companion, Role};
 pub use self::exif::{DESCRIPTIVE, Exif, MOST_NOTE_OFFSET};
-pub use self::layers::Layers;
+pub use self::layers::{Layers, blob};
+use self::properties::properties;
 use self::regions::Move;
 use self::regions::swaps_sides;
 pub use self::xmp::Xmp;
@@ -92,7 +94,7 @@ impl Metadata {
         to
     }
 
-    /// The XMP to write in `format`, which takes in the captions and texts that have no other place there.
+    /// The XMP to write in `format`, which takes in the fields, captions and texts that have no other place there.
     pub fn xmp(&self, format: Format) -> Option<Xmp> {
         let iptc = self.iptc.as_deref().filter(|_| !matches!(format, Format::Jpg | Format::Tiff));
         let texts = self.texts.iter().filter(|_| self.format != Some(format));
@@ -104,7 +106,13 @@ impl Metadata {
             "Comment" => ("exif:UserComment", text.clone()),
             _ => ("exif:UserComment", format!("{keyword}: {text}")),
         });
-        let properties: Vec<_> = iptc.into_iter().flat_map(iptc::properties).chain(texts).collect();
+        let fields = if format == Format::Gif { self.exif.all_fields(self.resolution, 0) } else { Vec::new() };
+        let fields: Vec<_> = fields.iter().flat_map(|field| properties(field, &fields)).flatten().collect();
+        let mut properties: Vec<_> = iptc.into_iter().flat_map(iptc::properties).chain(texts).collect();
+        // Cameras and editors give a name or a caption in both.
+        let is_new = |field: &&(String, String)| properties.iter().all(|other| other.0 != field.0);
+        let fields: Vec<_> = fields.iter().filter(is_new).map(|(name, value)| (name.as_str(), value.clone())).collect();
+        properties.extend(fields);
         let mut xmp = self.xmp.clone().or_else(|| (!properties.is_empty()).then(Xmp::empty))?;
         xmp.add(&properties);
         Some(xmp)
@@ -113,13 +121,15 @@ impl Metadata {
     /// A sentence for each thing that is not written in `format`.
     pub fn losses(&self, format: Format) -> Vec<String> {
         let holds_xmp = format != Format::Bmp;
+        let fields = &self.exif.fields;
+        let has_odd_fields = self.exif.note.is_some() || fields.iter().any(|field| properties(field, fields).is_none());
         let left_out = [
-            (!(holds_xmp && format != Format::Gif || self.exif.is_empty()), "the EXIF data"),
+            (!holds_xmp && !self.exif.is_empty(), "the EXIF data"),
+            (format == Format::Gif && has_odd_fields, "some of the EXIF data"),
             (!holds_xmp && self.xmp.is_some(), "the XMP data"),
             (!holds_xmp && self.iptc.is_some(), "the IPTC data"),
             (!holds_xmp && self.format != Some(format) && !self.texts.is_empty(), "the text and comments"),
             (format != Format::Jpg && self.video.is_some(), VIDEO),
-            (format == Format::Gif && self.resolution.is_some(), "the resolution"),
         ];
         let left_out =
             left_out.into_iter().chain(self.companions.iter().map(|one| (!one.fits(format), one.description())));

@@ -7,10 +7,13 @@ use super::xml::{Element, Node};
 
 const EMPTY: &str = "<x:xmpmeta xmlns:x='adobe:ns:meta/'>\
                      <rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'/></x:xmpmeta>";
-const NAMESPACES: [(&str, &str); 6] = [
+const NAMESPACES: [(&str, &str); 9] = [
     ("apdi", "http://ns.apple.com/pixeldatainfo/1.0/"),
     ("dc", "http://purl.org/dc/elements/1.1/"),
     ("exif", "http://ns.adobe.com/exif/1.0/"),
+    ("exifEX", "http://cipa.jp/exif/1.0/"),
+    ("tiff", "http://ns.adobe.com/tiff/1.0/"),
+    ("xmp", "http://ns.adobe.com/xap/1.0/"),
     ("photoshop", "http://ns.adobe.com/photoshop/1.0/"),
     ("Iptc4xmpCore", "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/"),
     ("xmpNote", "http://ns.adobe.com/xmp/note/"),
@@ -122,9 +125,10 @@ impl Xmp {
                 "dc:title" | "dc:description" | "dc:rights" | "exif:UserComment" => {
                     format!("<rdf:Alt><rdf:li xml:lang=\"x-default\">{}</rdf:li></rdf:Alt>", values.join("\n"))
                 }
+                _ if name.starts_with("exif") && values.len() > 1 => list("Seq"),
                 _ => values.join("\n"),
             };
-            let used = NAMESPACES.iter().filter(|(prefix, _)| name.starts_with(prefix));
+            let used = NAMESPACES.iter().filter(|(prefix, _)| name.split(':').next() == Some(prefix));
             let declaration: String = used.map(|(prefix, address)| format!(" xmlns:{prefix}=\"{address}\"")).collect();
             self.describe(&declaration, &format!("<{name}>{value}</{name}>"));
         }
