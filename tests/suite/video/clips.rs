@@ -28,6 +28,13 @@ pub fn copy(folder: &Folder, words: &str) -> String {
     messages(0, &folder.shell(&format!("fragconv {COPY} {words}")))
 }
 
+/// Whether it is of this major version or a later one. A build between releases names none.
+pub fn has_ffmpeg(major: u32) -> bool {
+    let said = String::from_utf8(ffmpeg(&Folder::new(), "-version")).unwrap();
+    let version = said.split(' ').nth(2).unwrap().trim_start_matches('n').split('.').next().unwrap();
+    version.parse().map_or(true, |own: u32| own >= major)
+}
+
 pub fn probe(folder: &Folder, name: &str, questions: &str) -> String {
     String::from_utf8(stdout(folder, &format!("ffprobe -v error {questions} -of compact {name}"))).unwrap()
 }

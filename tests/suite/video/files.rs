@@ -107,6 +107,10 @@ fn alpha_is_kept_where_it_can_be() {
         folder.run(&format!("{COPY} {} -o {}", pair[0], pair[1]));
     }
     assert!(worst(&shown(&folder, "c.mkv"), &shown(&folder, "in.mov")) <= 3);
+    super::clips::copy(&folder, "in.mov -o d.mp4 --encoder-args '-c:v png -pix_fmt rgba'");
+    assert_eq!(shown(&folder, "d.mp4"), shown(&folder, "in.mov"));
+    super::clips::copy(&folder, "in.mov -o e.y4m --encoder-args '-pix_fmt yuva444p'");
+    assert!(shown(&folder, "e.y4m")[3].abs_diff(128) <= 1);
     let told = folder.run(&format!("{COPY} in.mov -o out.mp4"));
     assert_says(&told, "transparency is lost");
     assert_says(&told, "15x9 has an odd side");

@@ -6,7 +6,7 @@ use dolby_vision::rpu::extension_metadata::blocks::{ExtMetadataBlock, ExtMetadat
 use dolby_vision::rpu::generate::GenerateConfig;
 use dolby_vision::utils::add_start_code_emulation_prevention_3_byte;
 
-use super::clips::{copy, ffmpeg, numbers, probe, with_clip};
+use super::clips::{copy, ffmpeg, has_ffmpeg, luma, numbers, probe, with_clip};
 use crate::media::{Folder, assert_says, holds};
 
 fn boxed(kind: &[u8; 4], body: &[u8]) -> Vec<u8> {
@@ -31,6 +31,10 @@ fn units(stream: &[u8]) -> Vec<&[u8]> {
     let starts: Vec<_> =
         (0..stream.len()).filter(|&at| stream[at..].starts_with(&[0, 0, 1])).chain([stream.len()]).collect();
     starts.windows(2).map(|pair| &stream[pair[0] + 3..pair[1]]).collect()
+}
+
+fn dolby_record() -> Vec<u8> {
+    boxed(b"dvcC", &[&[1, 0, 7 << 1, 1 << 3 | 0b111, 6 << 4][..], &[0; 19]].concat())
 }
 
 /// Twelve frames of Dolby Vision's profile 7 with bars. HDR10+ gives each its number, from 1, as its mean light.
@@ -60,12 +64,7 @@ fn with_dynamic_hdr() -> Folder {
     }
     folder.write("in.hevc", stream);
     ffmpeg(&folder, "-i in.hevc -c copy -tag:v hvc1 in.mp4");
-    describe(
-        &folder,
-        "in.mp4",
-        b"hvc1",
-        &boxed(b"dvcC", &[&[1, 0, 7 << 1, 1 << 3 | 0b111, 6 << 4][..], &[0; 19]].concat()),
-    );
+    describe(&folder, "in.mp4", b"hvc1", &dolby_record());
     folder
 }
 
@@ -95,7 +94,62 @@ fn each_frame_keeps_its_dolby_vision_and_hdr10_plus() {
     let record =
         ["dv_profile", "el_present_flag", "dv_bl_signal_compatibility_id"].map(|name| numbers(&found, name)[0]);
     assert_eq!(record, [8.0, 0.0, 1.0]);
+    assert_says(&probe(&folder, "b.mkv", "-show_streams"), "dv_profile=8");
     assert_says(&copy(&folder, "in.mp4 -o out.mkv --encoder-args '-vf eq=gamma=2'"), "Dolby Vision cannot be kept");
+}
+
+#[test]
+fn frames_that_have_no_times_or_get_others_keep_their_light() {
+    let folder = with_dynamic_hdr();
+    // These have their frames out of order, and do not say so.
+    copy(&folder, "in.mp4 -o a.mp4");
+    ffmpeg(&folder, "-i a.mp4 -c copy b.hevc");
+    copy(&folder, "b.hevc -o c.mkv --start 0.08 --encoder-args '-vf hflip'");
+    assert_eq!(mean_lights(&folder, "c.mkv"), (3..=12).map(f64::from).collect::<Vec<_>>());
+    assert_says(&probe(&folder, "c.mkv", "-show_streams"), "dv_profile=8");
+    assert_eq!(copy(&folder, "a.mp4 -o d.mkv --encoder-args '-r 12.5'"), "");
+    assert_eq!(mean_lights(&folder, "d.mkv"), [1.0, 3.0, 5.0, 7.0, 9.0, 11.0]);
+    assert_eq!(copy(&folder, "a.mp4 -o e.ts --encoder-args '-r 50 -ss 0.36'"), "");
+    assert_eq!(mean_lights(&folder, "e.ts"), [10.0, 10.0, 11.0, 11.0, 12.0, 12.0]);
+}
+
+#[test]
+fn hdr10_plus_goes_through_vp9_and_av1() {
+    let folder = with_dynamic_hdr();
+    let told = copy(&folder, "in.mp4 -o a.webm --duration 0.2 --part-frames 3");
+    assert!(told.contains("Dolby Vision cannot") && !told.contains("HDR10+"), "{told}");
+    assert_eq!(copy(&folder, "a.webm -o b.mkv --encoder-args '-c:v libvpx-vp9'"), "");
+    assert_eq!(
+        copy(&folder, "b.mkv -o c.mp4 --encoder-args '-c:v libaom-av1 -cpu-used 8'") + &copy(&folder, "c.mp4 -o d.mp4"),
+        ""
+    );
+    // Only later versions of ffmpeg see it in the first three.
+    let names = if has_ffmpeg(6) { &["a.webm", "b.mkv", "c.mp4", "d.mp4"][..] } else { &["d.mp4"] };
+    names.iter().for_each(|name| assert_eq!(mean_lights(&folder, name), [1.0, 2.0, 3.0, 4.0, 5.0], "{name}"));
+    let flags = probe(&folder, "a.webm", "-show_entries packet=flags:packet_side_data=");
+    assert_eq!(flags.lines().filter_map(|line| line.split_once("flags=")?.1.get(..1)).collect::<String>(), "K__K_");
+}
+
+#[test]
+fn dolby_vision_with_a_huge_count_is_left_out() {
+    let folder = with_dynamic_hdr();
+    let mut stream = ffmpeg(&folder, "-i in.mp4 -frames:v 1 -c copy -f hevc -");
+    let start = stream.windows(5).position(|bytes| bytes == b"\0\0\x01\x7c\x01").unwrap() + 3;
+    let mut rpu = DoviRpu::parse_unspec62_nalu(&stream[start..]).unwrap();
+    // In the place of the later version's blocks comes a count of 2^41, and then the right checksum.
+    (rpu.vdr_dm_data.as_mut().unwrap().cmv40_metadata, rpu.modified) = (None, true);
+    let mut crafted = rpu.write_rpu().unwrap();
+    crafted.truncate(crafted.len() - 5);
+    crafted.extend([0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff]);
+    let shift = |sum: u32, _| (sum << 1) ^ ((sum >> 31) * 0x04c1_1db7);
+    let sum = crafted[1..].iter().fold(u32::MAX, |sum, &byte| (0..8).fold(sum ^ u32::from(byte) << 24, shift));
+    crafted.extend(sum.to_be_bytes().into_iter().chain([0x80]));
+    add_start_code_emulation_prevention_3_byte(&mut crafted);
+    stream.splice(start + 2.., crafted);
+    folder.write("huge.hevc", stream);
+    ffmpeg(&folder, "-v quiet -i huge.hevc -c copy -tag:v hvc1 huge.mp4");
+    describe(&folder, "huge.mp4", b"hvc1", &dolby_record());
+    assert_says(&copy(&folder, "huge.mp4 -o out.mp4"), "metadata of 1 frames is damaged");
 }
 
 #[test]
@@ -105,6 +159,9 @@ fn captions_stay_in_the_frames() {
     assert_eq!(copy(&folder, "captions.ts -o a.ts") + &copy(&folder, "a.ts -o b.mp4 -q"), "");
     assert!(holds(&bytes("captions.ts"), b"\xc8\x49"));
     assert_eq!([bytes("a.ts"), bytes("b.mp4")], [bytes("captions.ts"), bytes("captions.ts")]);
+    ffmpeg(&folder, "-i a.ts -c copy c.avi");
+    copy(&folder, "c.avi -o d.mkv --encoder-args '-r 75'");
+    assert_eq!(bytes("d.mkv"), bytes("captions.ts"));
 }
 
 #[test]
@@ -123,6 +180,90 @@ fn a_track_of_an_unknown_codec_is_copied() {
         assert!(!ffmpeg(&folder, &format!("-xerror -i {name} -map 0:0 -map 0:1 -f framecrc -")).is_empty());
     }
     assert_says(&copy(&folder, "unknown-sound.mov -o out.webm"), "warning: out.webm: stream 2 of the source (audio");
+}
+
+#[test]
+fn a_track_of_an_unknown_codec_is_cut_and_goes_into_matroska() {
+    let folder = with_clip("unknown-sound.mov");
+    // It is plain sound under another name, with two bytes to a sample.
+    let bytes = |name: &str| {
+        let dump = probe(&folder, name, "-select_streams 2 -show_data -show_entries packet=data");
+        let rows = dump.split("\\n").filter_map(|row| row.split_once(": ")?.1.get(..40));
+        rows.collect::<String>().replace(' ', "")
+    };
+    let whole = bytes("unknown-sound.mov");
+    assert_eq!(whole.len(), 4 * 17640);
+    assert_eq!(copy(&folder, "unknown-sound.mov -o a.mp4 --start 0.2 --duration 0.1"), "");
+    assert!(bytes("a.mp4") == whole[4 * 8820..4 * 13230]);
+    assert_eq!(copy(&folder, "unknown-sound.mov -o b.mkv") + &copy(&folder, "b.mkv -o c.mkv --start 0.2"), "");
+    // It is cut between chunks there, and some versions of ffmpeg start the file a chunk early.
+    let part = bytes("c.mkv");
+    assert!(bytes("b.mkv") == whole && [8, 9].iter().any(|chunks| part == whole[4 * 1024 * chunks..]));
+    assert!(holds(&folder.read("c.mkv"), b"A_QUICKTIME") && holds(&folder.read("c.mkv"), b"\0\0\0\x3capac"));
+    let first =
+        |stream| numbers(&probe(&folder, "b.mkv", &format!("-select_streams {stream} -show_packets")), "pts_time")[0];
+    assert_eq!(first(2), first(0));
+}
+
+#[test]
+fn an_unknown_video_is_cut_at_a_key_frame_and_a_grafted_matroska_file_can_be_entered() {
+    let folder = Folder::new();
+    let inputs = "-f lavfi -i testsrc=s=16x16:d=16:r=1 -map 0 -map 0 -pix_fmt yuv420p -g 4 -sc_threshold 0";
+    ffmpeg(&folder, &format!("{inputs} -c:v:1 mpeg4 -bf:v:1 1 in.mov"));
+    let known = folder.read("in.mov");
+    let renamed = |mut file: Vec<u8>, pairs: [[&[u8; 4]; 2]; 2]| {
+        for [old, new] in pairs {
+            let at = file.windows(4).rposition(|name| name == old).unwrap();
+            file[at..at + 4].copy_from_slice(new);
+        }
+        file
+    };
+    folder.write("odd.mov", renamed(known, [[b"mp4v", b"oddv"], [b"esds", b"odds"]]));
+    assert_eq!(copy(&folder, "odd.mov -o a.mov --start 6 --duration 5"), "");
+    folder.write("b.mov", renamed(folder.read("a.mov"), [[b"oddv", b"mp4v"], [b"odds", b"esds"]]));
+    let second = |name| ffmpeg(&folder, &format!("-i {name} -map 0:1 -fps_mode passthrough -f rawvideo -"));
+    assert!(second("b.mov") == second("in.mov")[6 * 384..11 * 384]);
+    assert!(numbers(&probe(&folder, "b.mov", "-select_streams 1 -show_streams"), "nb_frames")[0] <= 8.0);
+
+    assert_eq!(copy(&folder, "odd.mov -o c.mkv --encoder-args '-g 2'"), "");
+    let packets = |name, from| {
+        probe(&folder, name, &format!("{from} -show_data_hash md5 -show_entries packet=pts_time,data_hash"))
+    };
+    assert_eq!(packets("c.mkv", "-select_streams 1"), packets("odd.mov", "-select_streams 1"));
+    assert_eq!(numbers(&packets("c.mkv", "-select_streams 0 -read_intervals 12%+#1"), "pts_time"), [12.0]);
+}
+
+#[test]
+fn both_views_of_a_spatial_video_are_put_side_by_side() {
+    let folder = with_clip("two-views.mov");
+    let eyes = boxed(b"eyes", &boxed(b"stri", &[0, 0, 0, 0, 3]));
+    describe(&folder, "two-views.mov", b"hvc1", &boxed(b"vexu", &eyes));
+    // The bar at the top of each view comes to its left.
+    let mut file = folder.read("two-views.mov");
+    let matrix = file.windows(4).rposition(|kind| kind == b"tkhd").unwrap() + 44;
+    file[matrix..matrix + 20].copy_from_slice([0, -1 << 16, 0, 1 << 16, 0].map(i32::to_be_bytes).as_flattened());
+    folder.write("two-views.mov", file);
+    let told = copy(&folder, "two-views.mov -o a.mov");
+    if !has_ffmpeg(7) {
+        return assert_says(&told, "second view needs 7.1 or later");
+    }
+    assert!(!told.contains("warning") && holds(&folder.read("a.mov"), &eyes), "{told}");
+    assert_eq!(copy(&folder, "a.mov -o b.mkv"), "");
+    assert_says(&probe(&folder, "b.mkv", "-show_streams"), "stereo_mode=left_right");
+    let row = luma(&folder, "b.mkv", "crop=128:2");
+    assert_eq!(row.len(), 3 * 2 * 128);
+    // White, red, white and blue.
+    assert!(crate::media::worst(&[8, 40, 72, 104].map(|at| row[at]), &[235, 81, 235, 41]) <= 4, "{row:?}");
+}
+
+#[test]
+fn a_layer_of_alpha_is_kept_if_ffmpeg_decodes_it() {
+    let folder = with_clip("alpha-layer.mov");
+    let told = copy(&folder, "alpha-layer.mov -o out.mkv");
+    if !has_ffmpeg(8) {
+        return assert_says(&told, "transparency 8.0");
+    }
+    assert_eq!((told.as_str(), super::clips::shown(&folder, "out.mkv")[3]), ("", 127));
 }
 
 #[test]
@@ -148,8 +289,10 @@ fn cubes_and_meshes_are_kept() {
     assert_eq!(folder.run("upscale cube.mp4 -o a.mkv --fast -q") + &copy(&folder, "a.mkv -o b.mov"), "");
     assert!(holds(&folder.read("b.mov"), &[pose, cube(6)].concat()));
     assert_says(&probe(&folder, "b.mov", "-show_streams"), "cubemap");
-    assert_eq!(copy(&folder, "mesh.mp4 -o c.mp4"), "");
-    assert!(holds(&folder.read("c.mp4"), &mesh));
+    for pair in ["mesh.mp4", "c.webm", "d.mkv", "e.mp4"].windows(2) {
+        assert_eq!(copy(&folder, &format!("{} -o {}", pair[0], pair[1])), "");
+    }
+    assert!(holds(&folder.read("e.mp4"), &mesh));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Sound, subtitles, captions and covers.
 
-use super::clips::{copy, ffmpeg, luma, numbers, probe, with_clip};
+use super::clips::{copy, ffmpeg, luma, numbers, probe, psnr, with_clip};
 use crate::media::{Folder, assert_says, cat};
 
 /// The first track at 8 kHz, with its channels side by side.
@@ -95,6 +95,19 @@ fn closed_captions_become_subtitles() {
 }
 
 #[test]
+fn a_subtitle_that_is_showing_when_a_part_starts_is_kept() {
+    let folder = Folder::new();
+    let cue = |(from, to, text)| format!("1\n00:00:0{from},000 --> 00:00:0{to},000\n{text}\n\n");
+    folder.write("in.srt", [(1, 2, "Gone"), (2, 5, "Showing"), (6, 7, "Later")].map(cue).concat());
+    ffmpeg(&folder, "-f lavfi -i color=s=16x16:d=8:r=10 -i in.srt -g 1 in.mkv");
+    for name in ["a.mkv", "b.mp4"] {
+        assert_eq!(copy(&folder, &format!("in.mkv -o {name} --start 4")), "");
+        let text = String::from_utf8(ffmpeg(&folder, &format!("-i {name} -f webvtt -"))).unwrap();
+        assert_eq!(text, "WEBVTT\n\n00:00.000 --> 00:01.000\nShowing\n\n00:02.000 --> 00:03.000\nLater\n", "{name}");
+    }
+}
+
+#[test]
 fn a_dvds_late_subtitle_is_found() {
     let folder = with_clip("late-subtitles.vob");
     assert_eq!(copy(&folder, "late-subtitles.vob -o out.mkv"), "");
@@ -123,7 +136,12 @@ fn a_cover_a_second_video_and_the_videos_own_tags_are_kept() {
     folder.save("cover.png", cat(8, 8));
     let streams = "-map 0 -map 0 -map 1 -c copy -disposition:2 attached_pic -metadata:s:0 language=fin";
     ffmpeg(&folder, &format!("-i own-rate.mp4 -i cover.png {streams} in.mp4"));
-    assert_eq!(copy(&folder, "in.mp4 -o a.mkv") + &copy(&folder, "a.mkv -o b.mp4"), "");
+    for pair in ["in.mp4", "a.mkv", "a.mov", "b.mp4"].windows(2) {
+        assert_eq!(copy(&folder, &format!("{} -o {}", pair[0], pair[1])), "");
+    }
+    assert_says(&copy(&folder, "in.mp4 -o c.webm"), "further h264 video is encoded again");
+    let second = |name| ffmpeg(&folder, &format!("-i {name} -map 0:1 -fps_mode passthrough -f rawvideo -"));
+    assert!(psnr(&second("c.webm"), &second("in.mp4")) > 35.0);
     let found = probe(&folder, "b.mp4", "-show_streams");
     assert_eq!(numbers(&found, "disposition:attached_pic"), [0.0, 0.0, 1.0]);
     assert_says(&found, "language=fin");

@@ -54,13 +54,19 @@ impl VideoArgs {
     pub fn wishes(&self, quality: Option<u8>, strip: bool) -> Result<Wishes> {
         let encoder_args = shlex::split(self.encoder_args.as_deref().unwrap_or_default());
         let mut encoder_args = encoder_args.ok_or_else(|| usage("--encoder-args has a quote that is not closed"))?;
-        // The encoder would stop while frames still come.
-        let mut duration = self.duration;
-        while let Some(at) = encoder_args.windows(2).position(|pair| pair[0] == "-t") {
-            let theirs = microseconds(&encoder_args[at + 1]).map_err(|advice| usage(format!("for -t, {advice}")))?;
-            duration = Some(duration.map_or(theirs, |ours| ours.min(theirs)));
-            encoder_args.drain(at..at + 2);
-        }
+        // The encoder would stop while frames still come, or drop some whose captions and tracks we then add.
+        let mut take = |option: &str| {
+            let mut time = None;
+            while let Some(at) = encoder_args.windows(2).position(|pair| pair[0] == option) {
+                let theirs = microseconds(&encoder_args[at + 1]);
+                time = Some(theirs.map_err(|advice| usage(format!("for {option}, {advice}")))?);
+                encoder_args.drain(at..at + 2);
+            }
+            anyhow::Ok(time)
+        };
+        let (skipped, theirs, end) = (take("-ss")?.unwrap_or(0), take("-t")?, take("-to")?);
+        let ends = [self.duration, end.filter(|_| theirs.is_none())].into_iter().flatten();
+        let duration = ends.map(|end| (end - skipped).max(0)).chain(theirs).min();
         if duration == Some(0) {
             return Err(usage("a duration must be above 0"));
         }
@@ -75,7 +81,7 @@ impl VideoArgs {
                 MatrixName::Bt709 => "bt709",
                 MatrixName::Bt2020 => "bt2020nc",
             }),
-            span: Span { start: self.start.unwrap_or(0), duration },
+            span: Span { start: self.start.unwrap_or(0) + skipped, duration },
             part_frames: self.part_frames,
         })
     }

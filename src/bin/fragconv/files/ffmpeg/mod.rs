@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, anyhow, ensure};
@@ -22,8 +23,8 @@ use crate::support::children::Child;
 /// A damaged file can draw a complaint for every frame.
 const KEPT_LINES: usize = 200;
 const TOLD_LINES: usize = 4;
-/// It says this of a mesh, which we read ourselves.
-const HARMLESS: &str = "Unknown projection type: mshp";
+/// It says these of a mesh, which we read ourselves, and of a layer of alpha, which gets a warning of its own.
+const HARMLESS: [&str; 3] = ["", "Unknown projection type: mshp", "Scalability type 1 not supported"];
 
 /// A call that prints nothing but errors, and asks no questions.
 pub fn ffmpeg() -> Command {
@@ -85,7 +86,7 @@ impl Call {
                     .filter(|_| line.starts_with('['))
                     .map_or(line.trim(), |parts| parts.1);
                 if is_message(&line)
-                    && !["", HARMLESS].contains(&text)
+                    && !HARMLESS.contains(&text)
                     && kept.len() < KEPT_LINES
                     && !kept.iter().any(|old| old == text)
                 {
@@ -112,6 +113,17 @@ pub fn output_of(command: &mut Command) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut call, mut bytes) = (Call::start(command.stdout(Stdio::piped()))?, Vec::new());
     call.child.stdout.take().expect("it is piped").read_to_end(&mut bytes)?;
     Ok((bytes, call.finish()?))
+}
+
+/// The first of these that this ffmpeg has.
+pub fn first_encoder<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<Option<&'a str>> {
+    static LISTED: OnceLock<String> = OnceLock::new();
+    let listed = match LISTED.get() {
+        Some(listed) => listed,
+        None => output_of(ffmpeg().arg("-encoders"))
+            .map(|(list, _)| LISTED.get_or_init(|| String::from_utf8_lossy(&list).into()))?,
+    };
+    Ok(names.find(|name| listed.contains(&format!(" {name} "))))
 }
 
 pub fn summary(messages: &[String]) -> String {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -18,10 +19,10 @@ const CUT_OFF: [&str; 3] = ["partial file", "ended prematurely", "Packet corrupt
 const SEARCH_BROADCAST: &[&str] = &["-analyzeduration", "1e12", "-probesize", "1e15", "-fflags", "+nobuffer"];
 const SEARCH_FURTHER: &[&str] = &["-analyzeduration", "1e12", "-probesize", "256e6"];
 const SHORT_CLIP_PIXELS: f64 = 1e8;
-const FRAME_ENTRIES: &str = "frame=width,height,sample_aspect_ratio,interlaced_frame,top_field_first,color_range,\
-    color_space,color_primaries,color_transfer:frame_tags=stereo_mode:frame_side_data=side_data_type,displaymatrix,\
-    red_x,red_y,green_x,green_y,blue_x,blue_y,white_point_x,white_point_y,min_luminance,max_luminance,max_content,\
-    max_average";
+const FRAME_ENTRIES: &str = "frame=width,height,sample_aspect_ratio,interlaced_frame,top_field_first,pix_fmt,\
+    color_range,color_space,color_primaries,color_transfer:frame_tags=stereo_mode:frame_side_data=side_data_type,\
+    displaymatrix,red_x,red_y,green_x,green_y,blue_x,blue_y,white_point_x,white_point_y,min_luminance,max_luminance,\
+    max_content,max_average";
 
 /// A file that is whole, and has pictures of a size that is taken.
 pub struct Probe {
@@ -98,6 +99,14 @@ impl Probe {
     /// The arguments with which ffmpeg finds the same streams.
     pub fn input(&self) -> Vec<OsString> {
         self.search.iter().map(OsString::from).chain(input(&self.path)).collect()
+    }
+
+    /// A call that prints these `entries` of the main stream as it goes, each on a line with its name.
+    pub fn list(&self, entries: &str) -> Command {
+        let mut command = Command::new("ffprobe");
+        command.args(["-v", "error", "-of", "default=noprint_wrappers=1", "-select_streams", &self.index.to_string()]);
+        command.args(["-skip_loop_filter", "all", "-show_entries", entries]).args(self.input()).stdin(Stdio::null());
+        command
     }
 
     pub fn streams(&self) -> &[Value] {

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use fragconv::imaging::{Chroma, Matrix, Yuv};
 use serde_json::Value;
 
-use super::notes::Notes;
+use super::notes::{Notes, has_alpha_layer};
 use super::raw::{Pixels, Raw};
 use super::shape::{Shape, size_of};
 use crate::files::ffmpeg::{Probe, quotient, ratio};
@@ -63,7 +63,7 @@ impl Clip {
         let depth = format["components"][0]["bit_depth"].as_u64().unwrap_or(8);
         let shifts = ["log2_chroma_w", "log2_chroma_h"].map(|name| format[name].as_u64().unwrap_or(0));
         let pixels = match (shifts, text("chroma_location")) {
-            _ if has("alpha") || has_side_alpha(probe) => Pixels::Rgba,
+            _ if has("alpha") || has_alpha_layer(main) || has_side_alpha(probe) => Pixels::Rgba,
             _ if has("rgb") || has("palette") || format["nb_components"] == 1 => Pixels::Rgb,
             ([0, 0], _) => Pixels::Yuv(Chroma::Full),
             ([1 | 2, 0], _) if !shape.transposed => Pixels::Yuv(Chroma::HalfWidth),

@@ -1,7 +1,7 @@
 //! Frames from ffmpeg. Their bytes come on its stdout, and their times on its stderr.
 
 use std::io::Read;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The frames end early if the call fails, which finishing it tells. Those outside the `seconds` may be left out.
 pub fn start(probe: &Probe, clip: &Clip, shape: &Shape, seconds: (i64, Option<i64>)) -> Result<(Call, Frames)> {
-    let (raw, mut command) = (clip.raw.resized(shape.stored), ffmpeg());
+    let (raw, mut command) = (clip.raw.resized(shape.decoded()), ffmpeg());
     // Only with an index and a clock that counts whole seconds does a seek give the same frames at the same times.
     let can_seek = matches!(probe.format(), "mov" | "matroska") && clip.tick[0] == 1 && !shape.varies();
     let skipped = if can_seek { seconds.0 } else { 0 };
@@ -41,8 +41,28 @@ pub fn start(probe: &Probe, clip: &Clip, shape: &Shape, seconds: (i64, Option<i6
     // A part of another height is scaled field by field, if it is flagged as interlaced.
     let scaler = format!("{from}{}:{SCALER_FLAGS}:interl=-1", clip.scaler("out")?);
     let filters = format!("{PRINT_TIMES},{},format={}", shape.filters(&scaler), raw.names().0);
-    command.args(probe.input()).args(["-map", &format!("0:{}", probe.index), "-filter:v", &filters]);
+    let stream = format!("0:{}", probe.index);
+    command.args(probe.input()).args(match shape.views {
+        Some([left, right]) => {
+            let both = format!("[{stream}:vidx:{left}][{stream}:vidx:{right}]hstack,{filters}[both]");
+            ["-filter_complex".into(), both, "-map".into(), "[both]".into()]
+        }
+        None => ["-map".into(), stream, "-filter:v".into(), filters],
+    });
     command.args(seconds.1.map(|end| ["-t".into(), (end - skipped).to_string()]).into_iter().flatten());
+    read(command, probe, clip, raw.bytes(), skipped)
+}
+
+/// The times that `start` gives all frames, with next to no pixels.
+pub fn times(probe: &Probe, clip: &Clip) -> Result<(Call, Frames)> {
+    let (mut command, filters) = (ffmpeg(), format!("{PRINT_TIMES},scale=2:2:flags=neighbor,format=gray"));
+    command.args(["-skip_loop_filter", "all"]).args(probe.input());
+    command.args(["-map", &format!("0:{}", probe.index), "-filter:v", &filters]);
+    read(command, probe, clip, 4, 0)
+}
+
+/// Frames of this `length`, from a `command` that has `skipped` so many seconds.
+fn read(mut command: Command, probe: &Probe, clip: &Clip, length: usize, skipped: i64) -> Result<(Call, Frames)> {
     command.args(["-fps_mode", "passthrough", "-enc_time_base", "1:1000000", "-f", "rawvideo", "pipe:1"]);
     start_all_streams_together(&mut command, probe, 0);
 
@@ -58,11 +78,11 @@ pub fn start(probe: &Probe, clip: &Clip, shape: &Shape, seconds: (i64, Option<i6
     let (period, mut last) = ((1e6 / quotient(clip.rate)) as i64, None::<i64>);
     let can_halve = 2e6 * quotient(clip.tick) < period as f64;
     let mut next = move || {
-        let mut bytes = Vec::with_capacity(raw.bytes());
-        if source.by_ref().take(raw.bytes() as u64).read_to_end(&mut bytes)? == 0 {
+        let mut bytes = Vec::with_capacity(length);
+        if source.by_ref().take(length as u64).read_to_end(&mut bytes)? == 0 {
             return Ok(None);
         }
-        ensure!(bytes.len() == raw.bytes(), "ffmpeg stopped inside it");
+        ensure!(bytes.len() == length, "ffmpeg stopped inside it");
         let time = times.recv_timeout(PATIENCE).context("ffmpeg did not tell its time")?;
         // A bare stream has no times, and a damaged one may go back. Guessed times slip, and are caught up with.
         let time = match (time, last) {

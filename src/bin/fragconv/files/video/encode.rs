@@ -49,8 +49,10 @@ impl<'a> Encoder<'a> {
         if let Some(source) = self.source {
             command.args(&from_start).args(source.input());
         }
-        if let Some(captions) = &self.options.tracks.captions {
-            command.args(if start > 0 { &from_start[..] } else { &from_first_frame }).args(input(captions));
+        // Without the first two, a file's clock would start at its first subtitle.
+        let before_start = ["-seek_timestamp", "1", "-ss", "0", "-itsoffset", &format!("-{start}us")].map(String::from);
+        for text in &self.options.tracks.texts {
+            command.args(if start > 0 { &before_start[..] } else { &from_first_frame }).args(input(text));
         }
         command.args(&self.options.words).arg(&self.target);
         self.source.iter().for_each(|source| start_all_streams_together(&mut command, source, 1));

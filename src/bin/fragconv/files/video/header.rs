@@ -14,6 +14,13 @@ const MOST_CHILDREN: usize = 4096;
 const MOST_BYTES: u64 = 256 << 20;
 /// The fields with which MP4's description of a video starts.
 pub const ENTRY_BYTES: usize = 78;
+/// The IDs of Matroska's elements.
+pub const TRACKS: u32 = 0x1654_ae6b;
+pub const TRACK_ENTRY: u32 = 0xae;
+pub const TRACK_NUMBER: u32 = 0xd7;
+pub const TRACK_UID: u32 = 0x73c5;
+pub const TRACK_TYPE: u32 = 0x83;
+pub const VIDEO: u32 = 0xe0;
 
 pub type Reader = BufReader<File>;
 /// An element's or a box's name, and where its content lies.
@@ -21,18 +28,11 @@ type Part = (u32, Range<u64>);
 
 /// Where the elements or boxes lie that describe the main stream.
 pub fn of_video(probe: &Probe) -> Option<(Reader, Range<u64>)> {
-    let file = File::open(&probe.path).ok()?;
-    let (whole, mut file) = (0..file.metadata().ok()?.len(), BufReader::new(file));
+    let (mut file, whole) = open(probe)?;
     // Both containers list their tracks in the order of ffmpeg's streams.
     let place = match probe.format() {
         "matroska" => {
-            let [segment, tracks, track_entry, video] = [0x1853_8067, 0x1654_ae6b, 0xae, 0xe0];
-            let earlier =
-                probe.streams()[..probe.index].iter().filter(|stream| stream["codec_type"] == "video").count();
-            let tracks =
-                [segment, tracks].into_iter().try_fold(whole, |within, id| find(&mut file, within, element, id))?;
-            let entries: Vec<_> = parts(&mut file, tracks, element).filter(|part| part.0 == track_entry).collect();
-            entries.into_iter().filter_map(|entry| find(&mut file, entry.1, element, video)).nth(earlier)?
+            find_entry(&mut file, whole, probe, probe.index).and_then(|it| find(&mut file, it, element, VIDEO))?
         }
         "mov" => {
             let movie = find(&mut file, whole, atom, name(b"moov"))?;
@@ -47,13 +47,48 @@ pub fn of_video(probe: &Probe) -> Option<(Reader, Range<u64>)> {
     Some((file, place))
 }
 
+/// The content of the element that describes a stream, if the file is Matroska.
+pub fn track_entry(probe: &Probe, index: usize) -> Option<Vec<u8>> {
+    let (mut file, whole) = open(probe).filter(|_| probe.format() == "matroska")?;
+    find_entry(&mut file, whole, probe, index).and_then(|place| read(&mut file, place))
+}
+
+fn open(probe: &Probe) -> Option<(Reader, Range<u64>)> {
+    let file = File::open(&probe.path).ok()?;
+    let whole = 0..file.metadata().ok()?.len();
+    Some((BufReader::new(file), whole))
+}
+
+fn find_entry(file: &mut Reader, whole: Range<u64>, probe: &Probe, index: usize) -> Option<Range<u64>> {
+    let (segment, kind) = (0x1853_8067, &probe.streams()[index]["codec_type"]);
+    let (_, wanted) = [("video", 1), ("audio", 2), ("subtitle", 17)].into_iter().find(|known| kind == known.0)?;
+    let earlier = probe.streams()[..index].iter().filter(|stream| stream["codec_type"] == *kind).count();
+    let tracks = [segment, TRACKS].into_iter().try_fold(whole, |within, id| find(file, within, element, id))?;
+    let entries: Vec<_> =
+        parts(file, tracks, element).filter(|part| part.0 == TRACK_ENTRY).map(|part| part.1).collect();
+    let is_alike = |entry: &Range<u64>| {
+        content(file, entry.clone(), element, TRACK_TYPE).is_some_and(|it| it.ends_with(&[wanted]))
+    };
+    entries.into_iter().filter(is_alike).nth(earlier)
+}
+
+/// The body of a box in the description of an MP4 or QuickTime file's video.
+pub fn video_box(probe: &Probe, kind: &[u8; 4]) -> Option<Vec<u8>> {
+    let (mut file, video) = of_video(probe).filter(|_| probe.format() == "mov")?;
+    content(&mut file, video, atom, name(kind))
+}
+
 pub fn name(name: &[u8; 4]) -> u32 {
     u32::from_be_bytes(*name)
 }
 
 /// The content of the first part with this name.
 pub fn content(file: &mut Reader, within: Range<u64>, head: Head, id: u32) -> Option<Vec<u8>> {
-    let (length, mut bytes) = (find(file, within, head, id).map(|place| place.end - place.start)?, Vec::new());
+    find(file, within, head, id).and_then(|place| read(file, place))
+}
+
+fn read(file: &mut Reader, place: Range<u64>) -> Option<Vec<u8>> {
+    let (length, mut bytes) = (place.end - file.seek(SeekFrom::Start(place.start)).ok()?, Vec::new());
     (length <= MOST_BYTES).then(|| file.take(length).read_to_end(&mut bytes))?.ok().map(|_| bytes)
 }
 
@@ -76,14 +111,15 @@ pub fn find(file: &mut Reader, within: Range<u64>, head: Head, id: u32) -> Optio
     parts(file, within, head).find(|part| part.0 == id).map(|part| part.1)
 }
 
-pub fn element(file: &mut Reader) -> io::Result<(u32, u64)> {
-    // The zeros that lead a number count its further bytes, and a one marks their end.
-    let mut marked = || {
-        let first = number(file, 1)?;
-        let more = (first as u8).leading_zeros().min(7);
-        io::Result::Ok((first << (8 * more) | number(file, more.into())?, 1_u64 << (7 * more + 7)))
-    };
-    let ((id, _), (length, mark)) = (marked()?, marked()?);
+/// A number with the one that marks the end of its leading zeros, which count its further bytes, and that one alone.
+pub fn marked(file: &mut impl Read) -> io::Result<(u64, u64)> {
+    let first = number(file, 1)?;
+    let more = (first as u8).leading_zeros().min(7);
+    Ok((first << (8 * more) | number(file, more.into())?, 1 << (7 * more + 7)))
+}
+
+pub fn element(file: &mut impl Read) -> io::Result<(u32, u64)> {
+    let ((id, _), (length, mark)) = (marked(file)?, marked(file)?);
     let length = length & (mark - 1);
     Ok((id as u32, if length == mark - 1 { u64::MAX } else { length }))
 }
@@ -97,7 +133,7 @@ pub fn atom(file: &mut Reader) -> io::Result<(u32, u64)> {
     })
 }
 
-pub fn number(file: &mut Reader, length: u64) -> io::Result<u64> {
+pub fn number(file: &mut impl Read, length: u64) -> io::Result<u64> {
     let mut bytes = [0; 8];
     file.read_exact(&mut bytes[8 - length.min(8) as usize..])?;
     Ok(u64::from_be_bytes(bytes))

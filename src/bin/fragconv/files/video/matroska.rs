@@ -1,22 +1,10 @@
 //! Just enough Matroska (RFC 9559) to hand ffmpeg raw frames, each with its time. y4m has no times.
 
 use super::clip::Clip;
+use super::ebml::{element, floats, head, number};
 use super::notes::Notes;
-use super::projection;
+use super::projection::Projection;
 use crate::files::ffmpeg::quotient;
-
-fn head(id: u32, length: u64) -> Vec<u8> {
-    let id = id.to_be_bytes().into_iter().skip_while(|&byte| byte == 0);
-    id.chain((1 << 56 | length).to_be_bytes()).collect()
-}
-
-fn element(id: u32, content: &[u8]) -> Vec<u8> {
-    [&head(id, content.len() as u64), content].concat()
-}
-
-fn number(id: u32, value: u64) -> Vec<u8> {
-    element(id, &value.to_be_bytes())
-}
 
 /// All before the first frame. Times will be in microseconds.
 pub fn start(clip: &Clip, notes: &Notes) -> Vec<u8> {
@@ -51,23 +39,15 @@ pub fn start(clip: &Clip, notes: &Notes) -> Vec<u8> {
 /// ffmpeg has no options for these, but passes them on from a source to the containers that hold them.
 fn elements_of(notes: &Notes) -> Vec<u8> {
     let [colour, max_cll, mastering_metadata, red_x] = [0x55b0, 0x55bc, 0x55d0, 0x55d1];
-    let (stereo_mode, kind) = (0x53b8, projection::KIND_ELEMENT);
-    // The elements of each run have successive IDs.
-    let floats = |first: u32, values: &[f64]| -> Vec<u8> {
-        values.iter().zip(first..).flat_map(|(value, id)| element(id, &value.to_be_bytes())).collect()
-    };
+    let stereo_mode = 0x53b8;
     let levels =
         notes.levels.map(|[content, average]| [number(max_cll, content), number(max_cll + 1, average)].concat());
     let display = notes.display.map(|display| element(mastering_metadata, &floats(red_x, &display)));
     let light = [levels, display].into_iter().flatten().reduce(|levels, display| [levels, display].concat());
-    let sphere =
-        notes.projection.as_ref().filter(|it| !it.is_mesh()).map(|it| {
-            [number(kind, it.kind as u64), element(kind + 1, &it.private), floats(kind + 2, &it.pose)].concat()
-        });
     let all = [
         light.map(|light| element(colour, &light)),
         notes.stereo.map(|mode| number(stereo_mode, mode as u64)),
-        sphere.map(|sphere| element(projection::ELEMENT, &sphere)),
+        notes.projection.as_ref().filter(|it| !it.is_mesh()).map(Projection::element),
     ];
     all.into_iter().flatten().flatten().collect()
 }

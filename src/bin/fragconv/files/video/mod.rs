@@ -6,6 +6,7 @@ mod container;
 mod crop;
 mod damage;
 mod decode;
+mod ebml;
 mod encode;
 mod ending;
 mod filters;
@@ -116,7 +117,11 @@ impl Video {
     pub fn file(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
         let probe = Probe::of(path).with_context(|| name.clone())?;
-        let (clip, shape) = Clip::of(&probe).with_context(|| name.clone())?;
+        let (mut clip, shape) = Clip::of(&probe).with_context(|| name.clone())?;
+        graft::look_into(&probe, &mut clip).with_context(|| name.clone())?;
+        if shape.views.is_some() {
+            info!("{name}: its two views are put side by side");
+        }
         if shape.varies() {
             info!("{name}: its shape changes on the way, so the narrower parts get bars");
         }
@@ -204,7 +209,7 @@ impl Video {
         };
 
         let frame_bytes = resized.raw.bytes() as u64;
-        let part_frames = wishes.part_frames.unwrap_or((PART_BYTES / frame_bytes).max(LEAST_PART_FRAMES));
+        let mut part_frames = wishes.part_frames.unwrap_or((PART_BYTES / frame_bytes).max(LEAST_PART_FRAMES));
         let (for_part, for_whole);
         let method = match &source {
             Source::Y4m(header, _)
@@ -215,21 +220,22 @@ impl Video {
             _ => {
                 clips.iter().try_for_each(encode::check_frame_size).with_context(failed)?;
                 for_part = options(Task::Part)?;
-                let in_parts = for_part.allows_parts && (count > Some(part_frames) || for_part.grafts_parts);
+                let in_parts = for_part.allows_parts && count > Some(part_frames) || for_part.grafts_parts;
+                part_frames = if for_part.allows_parts { part_frames } else { u64::MAX };
                 for_whole = options(if in_parts { Task::Join } else { Task::Whole })?;
                 for_whole.losses.iter().for_each(|loss| warn!("{shown}: {loss}"));
                 if in_parts { Method::Parts(part_frames, [&for_part, &for_whole]) } else { Method::Whole(&for_whole) }
             }
         };
-        let is_too_long =
-            matches!(method, Method::Whole(_)) && count.unwrap_or(0).saturating_mul(frame_bytes) > MOST_JOURNAL_BYTES;
+        let is_too_long = matches!(method, Method::Whole(_) | Method::Parts(u64::MAX, _))
+            && count.unwrap_or(0).saturating_mul(frame_bytes) > MOST_JOURNAL_BYTES;
         if is_too_long && input.is_some() {
             info!("{shown}: with this kind of file and these encoder options, a job that is stopped must start again");
         }
-        let (place, done) = match input.filter(|_| !is_too_long) {
+        let (place, done) = match input {
             None => (Place::Plain(Output::create(target.path)?), None),
             Some(input) => {
-                let (progress, state) = Progress::open(&input, target.path)?;
+                let (progress, state) = Progress::open(&input, target.path, !is_too_long)?;
                 let done =
                     state.map(|state| work.set_state(state).map(|()| (progress.done.frames, progress.done.last_time)));
                 (Place::Resumable(progress), done.transpose()?)
@@ -237,7 +243,8 @@ impl Video {
         };
         let (first, last_time) = (done.map_or(0, |done| done.0), done.map(|done| done.1));
         done.iter().for_each(|_| info!("{shown}: going on after frame {first}, where an earlier run was stopped"));
-        let (is_resumable, has_parts) = (matches!(place, Place::Resumable(_)), matches!(method, Method::Parts(..)));
+        let (is_resumable, has_parts) =
+            (matches!(place, Place::Resumable(_)) && !is_too_long, matches!(method, Method::Parts(..)));
         let mut writer = Writer::new(resized, probe.as_ref(), method, place).with_context(failed)?;
 
         // The last frame that was done is read again, since the steps after it need those that it looked ahead to.
@@ -306,7 +313,7 @@ impl Source {
         };
         let is_before = |frame: &Result<(Vec<u8>, i64)>, time: i64| frame.as_ref().is_ok_and(|frame| frame.1 < time);
         let frames = frames.skip_while(move |frame| lead_in > 0 && is_before(frame, lead_in * 1_000_000));
-        let raw = shape.as_ref().map_or(clip.raw, |shape| clip.raw.resized(shape.stored));
+        let raw = shape.as_ref().map_or(clip.raw, |shape| clip.raw.resized(shape.decoded()));
         let frames: Frames = match wishes.deinterlace {
             Deinterlace::Off => Box::new(frames),
             Deinterlace::Auto if clip.notes.has_interleaved_views() => Box::new(frames),

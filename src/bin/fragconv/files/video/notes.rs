@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
+use super::header;
 use super::projection::Projection;
 use super::shape::Shape;
+use crate::files::boxes::Boxes;
 use crate::files::ffmpeg::{Probe, quotient, ratio, side_data};
 
 /// What a source says of its Dolby Vision.
@@ -11,7 +13,8 @@ use crate::files::ffmpeg::{Probe, quotient, ratio, side_data};
 pub struct Dolby {
     /// If the container says: the profile, and the number for what other players take the frames to be.
     pub record: Option<[u64; 2]>,
-    pub shape: Shape,
+    /// `None` once filters have moved the picture, so that its bars are unknown.
+    pub shape: Option<Shape>,
 }
 
 /// Matroska's names for the ways to pack two views, by their numbers there. ffmpeg's tags use them too.
@@ -45,9 +48,16 @@ pub struct Notes {
     /// One of `STEREO_MODES`, but never the first.
     pub stereo: Option<usize>,
     pub has_other_stereo: bool,
+    /// HEVC's second view, or its alpha.
+    pub has_unread_layer: bool,
     pub projection: Option<Projection>,
     pub has_other_projection: bool,
     pub has_captions: bool,
+}
+
+/// HEVC's shows only once a frame has been decoded.
+pub fn has_alpha_layer(frame: &Value) -> bool {
+    frame["pix_fmt"].as_str().is_some_and(|name| name.starts_with("yuva"))
 }
 
 impl Notes {
@@ -79,6 +89,16 @@ impl Notes {
             ("top and bottom", inverted) => Some(if inverted { 2 } else { 3 }),
             _ => None,
         });
+        // ffprobe reads Apple's box for this only from 8.0 on.
+        let apples = header::video_box(probe, b"vexu").unwrap_or_default();
+        let packed = packed.or(match Boxes::of(&apples).inside(b"pack", 0).body(b"pkin") {
+            Some(b"\0\0\0\0side") => Some(1),
+            Some(b"\0\0\0\0over") => Some(3),
+            _ => None,
+        });
+        let (stereo, has_layers) =
+            (shape.views.map(|_| 1).or(tagged).or(packed), header::video_box(probe, b"lhvC").is_some());
+        let has_alpha = frames.iter().any(has_alpha_layer);
         let sphere = all().find(|data| data["projection"] == "equirectangular");
         let projection = Projection::read(probe).or_else(|| {
             sphere.map(|data| {
@@ -91,9 +111,11 @@ impl Notes {
             display,
             levels: all().find_map(|data| Some([data["max_content"].as_u64()?, data["max_average"].as_u64()?])),
             has_dynamic_hdr: has("Dynamic"),
-            dolby: (has("DOVI") || has("Dolby")).then(|| Dolby { record, shape: shape.clone() }),
-            stereo: tagged.or(packed).filter(|&mode| mode > 0),
-            has_other_stereo: tagged.or(packed).is_none()
+            dolby: (has("DOVI") || has("Dolby")).then(|| Dolby { record, shape: Some(shape.clone()) }),
+            stereo: stereo.filter(|&mode| mode > 0),
+            has_unread_layer: has_layers && shape.views.is_none() && !has_alpha,
+            has_other_stereo: stereo.is_none()
+                && !has_layers
                 && all().any(|data| data["inverted"].is_u64() && data["type"] != "2D"),
             has_other_projection: projection.is_none() && has("Spherical"),
             projection,

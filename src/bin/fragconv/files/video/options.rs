@@ -1,22 +1,20 @@
 //! The options that make ffmpeg write a container: its encoder, and the pixels, times and tags of the frames.
 
 use std::ffi::OsString;
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 use fragconv::imaging::Chroma;
 
 use super::clip::Clip;
 use super::container::{Container, MATROSKA, Y4M};
-use super::graft::{Graft, frame_packing};
+use super::graft::{Codec, Graft, Stock, frame_packing};
 use super::notes::{Notes, STEREO_MODES};
-use super::projection::Projection;
 use super::raw::{Pixels, Raw};
 use super::tracks::Tracks;
-use super::wishes::{FILTER, PIXEL_FORMAT, Span, VIDEO_CODEC, Wishes};
+use super::wishes::{PIXEL_FORMAT, Span, VIDEO_CODEC, Wishes};
 use super::{filters, header};
-use crate::files::boxes::boxed;
-use crate::files::ffmpeg::{Probe, ffmpeg, output_of};
+use crate::files::boxes::{Boxes, boxed};
+use crate::files::ffmpeg::{Probe, first_encoder};
 
 const DEFAULT_QUALITY: u8 = 85;
 
@@ -67,8 +65,8 @@ impl Options {
             let encoder = if is_ours { encoder } else { "an encoder that --encoder-args names" };
             options.losses.push(format!("--quality does nothing for {encoder}"));
         }
-        let (stored, format) = options.pixels(result, encoder);
-        let (mode, retiming) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        let (stored, format) = options.pixels(result, encoder, wishes);
+        let (mode, retiming, rate) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
         mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
         options.words.extend(["-filter:0".into(), graph.into()]);
@@ -79,25 +77,37 @@ impl Options {
         }
         stored.raw.siting().iter().for_each(|(siting, _)| options.add(&format!("-chroma_sample_location:0 {siting}")));
         let named = wishes.value(VIDEO_CODEC).unwrap_or(encoder);
-        options.graft.is_hevc = named.contains("265") || named.contains("hevc");
-        let is_movie = container.has_edit_lists() && between_files && !wishes.change_the_muxer();
-        let takes_messages = (options.graft.is_hevc || named.contains("264"))
-            && (is_movie || options.allows_parts && !container.has_edit_lists());
-        options.pass_on(&result.notes, named, container, takes_messages);
+        let stock = match container.muxer {
+            _ if !between_files || wishes.change_the_muxer() => None,
+            "matroska" => Some(Stock::Matroska),
+            "webm" => Some(Stock::WebM),
+            _ => container.has_edit_lists().then_some(Stock::Movie),
+        };
+        options.graft = Graft::new(stock, named, wishes.span, rate);
+        let takes_messages = match (options.graft.codec, stock) {
+            (None, _) | (Some(Codec::Vp9), Some(Stock::Movie)) => false,
+            (_, Some(_)) => true,
+            (Some(codec), None) => {
+                let can_join = container.muxer == "mpegts" && between_files && wishes.allow_joining();
+                can_join && matches!(codec, Codec::H264 | Codec::Hevc)
+            }
+        };
+        let mut notes = result.notes.clone();
         if let Some(source) = source {
-            let keeps_frames = takes_messages && wishes.allow_parts() && Graft::can_read(source);
-            options.carry(&stored, keeps_frames, wishes.value(FILTER).or(wishes.value(PIXEL_FORMAT)).is_none(), clip);
-            options.describe_view(source, &result.notes, container, is_movie);
+            let follows = takes_messages && wishes.keep_times() && Graft::can_read(source);
+            options.carry([clip, &stored], wishes.value(PIXEL_FORMAT).unwrap_or(&format), follows, wishes);
+            options.describe_view(source, &mut notes, container);
         }
-        options.grafts_parts = options.graft.changes_frames() && !is_movie;
+        options.pass_on(&notes, named, container, takes_messages);
+        options.grafts_parts = options.graft.changes_frames() && stock.is_none();
         if let Some(source) = source.filter(|_| task != Task::Part) {
-            options.tracks = Tracks::new(source, clip, container, wishes, (&mut options.graft, is_movie))?;
+            options.tracks = Tracks::new(source, clip, container, wishes, &mut options.graft)?;
             options.words.append(&mut options.tracks.words);
             options.losses.append(&mut options.tracks.losses);
             options.span = wishes.span;
             if wishes.span.start > 0 {
                 // A seek ends at a key frame before the start, and what lies between is not wanted.
-                options.add(r"-copypriorss:a 0 -bsf:s noise=drop=lt(pts\,0)");
+                options.add("-copypriorss:a 0");
             }
             wishes.span.duration.iter().for_each(|duration| options.add(&format!("-t {duration}us")));
         }
@@ -137,9 +147,12 @@ impl Options {
     }
 
     /// The frames as the encoder is to get them, and ffmpeg's name for their pixels.
-    fn pixels(&mut self, clip: &Clip, encoder: &str) -> (Clip, String) {
+    fn pixels(&mut self, clip: &Clip, encoder: &str, wishes: &Wishes) -> (Clip, String) {
         let Raw { width, height, pixels, bits } = clip.raw;
-        let keeps_alpha = pixels == Pixels::Rgba && matches!(encoder, "ffv1" | "prores_ks" | "libvpx-vp9");
+        let has_alpha = |name: &&str| ["yuva", "rgba", "bgra", "argb", "gbrap"].iter().any(|it| name.starts_with(it));
+        let named = wishes.value(PIXEL_FORMAT).filter(has_alpha).filter(|_| pixels == Pixels::Rgba);
+        let keeps_alpha =
+            named.is_some() || pixels == Pixels::Rgba && matches!(encoder, "ffv1" | "prores_ks" | "libvpx-vp9");
         if pixels == Pixels::Rgba && !keeps_alpha {
             self.losses.push("any transparency is lost in this kind of file. .mov, .mkv and .webm keep it".into());
         }
@@ -172,6 +185,7 @@ impl Options {
             _ if keeps_alpha => "yuva420p".into(),
             _ => raw.names().0,
         };
+        let format = named.map_or(format, String::from);
         // MPEG-4 part 2 is written with no tags.
         (Clip { raw, ..if encoder == "mpeg4" { clip.untagged() } else { clip.clone() } }, format)
     }
@@ -205,7 +219,9 @@ impl Options {
             (_, _, Some(packing)) if encoder == "libx264" => self.add(&format!("-x264-params frame-packing={packing}")),
             (Some(1 | 3), "mp4", _) => self.notes.stereo = notes.stereo,
             (Some(mode), ..) => {
-                self.graft.packing = frame_packing(mode, self.graft.is_hevc).filter(|_| takes_messages);
+                let codec =
+                    self.graft.codec.filter(|codec| takes_messages && matches!(codec, Codec::H264 | Codec::Hevc));
+                self.graft.packing = codec.and_then(|codec| frame_packing(mode, codec == Codec::Hevc));
                 loses_stereo = self.graft.packing.is_none();
             }
         }
@@ -217,41 +233,52 @@ impl Options {
         self.lose(loses_stereo, "the tag that says that it is 3D");
     }
 
-    /// The messages in the source's frames, if the result `keeps_frames` one for one, in a codec that holds them.
-    fn carry(&mut self, stored: &Clip, keeps_frames: bool, keeps_pixels: bool, clip: &Clip) {
-        let (notes, is_yuv) = (&clip.notes, matches!(clip.raw.pixels, Pixels::Yuv(_)));
-        let keeps_light = keeps_frames && keeps_pixels && is_yuv;
-        if notes.has_captions && keeps_frames {
-            self.graft.take_captions();
-        }
-        if notes.has_dynamic_hdr && keeps_light {
-            self.graft.take_dynamic_hdr();
-        }
-        let holds_dolby = keeps_light && self.graft.is_hevc && stored.raw.names().0 == "yuv420p10le";
-        let dolby = notes.dolby.as_ref().filter(|dolby| holds_dolby && dolby.is_for_hevc());
-        dolby.iter().for_each(|dolby| self.graft.take_dolby(dolby, stored));
+    /// The messages in the source's frames, if the result's have a place for them and each `follows` one of those.
+    fn carry(&mut self, [clip, stored]: [&Clip; 2], format: &str, follows: bool, wishes: &Wishes) {
+        let (notes, is_yuv) = (&clip.notes, matches!(clip.raw.pixels, Pixels::Yuv(_)) && format.starts_with("yuv4"));
+        let keeps_light = follows && is_yuv && wishes.keep_light();
+        self.graft.takes_captions = notes.has_captions && follows && self.graft.codec != Some(Codec::Vp9);
+        self.graft.takes_dynamic_hdr = notes.has_dynamic_hdr && keeps_light;
+        let holds_dolby = keeps_light && self.graft.codec == Some(Codec::Hevc) && format == "yuv420p10le";
+        self.graft.dolby = notes.dolby.clone().filter(|dolby| holds_dolby && dolby.is_for_hevc()).map(|mut dolby| {
+            dolby.shape.take_if(|_| wishes.move_pixels());
+            (dolby, stored.clone())
+        });
         self.lose(notes.has_dynamic_hdr && !keeps_light, "the metadata of HDR10+ or HDR Vivid");
-        self.lose(notes.dolby.is_some() && dolby.is_none(), "the metadata of Dolby Vision");
+        self.lose(notes.dolby.is_some() && self.graft.dolby.is_none(), "the metadata of Dolby Vision");
     }
 
-    /// The boxes that say how the picture is to be looked at.
-    fn describe_view(&mut self, source: &Probe, notes: &Notes, container: &Container, is_movie: bool) {
-        let own = |kind: &[u8; 4]| {
-            let (mut file, video) = header::of_video(source).filter(|_| source.format() == "mov")?;
-            header::content(&mut file, video, header::atom, header::name(kind)).map(|body| boxed(kind, &body))
-        };
-        // Apple's, for the room's light, the projection and the field of view. The last two may tell of a second layer.
-        let has_layers = own(b"lhvC").is_some();
-        let kinds = &[b"amve", b"vexu", b"hfov"][..if has_layers { 1 } else { 3 }];
-        self.graft.boxes.extend(kinds.iter().filter(|_| is_movie).filter_map(|kind| own(kind)));
-        let has_apples = self.graft.boxes.iter().any(|one| one[4..8] == *b"vexu");
-        let is_written = |it: &Projection| !it.is_mesh() && matches!(container.muxer, "matroska" | "webm" | "mp4");
-        let needs_box = |it: &&Projection| if is_movie { !is_written(it) } else { self.graft.changes_frames() };
-        let grafted = notes.projection.as_ref().filter(needs_box);
-        self.graft.boxes.extend(grafted.map(Projection::boxed));
-        let is_lost = notes.projection.as_ref().is_some_and(|it| !is_written(it) && !is_movie);
+    /// What says how the picture is to be looked at. A packing of views that is told here is taken out of the `notes`.
+    fn describe_view(&mut self, source: &Probe, notes: &mut Notes, container: &Container) {
+        // Apple's boxes for the room's light, the eyes and the projection, and the field of view.
+        let own = |kind| header::video_box(source, kind).filter(|_| self.graft.stock == Some(Stock::Movie));
+        let [light, mut eyes, field] = [b"amve", b"vexu", b"hfov"].map(own);
+        let field = field.filter(|_| !notes.has_unread_layer);
+        eyes.take_if(|_| notes.has_unread_layer);
+        // With those, the stream must not name the views too, or ffmpeg 9.0 cannot read it.
+        let mode = notes.stereo.take_if(|mode| matches!(mode, 1 | 3) && (eyes.is_some() || field.is_some()));
+        if let Some(eyes) = eyes.as_mut().filter(|eyes| mode.is_some() && Boxes::of(eyes).body(b"pack").is_none()) {
+            eyes.extend(boxed(
+                b"pack",
+                &boxed(b"pkin", if mode == Some(1) { b"\0\0\0\0side" } else { b"\0\0\0\0over" }),
+            ));
+        }
+        let (googles, has_apples) = (mode.map(|mode| vec![0, 0, 0, 0, if mode == 1 { 2 } else { 1 }]), eyes.is_some());
+        let boxes = [(b"amve", light), (b"st3d", googles), (b"vexu", eyes), (b"hfov", field)];
+        self.graft.boxes.extend(boxes.into_iter().filter_map(|(kind, body)| Some(boxed(kind, &body?))));
+
+        let unwritten = notes
+            .projection
+            .clone()
+            .filter(|it| it.is_mesh() || !matches!(container.muxer, "matroska" | "webm" | "mp4"));
+        let is_lost = unwritten.is_some() && self.graft.stock.is_none();
+        self.graft.projection = unwritten.filter(|_| !is_lost);
         self.lose(is_lost || notes.has_other_projection && !has_apples, "the projection of a 360-degree video");
-        self.lose(has_layers, "the second layer of a spatial or transparent video");
+        self.losses.extend(notes.has_unread_layer.then(|| {
+            "this ffmpeg does not decode the source's second layer. A spatial video's second view needs 7.1 or later, \
+             and transparency 8.0"
+                .into()
+        }));
     }
 
     fn lose(&mut self, applies: bool, what: &str) {
@@ -288,13 +315,7 @@ fn choose_encoder(clip: &Clip, container: &Container) -> Result<&'static str> {
     // x265 crashes on frames that are narrower than its blocks.
     let wants_hevc = (clip.raw.bits > 8 || is_hdr) && clip.raw.width >= 64;
     let deep = container.encoders.iter().copied().find(|&name| name == "libx265" && wants_hevc);
-    static LISTED: OnceLock<String> = OnceLock::new();
-    let listed = match LISTED.get() {
-        Some(listed) => listed,
-        None => output_of(ffmpeg().arg("-encoders"))
-            .map(|(list, _)| LISTED.get_or_init(|| String::from_utf8_lossy(&list).into()))?,
-    };
-    let mut wanted = alpha.into_iter().chain(deepest).chain(deep).chain(container.encoders.iter().copied());
-    let found = wanted.find(|name| listed.contains(&format!(" {name} ")));
+    let wanted = alpha.into_iter().chain(deepest).chain(deep).chain(container.encoders.iter().copied());
+    let found = first_encoder(wanted)?;
     found.with_context(|| format!("this ffmpeg has no {} encoder", container.encoders.join(" or ")))
 }

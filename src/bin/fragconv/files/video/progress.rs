@@ -38,6 +38,8 @@ pub struct Progress {
     pub done: Checkpoint,
     /// It stands at the end of what is done.
     pub journal: File,
+    /// Without them there is no checkpoint, and the job cannot go on.
+    pub keeps_frames: bool,
 }
 
 /// Changes with anything that the result could depend on.
@@ -64,7 +66,7 @@ fn job_of(input: &Path, output: &Path) -> u64 {
 
 impl Progress {
     /// Also gives the network's state, if the job goes on from a checkpoint.
-    pub fn open(input: &Path, output: &Path) -> Result<(Self, Option<Vec<Tensor>>)> {
+    pub fn open(input: &Path, output: &Path, keeps_frames: bool) -> Result<(Self, Option<Vec<Tensor>>)> {
         let (mut folder, job) = (WorkFolder::open(output)?, job_of(input, output));
         let found = read(&folder).filter(|(done, _)| done.job == job && is_whole(&folder, done));
         if found.is_some() {
@@ -87,7 +89,7 @@ impl Progress {
         let mut journal =
             File::options().read(true).write(true).create(true).truncate(false).open(journal_path(&folder, &done))?;
         journal.set_len(done.journal_bytes).and_then(|()| journal.seek(SeekFrom::End(0)))?;
-        Ok((Self { folder, done, journal }, state))
+        Ok((Self { folder, done, journal, keeps_frames }, state))
     }
 
     /// The file that ffmpeg writes. One that has outlived a killed run may still be at its own.

@@ -1,14 +1,15 @@
 //! How a 360-degree video lies on its sphere. Matroska and MP4 say that alike, by Google's Spherical Video V2.
 
+use super::ebml;
 use super::header::{self, atom, content, element, find, name};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::ffmpeg::Probe;
 
 /// MP4's boxes for an equirectangular picture, a cube's faces and a mesh, in the order of Matroska's numbers from 1.
 const KINDS: [&[u8; 4]; 3] = [b"equi", b"cbmp", b"mshp"];
-pub const ELEMENT: u32 = 0x7670;
+const ELEMENT: u32 = 0x7670;
 /// The next are the private data, and the yaw, pitch and roll.
-pub const KIND_ELEMENT: u32 = 0x7671;
+const KIND_ELEMENT: u32 = 0x7671;
 
 #[derive(Clone, Debug)]
 pub struct Projection {
@@ -57,6 +58,12 @@ impl Projection {
         if let (2, [_, _, padding]) = (self.kind, self.private.as_chunks_mut().0) {
             *padding = ((f64::from(u32::from_be_bytes(*padding)) * factor).round() as u32).to_be_bytes();
         }
+    }
+
+    pub fn element(&self) -> Vec<u8> {
+        let (kind, private) =
+            (ebml::number(KIND_ELEMENT, self.kind as u64), ebml::element(KIND_ELEMENT + 1, &self.private));
+        ebml::element(ELEMENT, &[kind, private, ebml::floats(KIND_ELEMENT + 2, &self.pose)].concat())
     }
 
     pub fn boxed(&self) -> Vec<u8> {

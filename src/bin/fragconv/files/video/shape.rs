@@ -1,4 +1,4 @@
-//! How stored frames become what a player shows: one size for all, less a border, and upright.
+//! How stored frames become what a player shows: one size for all, less a border, upright, and two views side by side.
 
 use anyhow::{Result, ensure};
 use fragconv::{Picture, Samples};
@@ -10,11 +10,13 @@ use crate::files::picture::check_pixels;
 
 #[derive(Clone, Debug)]
 pub struct Shape {
-    /// The width and height of the frames that ffmpeg is to give, and their pixels' width to their height.
-    pub stored: [usize; 2],
+    /// The width and height that ffmpeg is to give each view, and their pixels' width to their height.
+    stored: [usize; 2],
     aspect: Option<[u32; 2]>,
     /// If the proportions change on the way: the first frame of each part, and its width between the bars.
     widths: Vec<(u64, u64)>,
+    /// The left and the right view's index, if the stream has a layer for each and this ffmpeg decodes both.
+    pub views: Option<[u8; 2]>,
     /// The corner and the size of what is shown.
     corner: [usize; 2],
     kept: [usize; 2],
@@ -56,7 +58,8 @@ impl Shape {
                 .collect();
             size = [widths.iter().map(|part| part.1).max().unwrap_or(size[0]), height];
         }
-        check_pixels(size[0], size[1])?;
+        let views = views(probe.video()).filter(|_| widths.is_empty());
+        check_pixels(size[0] << views.iter().len(), size[1])?;
 
         let known = side_data(probe.video()).iter().find(|data| data["crop_top"].is_u64());
         let edges = |data: &Value| {
@@ -78,18 +81,40 @@ impl Shape {
         let (transposed, is_askew) = ((degrees - 90.0).abs() < 1.0, (1.0..=89.0).contains(&(degrees % 90.0)));
         let flips = if transposed { [c, b] } else { [a, d] }.map(|factor| factor < 0.0 && !is_askew);
         let [stored, corner, kept] = [size, [left, top], kept].map(|both| both.map(|side| side as usize));
-        Ok(Self { stored, aspect, widths, corner, kept, is_crop_known: known.is_some(), transposed, flips, is_askew })
+        Ok(Self {
+            stored,
+            aspect,
+            widths,
+            views,
+            corner,
+            kept,
+            is_crop_known: known.is_some(),
+            transposed,
+            flips,
+            is_askew,
+        })
     }
 
     /// The width and height as shown, and the shape of a pixel then.
     pub fn shown(&self) -> ([usize; 2], Option<[u32; 2]>) {
         let ([width, height], aspect) = (self.kept, self.aspect);
-        if self.transposed { ([height, width], aspect.map(|[a, b]| [b, a])) } else { (self.kept, aspect) }
+        let ([width, height], aspect) =
+            if self.transposed { ([height, width], aspect.map(|[a, b]| [b, a])) } else { ([width, height], aspect) };
+        ([width * self.view_count(), height], aspect)
+    }
+
+    fn view_count(&self) -> usize {
+        self.views.map_or(1, |both| both.len())
+    }
+
+    /// The width and height of the frames that ffmpeg is to give.
+    pub fn decoded(&self) -> [usize; 2] {
+        [self.stored[0] * self.view_count(), self.stored[1]]
     }
 
     /// ffmpeg's filters that give every frame the stored size. `scaler` has further options for the first.
     pub fn filters(&self, scaler: &str) -> String {
-        let [width, height] = self.stored;
+        let [width, height] = self.decoded();
         if !self.varies() {
             return format!("scale={width}:{height}:{scaler}");
         }
@@ -115,7 +140,7 @@ impl Shape {
             let from = axis ^ usize::from(self.transposed);
             let cut = [self.corner[from], self.stored[from] - self.corner[from] - self.kept[from]];
             let ends = if self.flips[axis] { [1, 0] } else { [0, 1] };
-            ends.map(|end| margins[from][end].saturating_sub(cut[end]) as f64 / self.kept[from] as f64)
+            ends.map(|end| margins[from][end].saturating_sub(cut[end]) as f64 / self.shown().0[axis] as f64)
         })
     }
 
@@ -134,11 +159,14 @@ impl Shape {
     }
 
     fn pick<T: Copy>(&self, values: &[T], channels: usize) -> Vec<T> {
-        let (size, strides) = (self.shown().0, [channels, self.stored[0] * channels]);
+        let (size, strides) = (self.shown().0, [channels, self.decoded()[0] * channels]);
         let [columns, rows] = [0, 1].map(|axis| {
             let from = axis ^ usize::from(self.transposed);
-            let place =
-                |at| (self.corner[from] + if self.flips[axis] { size[axis] - 1 - at } else { at }) * strides[from];
+            let side = self.kept[from];
+            let place = |at: usize| {
+                let (view, at) = (at / side, if self.flips[axis] { side - 1 - at % side } else { at % side });
+                view * self.stored[0] * channels + (self.corner[from] + at) * strides[from]
+            };
             (0..size[axis]).map(place).collect::<Vec<_>>()
         });
         let mut picked = Vec::with_capacity(size[0] * size[1] * channels);
@@ -147,6 +175,16 @@ impl Shape {
         }
         picked
     }
+}
+
+/// ffprobe lists a stream's views from 7.1 on. A layer of alpha has the ID of the one that it belongs to.
+fn views(video: &Value) -> Option<[u8; 2]> {
+    video["view_ids_available"].as_str()?.split_once(',').filter(|(first, second)| first != second)?;
+    let starts_right = match video["view_pos_available"].as_str().and_then(|all| all.split_once(',')) {
+        Some((first @ ("1" | "2"), _)) => first == "2",
+        _ => side_data(video).iter().any(|data| data["primary_eye"] == "right"),
+    };
+    Some(if starts_right { [1, 0] } else { [0, 1] })
 }
 
 /// The four numbers that take (x, y) to (ax + cy, bx + dy), from ffprobe's three numbered rows.

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::captions;
 use super::clip::Clip;
 use super::container::{Container, MATROSKA};
-use super::graft::{Graft, Movie};
+use super::graft::{Graft, Stock};
 use super::streams::{is_broadcast_data, is_readable_sound, timed_streams};
-use super::wishes::{SOUND_CODEC, Span, Wishes};
-use crate::files::ffmpeg::{Probe, ffmpeg, file_url, output_of};
+use super::wishes::{SOUND_CODEC, Wishes};
+use crate::files::ffmpeg::{Probe, ffmpeg, file_url, first_encoder, input, output_of};
 use crate::files::output::Output;
 
 const TEXT_SUBTITLES: [&str; 7] = ["subrip", "ass", "ssa", "webvtt", "mov_text", "text", "eia_608"];
@@ -23,15 +23,22 @@ const BITMAP_SUBTITLES: [&str; 4] = ["dvd_subtitle", "dvb_subtitle", "hdmv_pgs_s
 const PRIMING: f64 = 0.06;
 /// Seconds by which sound may be out of step unnoticed.
 const IN_STEP: f64 = 0.03;
+/// These drop the subtitles before a part. A text that is still showing stays, but a picture has its length inside it.
+const CUT_PICTURES: &str = r"bsf noise=drop=lt(pts\,0)";
+const CUT_TEXT: &str = concat!(
+    r"bsf noise=drop=lt(pts\,0)*lte(pts+duration\,0),",
+    r"setts=pts=max(PTS\,0):dts=max(DTS\,0):duration=DURATION+min(PTS\,0)"
+);
 
-/// ffmpeg's options for them, where input 1 is the source and input 2 has its captions.
+/// ffmpeg's options for them, where input 1 is the source. Then come the `texts`.
 #[derive(Default)]
 pub struct Tracks {
     pub words: Vec<OsString>,
     /// These follow the user's, whose codec is not meant for a cover.
     pub last_words: Vec<String>,
     pub losses: Vec<String>,
-    pub captions: Option<PathBuf>,
+    /// Files of subtitles: the captions, timed from the first frame, or all that a late part cuts.
+    pub texts: Vec<PathBuf>,
     /// What ffmpeg takes only from files. They are never finished, and so are deleted.
     files: Vec<Output>,
     /// The last stream of the result so far.
@@ -39,21 +46,12 @@ pub struct Tracks {
 }
 
 impl Tracks {
-    /// If the result `is_movie`, the tracks that ffmpeg cannot carry are left to the `graft`.
-    pub fn new(
-        source: &Probe,
-        clip: &Clip,
-        container: &Container,
-        wishes: &Wishes,
-        (graft, is_movie): (&mut Graft, bool),
-    ) -> Result<Self> {
-        // Samples of an unknown kind cannot be cut, and an edit list would only hide what was not asked for.
-        let is_whole = wishes.span == Span::default() && source.start().abs() < IN_STEP;
-        let movie =
-            (is_movie && is_whole && source.format() == "mov").then(|| Movie::open(&source.path).ok()).flatten();
+    /// The tracks that ffmpeg cannot carry are left to the `graft`.
+    pub fn new(source: &Probe, clip: &Clip, container: &Container, wishes: &Wishes, graft: &mut Graft) -> Result<Self> {
+        let is_late = wishes.span.start > 0;
         let (mut tracks, mut covers) = (Self::default(), Vec::new());
         if clip.notes.has_captions {
-            tracks.add_captions(source, container, graft.takes_captions())?;
+            tracks.add_captions(source, container, graft.takes_captions, is_late)?;
         }
         for (index, stream) in source.streams().iter().enumerate().filter(|&(index, _)| index != source.index) {
             let [kind, codec] = ["codec_type", "codec_name"].map(|name| stream[name].as_str().unwrap_or("unknown"));
@@ -83,21 +81,34 @@ impl Tracks {
                     covers.push((index, codec));
                     continue;
                 }
-                "video" if is_cover && container.muxer == "mp4" || is_copied_video(source, index, container) => {
+                "video"
+                    if is_cover
+                        && container.muxer == "mov"
+                        && graft.stock == Some(Stock::Movie)
+                        && graft.cover.is_none() =>
+                {
+                    graft.cover = Some(cover(source, index)?);
+                    continue;
+                }
+                "video" if is_cover && container.muxer == "mp4" => {
                     tracks.last_words.extend([format!("-c:{}", tracks.count + 1), "copy".into()]);
-                    Some(vec![format!("disposition {}", if is_cover { "attached_pic" } else { "0" })])
+                    Some(vec!["disposition attached_pic".into()])
+                }
+                "video" if stream["disposition"]["attached_pic"] != 1 => {
+                    tracks.video(source, index, container, is_late)?
                 }
                 _ => None,
             };
-            let id = stream["id"].as_str().and_then(|id| u32::from_str_radix(id.strip_prefix("0x")?, 16).ok());
-            match options.ok_or_else(|| movie.as_ref()?.track(id.filter(|_| !is_cover)?)) {
-                Ok(options) => tracks.map(&format!("1:{index}"), &options),
-                // It repeats the turn that has been applied.
-                Err(Some(track)) if track.mentions(b"quicktime.video-orientation") => {}
-                Err(Some(track)) => graft.tracks.push(track),
-                Err(None) => {
-                    tracks.losses.push(format!("stream {index} of the source ({kind}, {codec}) cannot be kept"))
+            match options {
+                Some(options) if is_late && TEXT_SUBTITLES.contains(&codec) && source.packets(index).count > 0 => {
+                    tracks.cut_text(source.input(), index, options[0].trim_start_matches("c "), container)?
                 }
+                Some(mut options) => {
+                    options.extend((is_late && kind == "subtitle").then(|| CUT_PICTURES.into()));
+                    tracks.map(&format!("1:{index}"), &options);
+                }
+                None if !is_cover && graft.take_track(source, index).is_some() => {}
+                None => tracks.losses.push(format!("stream {index} of the source ({kind}, {codec}) cannot be kept")),
             }
         }
         covers.into_iter().try_for_each(|(index, codec)| tracks.attach_cover(source, index, codec))?;
@@ -152,14 +163,63 @@ impl Tracks {
         Some([options, vec![filters]].concat())
     }
 
+    /// A further video, such as another angle. A part that `is_late` would start before its time if it were copied.
+    fn video(
+        &mut self,
+        source: &Probe,
+        index: usize,
+        container: &Container,
+        is_late: bool,
+    ) -> Result<Option<Vec<String>>> {
+        let (stream, packets) = (&source.streams()[index], source.packets(index));
+        let (Some(codec), true) = (stream["codec_name"].as_str(), stream["pix_fmt"].is_string()) else {
+            return Ok(None);
+        };
+        let fits = match container.muxer {
+            "webm" => matches!(codec, "vp8" | "vp9" | "av1"),
+            "matroska" if matches!(codec, "vp8" | "vp9" | "av1" | "prores" | "mjpeg" | "ffv1") => true,
+            _ => matches!(codec, "h264" | "hevc" | "mpeg4") && container.encoders.contains(&"libx264"),
+        };
+        let is_timed =
+            matches!(source.format(), "mov" | "matroska") && packets.hidden_before + packets.hidden_after == 0.0;
+        let mut options = vec!["disposition 0".into()];
+        if fits && is_timed && !is_late {
+            self.last_words.extend([format!("-c:{}", self.count + 1), "copy".into()]);
+            return Ok(Some(options));
+        }
+        let Some(encoder) = first_encoder(container.encoders.iter().copied())? else { return Ok(None) };
+        info!("{}: its further {codec} video is encoded again with {encoder}", source.path.display());
+        let quality = if encoder == "mpeg4" { "q 2" } else { "crf 16" };
+        options.extend([format!("c {encoder}"), quality.into(), "filter pad=ceil(iw/2)*2:ceil(ih/2)*2".into()]);
+        Ok(Some(options))
+    }
+
+    /// A seek would pass the text that is showing, and ffmpeg 5.1 loses the last one if it converts and cuts at once.
+    fn cut_text(&mut self, input: Vec<OsString>, index: usize, encoder: &str, container: &Container) -> Result<()> {
+        let (file, stream) = (self.file("subtitles", &[])?, format!("0:{index}"));
+        let whole = ["-y", "-map", &stream, "-map_chapters", "-1", "-c", encoder, "-f", container.muxer];
+        output_of(ffmpeg().args(input).args(whole).arg(file_url(&file)))?;
+        self.map_text(file, &["c copy".into(), CUT_TEXT.into()]);
+        Ok(())
+    }
+
+    fn map_text(&mut self, file: PathBuf, options: &[String]) {
+        self.map(&format!("{}:0", 2 + self.texts.len()), options);
+        self.texts.push(file);
+    }
+
     /// More players show a track, so they become one even if they stay `in_frames` too.
-    fn add_captions(&mut self, source: &Probe, container: &Container, in_frames: bool) -> Result<()> {
+    fn add_captions(&mut self, source: &Probe, container: &Container, in_frames: bool, is_late: bool) -> Result<()> {
         let cause = match container.subtitles.encoder.map(|encoder| captions::read(source).map(|text| (encoder, text)))
         {
             Some(Ok((encoder, Some(text)))) => {
                 info!("{}: its closed captions become a subtitle track", source.path.display());
-                self.captions = Some(self.file("captions.ass", &text)?);
-                self.map("2:0", &[format!("c {}", if *container == MATROSKA { "ass" } else { encoder })]);
+                let (file, encoder) =
+                    (self.file("captions.ass", &text)?, if *container == MATROSKA { "ass" } else { encoder });
+                if is_late {
+                    return self.cut_text(input(&file), 0, encoder, container);
+                }
+                self.map_text(file, &[format!("c {encoder}")]);
                 return Ok(());
             }
             Some(Ok(_)) => "they are empty, or not in the CEA-608 that ffmpeg reads".into(),
@@ -172,8 +232,7 @@ impl Tracks {
 
     /// Matroska has a cover as an attachment, which ffmpeg reads as a stream but would write back as video.
     fn attach_cover(&mut self, source: &Probe, index: usize, codec: &str) -> Result<()> {
-        let copy = ["-map", &format!("0:{index}"), "-c", "copy", "-f", "image2pipe", "pipe:1"];
-        let file = self.file("cover", &output_of(ffmpeg().args(source.input()).args(copy))?.0)?;
+        let file = self.file("cover", &cover(source, index)?)?;
         let (kind, usual) = if codec == "png" { ("png", "cover.png") } else { ("jpeg", "cover.jpg") };
         let name = source.streams()[index]["tags"]["filename"].as_str().unwrap_or(usual);
         self.count += 1;
@@ -233,11 +292,7 @@ fn subtitles(source: &Probe, stream: &Value, container: &Container) -> Option<Ve
     Some(vec![format!("c {}", container.bitmap_encoder?), format!("s {canvas}")])
 }
 
-/// A further video, such as another angle, is passed on as it is.
-fn is_copied_video(source: &Probe, index: usize, container: &Container) -> bool {
-    let (stream, packets) = (&source.streams()[index], source.packets(index));
-    matches!(stream["codec_name"].as_str(), Some("h264" | "hevc" | "mpeg4"))
-        && container.encoders.contains(&"libx264")
-        && matches!(source.format(), "mov" | "matroska")
-        && packets.hidden_before + packets.hidden_after == 0.0
+fn cover(source: &Probe, index: usize) -> Result<Vec<u8>> {
+    let copy = ["-map", &format!("0:{index}"), "-c", "copy", "-f", "image2pipe", "pipe:1"];
+    Ok(output_of(ffmpeg().args(source.input()).args(copy))?.0)
 }

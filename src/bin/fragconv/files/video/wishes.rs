@@ -10,26 +10,17 @@ pub const MOST_RATE: &[&str] = &["-fpsmax", "-fpsmax:v"];
 pub const RATE_MODE: &[&str] = &["-fps_mode", "-fps_mode:v", "-fps_mode:v:0", "-vsync"];
 
 /// With these, what the encoder makes of a frame depends on where it was started.
-const NEED_ALL_FRAMES: &[&str] = &[
-    "-ss",
-    "-to",
-    "-fs",
-    "-frames",
-    "-vframes",
-    "-shortest",
-    "-map",
-    "-f",
-    "-pass",
-    "-bsf",
-    "-force_key_frames",
-    "-filter_complex",
-    "-lavfi",
-    "-filter_script",
-    "-i",
-    "-vn",
-    "-c",
-    "-codec",
-];
+const NEED_ALL_FRAMES: &[&str] =
+    &["-fs", "-frames", "-vframes", "-shortest", "-pass", "-force_key_frames", "-c", "-codec"];
+/// These cannot be given both to a call that encodes the frames and to one that adds the other streams.
+const NEED_ONE_CALL: &[&str] = &["-map", "-f", "-bsf", "-i", "-vn"];
+/// Filters that we do not see.
+const OWN_GRAPH: &[&str] = &["-filter_complex", "-lavfi", "-filter_script"];
+/// After these, a frame's time no longer tells which of the source's it is.
+const RETIMING_FILTERS: &[&str] = &["setpts", "trim", "select", "reverse", "loop", "tpad", "concat", "shuffleframes"];
+/// Filters that leave each pixel its light and its place, and those that leave it its light.
+const NEUTRAL_FILTERS: &[&str] = &["fps", "decimate", "mpdecimate", "framestep", "setsar", "setdar", "null"];
+const MOVING_FILTERS: &[&str] = &["scale", "crop", "pad", "hflip", "vflip", "transpose"];
 /// Filters that take each frame by itself.
 const PLAIN_FILTERS: &[&str] = &[
     "scale",
@@ -86,16 +77,45 @@ impl Wishes {
         self.encoder_args.windows(2).rfind(|pair| names.contains(&pair[0].as_str())).map(|pair| pair[1].as_str())
     }
 
+    /// Whether the user gives one of these options, for any stream. One stream's codec never counts.
+    fn has(&self, names: &[&str]) -> bool {
+        self.encoder_args.iter().any(|word| match word.split_once(':') {
+            Some(("-c" | "-codec", _)) => false,
+            parts => names.contains(&parts.map_or(word, |(name, _)| name)),
+        })
+    }
+
+    /// The names of the user's filters.
+    fn filters(&self) -> impl Iterator<Item = &str> {
+        let all = self.value(FILTER).into_iter().flat_map(|all| all.split([',', ';']));
+        all.map(|filter| filter.split('=').next().unwrap_or_default().trim())
+    }
+
+    /// Whether the frames can be encoded by themselves, and the other streams added afterwards.
+    pub fn allow_joining(&self) -> bool {
+        !self.has(NEED_ONE_CALL) && !self.has(OWN_GRAPH)
+    }
+
     /// Whether parts that are encoded apart with the user's options make the same video as one run would.
     pub fn allow_parts(&self) -> bool {
-        let needs_all = |word: &String| match word.split_once(':') {
-            Some(("-c" | "-codec", _)) => false,
-            parts => NEED_ALL_FRAMES.contains(&parts.map_or(word, |(name, _)| name)),
-        };
-        let mut filters = self.value(FILTER).into_iter().flat_map(|all| all.split([',', ';']));
-        !self.encoder_args.iter().any(needs_all)
+        self.allow_joining()
+            && !self.has(NEED_ALL_FRAMES)
             && [RATE, MOST_RATE, RATE_MODE].iter().all(|names| self.value(names).is_none())
-            && filters.all(|filter| PLAIN_FILTERS.contains(&filter.split('=').next().unwrap_or_default().trim()))
+            && self.filters().all(|name| PLAIN_FILTERS.contains(&name))
+    }
+
+    /// Whether each frame of the result shows what the source does at its time.
+    pub fn keep_times(&self) -> bool {
+        !self.has(OWN_GRAPH) && self.filters().all(|name| !RETIMING_FILTERS.iter().any(|it| name.ends_with(it)))
+    }
+
+    pub fn keep_light(&self) -> bool {
+        self.filters().all(|name| NEUTRAL_FILTERS.contains(&name) || MOVING_FILTERS.contains(&name))
+            && self.value(FILTER).is_none_or(|all| !all.contains("out_"))
+    }
+
+    pub fn move_pixels(&self) -> bool {
+        self.filters().any(|name| MOVING_FILTERS.contains(&name))
     }
 
     /// Whether the file may be of another kind than its name says, or in fragments.

@@ -20,7 +20,7 @@ use crate::files::output::Output;
 
 /// Where the frames go.
 pub enum Place {
-    /// A stream, or the result of a job that cannot go on.
+    /// For a job from or to a stream.
     Plain(Output),
     Resumable(Progress),
 }
@@ -93,7 +93,9 @@ impl<'a> Writer<'a> {
             }
             (_, place) => {
                 let bytes = self.clip.raw.pack(picture);
-                if let Place::Resumable(progress) = place {
+                if let Place::Resumable(progress) = place
+                    && progress.keeps_frames
+                {
                     progress.record(shown, &bytes)?;
                 }
                 self.encode(&bytes, shown)?;
@@ -122,11 +124,7 @@ impl<'a> Writer<'a> {
             bail!("the video has no frame that can be decoded");
         }
         let graft = |options: &Options, files: &[(PathBuf, PathBuf, i64)]| match self.source {
-            Some(source) if !options.graft.is_empty() => {
-                let files: Vec<_> =
-                    files.iter().map(|(from, to, time)| (from, to, time + options.span.start)).collect();
-                options.graft.apply(source, self.clip, &files)
-            }
+            Some(source) if !options.graft.is_empty() => options.graft.apply(source, self.clip, files),
             _ => Ok(()),
         };
         let result = match (&self.place, &self.method) {
@@ -136,7 +134,9 @@ impl<'a> Writer<'a> {
         };
         match (&self.method, &self.place) {
             (Method::Whole(options), _) => {
-                graft(options, &[(result.clone(), result.clone(), self.first_time.unwrap_or(0))])?
+                // At a fixed rate, ffmpeg repeats the first frame from the start.
+                let origin = self.first_time.filter(|_| options.graft.rate.is_none()).unwrap_or(0);
+                graft(options, &[(result.clone(), result.clone(), origin)])?
             }
             (Method::Parts(_, [_, options]), Place::Resumable(progress)) => {
                 last_origin

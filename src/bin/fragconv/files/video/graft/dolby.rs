@@ -6,7 +6,7 @@ use dolby_vision::rpu::ConversionMode;
 use dolby_vision::rpu::dovi_rpu::DoviRpu;
 use dolby_vision::rpu::extension_metadata::blocks::ExtMetadataBlock;
 
-use super::messages::Rpu;
+use super::rpu;
 use crate::files::boxes::boxed;
 use crate::files::ffmpeg::quotient;
 use crate::files::video::clip::Clip;
@@ -35,6 +35,16 @@ impl Dolby {
         matches!(self.record, None | Some([5 | 7 | 8 | 10, _]))
     }
 
+    /// Players look for Dolby Vision only where the container names it.
+    pub fn name_by(&mut self, rpu: &[u8], transfer: Option<&str>) {
+        self.record = parsed(rpu).map(|rpu| match (rpu.dovi_profile.into(), transfer) {
+            (5, _) => [5, 0],
+            (profile, Some("smpte2084")) => [profile, 1],
+            (profile, Some("arib-std-b67")) => [profile, 4],
+            (profile, _) => [profile, 2],
+        });
+    }
+
     /// The result's configuration record. It has one layer.
     pub fn boxed(&self, result: &Clip) -> Option<Vec<u8>> {
         const RPU_AND_BASE_LAYER: u16 = 0b101;
@@ -50,32 +60,26 @@ impl Dolby {
     }
 
     /// As HEVC's unit for a result of this size, unless it is damaged.
-    pub fn adapted(&self, rpu: &Rpu, size: [usize; 2]) -> Option<Vec<u8>> {
-        let parse = || match rpu {
-            // The parser allocates by the counts that it reads, and looks at the checksum only afterwards.
-            Rpu::Hevc(payload) => is_intact(payload).then(|| DoviRpu::parse_rpu(payload).ok())?,
-            Rpu::Av1(message) => DoviRpu::parse_itu_t35_dovi_metadata_obu(message).ok(),
-        };
-        let mut rpu = catch_unwind(parse).ok()??;
+    pub fn adapted(&self, rpu: &[u8], size: [usize; 2]) -> Option<Vec<u8>> {
+        let mut rpu = parsed(rpu)?;
         if rpu.dovi_profile == 7 {
             rpu.convert_with_mode(ConversionMode::To81).ok()?;
         }
         // The bars around the picture are all that is counted in pixels.
         if let Some(ExtMetadataBlock::Level5(bars)) = rpu.vdr_dm_data.as_mut().and_then(|data| data.get_block_mut(5)) {
             let (left, right, top, bottom) = bars.get_offsets();
-            let shares = self.shape.shown_margins([[left, right], [top, bottom]].map(|both| both.map(usize::from)));
+            let margins = [[left, right], [top, bottom]].map(|both| both.map(usize::from));
+            let shares = self.shape.as_ref().map(|shape| shape.shown_margins(margins)).unwrap_or_default();
             let [[left, right], [top, bottom]] =
                 [0, 1].map(|axis| shares[axis].map(|share| (share * size[axis] as f64).round().min(8191.0) as u16));
             bars.set_offsets(left, right, top, bottom);
             rpu.modified = true;
         }
-        rpu.write_hevc_unspec62_nalu().ok()
+        catch_unwind(|| rpu.write_hevc_unspec62_nalu().ok()).ok()?
     }
 }
 
-/// MPEG-2's CRC of data that ends with it is 0. It lies between the first byte and the last.
-fn is_intact(payload: &[u8]) -> bool {
-    let shift = |sum: u32, _| (sum << 1) ^ ((sum >> 31) * 0x04c1_1db7);
-    let [_, checked @ .., _] = payload else { return false };
-    checked.iter().fold(u32::MAX, |sum, &byte| (0..8).fold(sum ^ u32::from(byte) << 24, shift)) == 0
+fn parsed(rpu: &[u8]) -> Option<DoviRpu> {
+    rpu::check(rpu).ok()?;
+    catch_unwind(|| DoviRpu::parse_rpu(rpu).ok()).ok()?
 }

@@ -1,95 +1,206 @@
-//! What ffmpeg cannot carry from a source to its result is grafted onto an MP4 file that it has written: messages in
-//! the frames, boxes in the video's header, and whole tracks. Another container is joined from such files.
+//! What ffmpeg cannot carry from a source to its result is grafted onto an MP4 or Matroska file that it has written:
+//! messages in the frames, notes in the video's header, and whole tracks. A transport stream is joined from MP4 files.
 
+mod blocks;
+mod cut;
 mod dolby;
+mod guest;
 mod messages;
 mod movie;
+mod order;
+mod reader;
+mod rpu;
+mod segment;
+mod track;
 
 use std::path::Path;
 
 use anyhow::Result;
 use log::warn;
 
+use self::guest::Guest;
+use self::messages::Found;
 pub use self::messages::frame_packing;
-use self::messages::{Found, Reader};
-pub use self::movie::{Movie, Track};
+use self::movie::Movie;
+use self::reader::Reader;
+use self::track::Track;
 use super::clip::Clip;
+use super::ebml::{element, number};
 use super::notes::Dolby;
+use super::projection::Projection;
+use super::wishes::Span;
 use crate::files::ffmpeg::{Probe, quotient};
+
+/// The kinds of file that take a graft.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stock {
+    Movie,
+    Matroska,
+    WebM,
+}
+
+/// The codecs whose frames can have messages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Codec {
+    H264,
+    Hevc,
+    Av1,
+    Vp9,
+}
 
 #[derive(Default)]
 pub struct Graft {
-    pub is_hevc: bool,
-    /// The starts of the source's registered messages that are taken over.
-    wanted: Vec<&'static [u8]>,
-    dolby: Option<(Dolby, [usize; 2])>,
+    /// What the result is, unless it takes none itself.
+    pub stock: Option<Stock>,
+    pub codec: Option<Codec>,
+    pub span: Span,
+    /// The frames a second that the result keeps to by repeating and dropping some.
+    pub rate: Option<f64>,
+    pub takes_captions: bool,
+    pub takes_dynamic_hdr: bool,
+    /// With the result's frames.
+    pub dolby: Option<(Dolby, Clip)>,
     /// For every frame.
     pub packing: Option<Vec<u8>>,
+    pub projection: Option<Projection>,
+    /// Only for a movie.
     pub boxes: Vec<Vec<u8>>,
-    pub tracks: Vec<Track>,
+    pub cover: Option<Vec<u8>>,
+    tracks: Vec<Track>,
+    guests: Vec<Guest>,
+}
+
+/// Notes what ffprobe may not tell: the HDR10+ of VP9 and AV1, and the profile of a bare stream's Dolby Vision.
+pub fn look_into(source: &Probe, clip: &mut Clip) -> Result<()> {
+    let (is_deep, notes) = (clip.raw.bits > 8, &mut clip.notes);
+    let unnamed = notes.dolby.as_mut().filter(|dolby| dolby.record.is_none());
+    if unnamed.is_some() || is_deep && matches!(source.video()["codec_name"].as_str(), Some("vp9" | "av1")) {
+        let Found { dynamic_hdr, rpu, .. } = Reader::first(source)?;
+        notes.has_dynamic_hdr |= !dynamic_hdr.is_empty();
+        unnamed.zip(rpu).into_iter().for_each(|(dolby, rpu)| dolby.name_by(&rpu, clip.transfer.as_deref()));
+    }
+    Ok(())
 }
 
 impl Graft {
-    /// Whether the messages in this source's frames can be found, each with its time.
+    pub fn new(stock: Option<Stock>, encoder: &str, span: Span, rate: Option<f64>) -> Self {
+        let names = [
+            ("264", Codec::H264),
+            ("265", Codec::Hevc),
+            ("hevc", Codec::Hevc),
+            ("vp9", Codec::Vp9),
+            ("av1", Codec::Av1),
+        ];
+        let codec = names.into_iter().find(|(part, _)| encoder.contains(part)).map(|found| found.1);
+        Self { stock, codec, span, rate, ..Self::default() }
+    }
+
+    /// Whether the messages in this source's frames can be found.
     pub fn can_read(source: &Probe) -> bool {
-        matches!(source.video()["codec_name"].as_str(), Some("h264" | "hevc" | "mpeg2video" | "av1"))
-            && !matches!(source.format(), "h264" | "hevc" | "avi")
+        Reader::knows(source)
     }
 
-    pub fn take_captions(&mut self) {
-        self.wanted.push(messages::CAPTIONS);
+    /// Takes over a track without knowing what its samples are, if the result can hold it.
+    pub fn take_track(&mut self, source: &Probe, index: usize) -> Option<()> {
+        let start = (source.start().max(0.0) * 1e6) as i64;
+        let start = start.saturating_add(self.span.start);
+        let times = start..self.span.duration.map_or(i64::MAX, |duration| start.saturating_add(duration));
+        let stock = self.stock.filter(|&stock| stock != Stock::WebM)?;
+        if (source.format(), stock) == ("matroska", Stock::Matroska) {
+            return Guest::of_matroska(source, index, times).map(|guest| self.guests.push(guest));
+        }
+        let id = source.streams()[index]["id"].as_str().filter(|_| source.format() == "mov")?.strip_prefix("0x")?;
+        let track = Movie::open(&source.path).ok()?.track(u32::from_str_radix(id, 16).ok()?)?;
+        // It repeats the turn that has been applied.
+        if track.mentions(b"quicktime.video-orientation") {
+            return Some(());
+        }
+        let is_whole = times == (0..i64::MAX) && stock == Stock::Movie;
+        match if is_whole { Some(track) } else { cut::cut(&track, times).ok()? } {
+            Some(track) if stock == Stock::Movie => self.tracks.push(track),
+            Some(track) => self.guests.push(Guest::of_movie(track, source, index)?),
+            None => {}
+        }
+        Some(())
     }
 
-    pub fn takes_captions(&self) -> bool {
-        self.wanted.contains(&messages::CAPTIONS)
-    }
-
-    pub fn take_dynamic_hdr(&mut self) {
-        self.wanted.extend(messages::DYNAMIC_HDR);
-    }
-
-    pub fn take_dolby(&mut self, dolby: &Dolby, result: &Clip) {
-        self.boxes.extend(dolby.boxed(result));
-        self.dolby = Some((dolby.clone(), [result.raw.width, result.raw.height]));
+    fn needs_source(&self) -> bool {
+        self.takes_captions || self.takes_dynamic_hdr || self.dolby.is_some()
     }
 
     pub fn changes_frames(&self) -> bool {
-        !self.wanted.is_empty() || self.dolby.is_some() || self.packing.is_some()
+        self.needs_source() || self.packing.is_some()
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.changes_frames() && self.boxes.is_empty() && self.tracks.is_empty()
+        let has_notes = !self.boxes.is_empty() || self.projection.is_some() || self.cover.is_some();
+        !self.changes_frames() && !has_notes && self.tracks.is_empty() && self.guests.is_empty()
     }
 
-    /// Each of `files` is one to read, one to write, and the time that its first frame has in the source.
+    /// Each of `files` is one to read, one to write, and the time that its first frame has in the result.
     pub fn apply(
         &self,
         source: &Probe,
         clip: &Clip,
         files: &[(impl AsRef<Path>, impl AsRef<Path>, i64)],
     ) -> Result<()> {
-        let needs_source = !self.wanted.is_empty() || self.dolby.is_some();
-        let mut reader = needs_source.then(|| Reader::start(source, &self.wanted, self.dolby.is_some())).transpose()?;
-        let (period, mut carried, mut damaged) = ((1e6 / quotient(clip.rate)) as i64, 0, 0);
+        let mut reader = self.needs_source().then(|| Reader::start(source, clip)).transpose()?;
+        let (period, mut carried, mut damaged) = (1e6 / self.rate.unwrap_or(quotient(clip.rate)), 0, 0);
         for (from, to, origin) in files {
-            let mut change = |frame: &[u8], time: i64, next: Option<i64>| {
-                let times = origin + time..origin + next.unwrap_or(time + period);
-                let Found { messages, rpu } = reader.as_mut().map(|it| it.take(times)).transpose()?.unwrap_or_default();
-                let rpu = rpu.zip(self.dolby.as_ref()).map(|(rpu, (dolby, size))| dolby.adapted(&rpu, *size));
+            let mut change = |frame: &mut Vec<u8>, time: i64, next: Option<i64>| {
+                // A container rounds the times. Of the frames that fall on one beat, ffmpeg has kept the last.
+                let exact = |time| self.rate.map_or(time, |_| ((time as f64 / period).round() * period) as i64);
+                let (time, next) = (exact(time), next.map(exact));
+                let (start, length) = (self.span.start + origin + time, next.map_or(period as i64, |next| next - time));
+                let before =
+                    start + if self.rate.is_some() { period as i64 / 2 - 2 } else { length.min(period as i64) / 2 };
+                let found = reader.as_mut().map(|reader| reader.take(start..start + length, before)).transpose()?;
+                let Found { captions, dynamic_hdr, rpu } = found.unwrap_or_default();
+                let wanted = [(self.takes_dynamic_hdr, dynamic_hdr), (self.takes_captions, captions)];
+                let messages: Vec<_> = wanted.into_iter().filter(|it| it.0).flat_map(|it| it.1).collect();
+                let rpu = rpu.zip(self.dolby.as_ref());
+                let rpu = rpu.map(|(rpu, (dolby, result))| dolby.adapted(&rpu, [result.raw.width, result.raw.height]));
                 (carried, damaged) =
                     (carried + messages.len() + rpu.iter().len(), damaged + u64::from(rpu == Some(None)));
-                messages::inserted(frame, self.is_hevc, &messages, self.packing.as_deref(), rpu.flatten())
+                let (is_hevc, packing) = (self.codec == Some(Codec::Hevc), self.packing.as_deref());
+                *frame = match self.codec {
+                    Some(Codec::Vp9) => return Ok(messages.into_iter().next()),
+                    Some(Codec::Av1) => messages::inserted_in_av1(frame, &messages)?,
+                    _ => messages::inserted(frame, is_hevc, &messages, packing, rpu.flatten())?,
+                };
+                Ok(None)
             };
             let change = self.changes_frames().then_some(&mut change as movie::Change);
-            Movie::open(from.as_ref())?.write(to.as_ref(), &self.boxes, (&self.tracks, &source.path), change)?;
+            self.write(&source.path, [from.as_ref(), to.as_ref()], *origin, change)?;
         }
         let name = source.path.display();
         if damaged > 0 {
             warn!("{name}: the Dolby Vision metadata of {damaged} frames is damaged, and is left out");
         }
-        if needs_source && carried == 0 {
+        if self.needs_source() && carried == 0 {
             warn!("{name}: its captions or dynamic HDR metadata are not in these frames, and so not in the result's");
         }
         Ok(())
+    }
+
+    fn write(&self, source: &Path, [from, to]: [&Path; 2], origin: i64, change: Option<movie::Change>) -> Result<()> {
+        let record = self.dolby.as_ref().and_then(|(dolby, result)| dolby.boxed(result));
+        if matches!(self.stock, None | Some(Stock::Movie)) {
+            let boxes = self.boxes.iter().cloned().chain(record).chain(self.projection.iter().map(Projection::boxed));
+            let mut movie = Movie::open(from)?;
+            self.cover.iter().for_each(|cover| movie.add_cover(cover));
+            return movie.write(to, &boxes.collect::<Vec<_>>(), (&self.tracks, source), change);
+        }
+        // Matroska lists the kinds of addition that a track has, and holds Dolby's box as one. WebM's are fixed.
+        let [most, mapping, id, kind, data] = [0x55ee, 0x41e4, 0x41f0, 0x41e7, 0x41ed];
+        let mut entry = record
+            .map_or(Vec::new(), |it| element(mapping, &[element(kind, &it[4..8]), element(data, &it[8..])].concat()));
+        if self.takes_dynamic_hdr && (self.stock, self.codec) == (Some(Stock::Matroska), Some(Codec::Vp9)) {
+            let [most, id, kind] = [most, id, kind].map(|it| number(it, blocks::REGISTERED));
+            entry.extend([most, element(mapping, &[id, kind].concat())].concat());
+        }
+        let video = self.projection.iter().flat_map(Projection::element).collect();
+        let tracks = self.guests.iter().map(|it| Ok((&it.entry[..], it.blocks(source)?))).collect::<Result<_>>()?;
+        segment::write(from, to, segment::Additions { entry, video, tracks, origin: (origin + 500) / 1000 }, change)
     }
 }

@@ -2,18 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
-use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use mp4_atom::{Atom, Co64, Ctts, Elst, Encode, Mdhd, Stsz, StszSamples, Stts, Tkhd};
+use mp4_atom::{Co64, Elst, Stsz, StszSamples, Tkhd};
 
+use super::track::{Track, edited, encoded, next_id, table};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::output;
 use crate::files::video::header::{ENTRY_BYTES, Reader, atom, content, name};
 
-/// Gets a frame, its time and that of the next to be shown, in microseconds from the first.
-pub type Change<'a> = &'a mut dyn FnMut(&[u8], i64, Option<i64>) -> Result<Vec<u8>>;
+/// Gets a frame, its time and that of the next to be shown, in microseconds from the first. It gives any message that
+/// is to lie beside the frame, as only Matroska allows.
+pub type Change<'a> = &'a mut dyn FnMut(&mut Vec<u8>, i64, Option<i64>) -> Result<Option<Vec<u8>>>;
 
 pub struct Movie {
     file: Reader,
@@ -23,21 +24,23 @@ pub struct Movie {
     moov: Vec<u8>,
 }
 
-#[derive(Clone)]
-pub struct Track {
-    /// The body of its box, and the ticks to a second in which that gives its length and its edits.
-    trak: Vec<u8>,
-    scale: u64,
-    sizes: StszSamples,
-    chunks: Vec<(u64, Range<usize>)>,
-}
-
 impl Movie {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path)?;
         let (length, mut file) = (file.metadata()?.len(), BufReader::new(file));
         let [ftyp, moov] = [b"ftyp", b"moov"].map(|kind| content(&mut file, 0..length, atom, name(kind)));
         Ok(Self { file, length, ftyp: ftyp.unwrap_or_default(), moov: moov.context("it has no moov box")? })
+    }
+
+    /// Adds a JPEG or PNG picture to its tags, as iTunes does.
+    pub fn add_cover(&mut self, picture: &[u8]) {
+        let data = [&[0, 0, 0, if picture.starts_with(b"\x89PNG") { 14 } else { 13 }, 0, 0, 0, 0], picture].concat();
+        let handler = boxed(b"hdlr", &[&[0; 8][..], b"mdirappl", &[0; 9]].concat());
+        let tags = [vec![0; 4], handler, boxed(b"ilst", &boxed(b"covr", &boxed(b"data", &data)))].concat();
+        let boxes = Boxes::of(&self.moov);
+        let user_data = boxed(b"udta", &[boxes.body(b"udta").unwrap_or_default(), &boxed(b"meta", &tags)].concat());
+        let others = boxes.0.iter().filter(|(kind, _)| kind != b"udta").flat_map(|(kind, body)| boxed(kind, body));
+        self.moov = others.chain(user_data).collect();
     }
 
     fn tracks(&self) -> impl Iterator<Item = Result<Track>> {
@@ -79,7 +82,8 @@ impl Movie {
     ) -> Result<()> {
         let mut tracks = self.tracks().collect::<Result<Vec<_>>>()?;
         let (own, mut other) = (tracks.len(), BufReader::new(File::open(more.1)?));
-        let times = tracks.first().context("it has no track")?.times()?;
+        let rate = tracks.first().context("it has no track")?.rate()?;
+        let times: Vec<_> = tracks[0].timing()?.map(|it| (it.shown as f64 * 1e6 / rate).round() as i64).collect();
         let mut sorted = times.clone();
         sorted.sort_unstable();
         let mut sizes: Vec<_> = (0..times.len()).map(|at| tracks[0].bytes(at..at + 1) as u32).collect();
@@ -116,7 +120,7 @@ impl Movie {
                     let (mut frame, time) = (vec![0; sizes[sample] as usize], times[sample]);
                     file.read_exact(&mut frame)?;
                     let next = sorted.get(sorted.partition_point(|&other| other <= time));
-                    let frame = change(&frame, time - sorted[0], next.map(|next| next - sorted[0]))?;
+                    change(&mut frame, time - sorted[0], next.map(|next| next - sorted[0]))?;
                     sink.write_all(&frame)?;
                     (sizes[sample], position) = (frame.len() as u32, position + frame.len() as u64);
                 }
@@ -150,106 +154,6 @@ impl Movie {
         let mdat = [&b"\0\0\0\x01mdat"[..], &(bytes + 16).to_be_bytes()].concat();
         Ok([boxed(b"ftyp", &self.ftyp), boxed(b"moov", &[moov, rest].concat()), mdat].concat())
     }
-}
-
-impl Track {
-    fn bytes(&self, samples: Range<usize>) -> u64 {
-        match &self.sizes {
-            StszSamples::Identical { size, .. } => samples.len() as u64 * u64::from(*size),
-            StszSamples::Different { sizes } => sizes[samples].iter().copied().map(u64::from).sum(),
-        }
-    }
-
-    /// When each sample is shown, in microseconds.
-    fn times(&self) -> Result<Vec<i64>> {
-        let (table, scale) =
-            (table(&self.trak), Boxes::of(&self.trak).inside(b"mdia", 0).get::<Mdhd>()?.timescale.max(1));
-        let lengths = table
-            .get::<Stts>()?
-            .entries
-            .into_iter()
-            .flat_map(|run| (0..run.sample_count).map(move |_| run.sample_delta));
-        let delays = table.find::<Ctts>()?.map(|all| all.entries).unwrap_or_default().into_iter();
-        let delays =
-            delays.flat_map(|run| (0..run.sample_count).map(move |_| run.sample_offset)).chain(std::iter::repeat(0));
-        let decoded = lengths.scan(0, |next, length| Some(std::mem::replace(next, *next + i64::from(length))));
-        Ok(decoded
-            .zip(delays)
-            .map(|(time, delay)| ((time + delay) as f64 * 1e6 / f64::from(scale)).round() as i64)
-            .collect())
-    }
-
-    fn is_sound(&self) -> bool {
-        Boxes::of(&self.trak).inside(b"mdia", 0).body(b"hdlr").and_then(|body| body.get(8..12)) == Some(b"soun")
-    }
-
-    /// Whether its description has these words, such as the names of a phone's metadata.
-    pub fn mentions(&self, words: &[u8]) -> bool {
-        table(&self.trak).body(b"stsd").is_some_and(|body| body.windows(words.len()).any(|window| window == words))
-    }
-
-    /// As one more track of a movie.
-    fn moved_to(&self, others: &[Self]) -> Result<Self> {
-        let ticks = |old: u64| (u128::from(old) * u128::from(others[0].scale) / u128::from(self.scale)) as u64;
-        let trak = edited(&self.trak, &mut |kind, mut body| match kind {
-            b"tkhd" => {
-                let old = Tkhd::decode_body(&mut body)?;
-                let mut header =
-                    Tkhd { track_id: next_id(others)?, duration: ticks(old.duration), alternate_group: 0, ..old };
-                // Players would play all that are enabled at once.
-                if let Some(sound) = others.iter().find(|other| self.is_sound() && other.is_sound()) {
-                    (header.enabled, header.alternate_group) =
-                        (false, Boxes::of(&sound.trak).get::<Tkhd>()?.alternate_group);
-                }
-                encoded(&header)
-            }
-            b"elst" => {
-                let mut list = Elst::decode_body(&mut body)?;
-                list.entries.iter_mut().for_each(|edit| edit.segment_duration = ticks(edit.segment_duration));
-                encoded(&list)
-            }
-            // It names tracks by their old IDs. Metadata is about the video.
-            b"tref" => {
-                let video = Boxes::of(&others[0].trak).get::<Tkhd>()?.track_id.to_be_bytes();
-                Ok(Some(
-                    Boxes::of(body).body(b"cdsc").map(|_| boxed(kind, &boxed(b"cdsc", &video))).unwrap_or_default(),
-                ))
-            }
-            _ => Ok(None),
-        })?;
-        Ok(Self { trak, ..self.clone() })
-    }
-}
-
-fn table(trak: &[u8]) -> Boxes<'_> {
-    Boxes::of(trak).inside(b"mdia", 0).inside(b"minf", 0).inside(b"stbl", 0)
-}
-
-fn next_id(tracks: &[Track]) -> Result<u32> {
-    tracks.iter().try_fold(1, |next, track| Ok(next.max(Boxes::of(&track.trak).get::<Tkhd>()?.track_id + 1)))
-}
-
-fn encoded(atom: &impl Atom) -> Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    atom.encode(&mut bytes)?;
-    Ok(Some(bytes))
-}
-
-/// Gets a box's kind and body, and gives what is to stand in its place, if anything is.
-type Edit<'a> = &'a mut dyn FnMut(&[u8; 4], &[u8]) -> Result<Option<Vec<u8>>>;
-
-fn edited(trak: &[u8], edit: Edit) -> Result<Vec<u8>> {
-    fn within(boxes: &[u8], depth: usize, edit: Edit) -> Result<Vec<u8>> {
-        let mut all = Vec::new();
-        for (kind, body) in Boxes::of(boxes).0 {
-            all.extend(match (depth, &kind) {
-                (0, b"edts" | b"mdia") | (1, b"minf") | (2, b"stbl") => boxed(&kind, &within(body, depth + 1, edit)?),
-                _ => edit(&kind, body)?.unwrap_or_else(|| boxed(&kind, body)),
-            });
-        }
-        Ok(all)
-    }
-    within(trak, 0, edit)
 }
 
 /// A video track whose description has `boxes`, in the place of any of their kinds.

@@ -1,0 +1,58 @@
+//! The elements of which Matroska is made (RFC 8794).
+
+use super::header;
+
+/// It has the same length whatever the content's is, so it can be written again when that is known.
+pub fn head(id: u32, length: u64) -> Vec<u8> {
+    let id = id.to_be_bytes().into_iter().skip_while(|&byte| byte == 0);
+    id.chain((1 << 56 | length).to_be_bytes()).collect()
+}
+
+/// Its length takes as few bytes as it can.
+pub fn element(id: u32, content: &[u8]) -> Vec<u8> {
+    let id = id.to_be_bytes().into_iter().skip_while(|&byte| byte == 0);
+    id.chain(marked(content.len() as u64)).chain(content.iter().copied()).collect()
+}
+
+/// A number whose first bits count its bytes.
+pub fn marked(value: u64) -> Vec<u8> {
+    let bytes = (value + 1).ilog2() as usize / 7 + 1;
+    (1 << (7 * bytes) | value).to_be_bytes()[8 - bytes..].into()
+}
+
+pub fn number(id: u32, value: u64) -> Vec<u8> {
+    element(id, &value.to_be_bytes())
+}
+
+/// Elements with successive IDs.
+pub fn floats(first: u32, values: &[f64]) -> Vec<u8> {
+    values.iter().zip(first..).flat_map(|(value, id)| element(id, &value.to_be_bytes())).collect()
+}
+
+pub fn value(content: &[u8]) -> u64 {
+    content.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+}
+
+/// The IDs and contents of the whole elements in `rest`.
+pub fn children(mut rest: &[u8]) -> impl Iterator<Item = (u32, &[u8])> {
+    std::iter::from_fn(move || {
+        let ((id, length), content) = (header::element(&mut rest).ok()?, rest);
+        rest = rest.get(length.try_into().ok()?..)?;
+        Some((id, &content[..length as usize]))
+    })
+}
+
+pub fn child(parent: &[u8], id: u32) -> Option<&[u8]> {
+    children(parent).find(|child| child.0 == id).map(|child| child.1)
+}
+
+/// `edit` gives what is to stand in a child's place, if anything is. A checksum would no longer hold.
+pub fn edited(parent: &[u8], mut edit: impl FnMut(u32, &[u8]) -> Option<Vec<u8>>) -> Vec<u8> {
+    const CRC: u32 = 0xbf;
+    let kept = children(parent).filter(|child| child.0 != CRC);
+    kept.flat_map(|(id, content)| edit(id, content).unwrap_or_else(|| element(id, content))).collect()
+}
+
+pub fn without(parent: &[u8], ids: &[u32]) -> Vec<u8> {
+    edited(parent, |id, _| ids.contains(&id).then(Vec::new))
+}
