@@ -1,6 +1,6 @@
 //! y4m through files and pipes.
 
-mod clips;
+pub mod clips;
 mod damage;
 mod files;
 mod graft;

@@ -14,6 +14,8 @@ const MOST_BLOCKS: usize = 2048;
 const LEAST_BLOCKS: usize = 24;
 /// With fewer, fur cannot be told from noise that has been compressed.
 const BLOCKS_FOR_LOW_NOISE: usize = 128;
+/// By chance, the chi-square of [`unevenness`] passes this for under one picture in a hundred.
+const UNEVEN_BY_CHANCE: f32 = 105.0;
 /// The lowest frequencies, and libjpeg's step for each at a quality of 50.
 const STEPS: [([usize; 2], f32); 9] = [
     ([0, 1], 11.0),
@@ -41,12 +43,11 @@ pub(super) struct Damage {
 
 pub(super) fn damage(pixels: Pixels, is_jpeg: bool) -> Option<Damage> {
     let (blocks, is_drawn) = Some(spectra(pixels, [0, 0])).filter(|(blocks, _)| blocks.len() >= LEAST_BLOCKS)?;
-    let steps = [0, 1].map(|axis| steps_by_phase(pixels, axis));
-    let on_grid = steps.map(|sums| (sums[0] + sums[4]) / (sums[2] + sums[6]));
-    // A codec that smooths its blocks' edges may leave less there than between them.
-    let is_blocky = on_grid.iter().all(|&ratio| ratio > 1.07) || on_grid.iter().all(|&ratio| ratio < 0.93);
+    let steps = [0, 1].map(|axis| Steps::along(pixels, axis));
+    // A halved JPEG has such a grid too, but a fainter one, and has lost no detail at this size.
+    let is_blocky = unevenness(&steps) > if is_soft(&blocks) { 0.001 } else { 0.02 };
     // A crop or a screenshot has moved the grid.
-    let moved = Some(steps.map(|sums| (0..8).max_by(|&a, &b| sums[a].total_cmp(&sums[b])).unwrap_or(0)))
+    let moved = Some(steps.map(|Steps { sums, .. }| (0..8).max_by(|&a, &b| sums[a].total_cmp(&sums[b])).unwrap_or(0)))
         .filter(|&start| start != [0, 0]);
     let quality = quality(&blocks).into_iter().chain(moved.and_then(|start| quality(&spectra(pixels, start).0))).min();
     let can_tell = !is_drawn && (!is_jpeg || blocks.len() >= BLOCKS_FOR_LOW_NOISE);
@@ -116,18 +117,53 @@ fn is_grainy(mut blocks: Vec<Block>) -> bool {
     is_noise(high, 2.0, 0.7 * middle) || (blocks.len() >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low))
 }
 
-/// The sum of the small steps in luma before every eighth pixel, for each of the first eight.
-fn steps_by_phase(pixels: Pixels, axis: usize) -> [f32; 8] {
-    let (size, mut sums) = ([pixels.picture.width(), pixels.picture.height()], [0.0; 8]);
-    let length = size[axis].saturating_sub(3).min(2048) / 8 * 8;
-    for across in (0..size[1 - axis]).step_by(size[1 - axis].div_ceil(128)) {
-        let luma = |along| pixels.luma(if axis == 0 { [along, across] } else { [across, along] });
-        let line: Vec<_> = (0..size[axis].min(length + 3)).map(luma).collect();
-        for (at, [a, b, c, d]) in line.array_windows().enumerate() {
-            sums[(at + 2) % 8] += ((c - b) - (b - a + d - c) / 2.0).abs().min(6.0);
+/// The steps in luma before every eighth pixel, for each of the first eight.
+#[derive(Default)]
+struct Steps {
+    /// Of the small ones.
+    sums: [f32; 8],
+    /// By the octave of how much a step differs from that in the next line. A straight edge so counts as none.
+    counts: [[f32; 6]; 8],
+}
+
+impl Steps {
+    fn along(pixels: Pixels, axis: usize) -> Self {
+        let (size, mut all) = ([pixels.picture.width(), pixels.picture.height()], Self::default());
+        let length = size[axis].saturating_sub(3).min(2048) / 8 * 8;
+        let steps_in = |across: usize| {
+            let luma = |along| pixels.luma(if axis == 0 { [along, across] } else { [across, along] });
+            let line: Vec<_> = (0..size[axis].min(length + 3)).map(luma).collect();
+            Vec::from_iter(line.array_windows().map(|[a, b, c, d]| (c - b) - (b - a + d - c) / 2.0))
+        };
+        for across in (1..size[1 - axis]).step_by(size[1 - axis].div_ceil(128)) {
+            for (at, (step, next)) in (2..).zip(steps_in(across - 1).into_iter().zip(steps_in(across))) {
+                all.sums[at % 8] += step.abs().min(6.0);
+                all.counts[at % 8][((1.0 + 2.0 * (step - next).abs()).log2().round() as usize).min(5)] += 1.0;
+            }
         }
+        all
     }
-    sums
+}
+
+/// Pearson's chi-square of the counts, beyond chance and for each step. A codec that smooths its blocks' edges leaves
+/// fewer small steps there and more large ones, which cancel in the sums. Even and odd pixels are taken apart, since
+/// any twofold enlargement makes them differ.
+fn unevenness(axes: &[Steps; 2]) -> f32 {
+    let (mut chi_square, mut all) = (0.0, 1.0);
+    for (steps, bin) in axes.iter().flat_map(|steps| (0..12).map(move |bin| (steps, bin))) {
+        let counts = [0, 2, 4, 6].map(|phase| steps.counts[phase + bin % 2][bin / 2]);
+        let mean = counts.iter().sum::<f32>() / 4.0;
+        chi_square += counts.iter().map(|count| (count - mean).powi(2)).sum::<f32>() / mean.max(1.0);
+        all += 4.0 * mean;
+    }
+    (chi_square - UNEVEN_BY_CHANCE) / all
+}
+
+/// Whether blocks with detail have hardly any at the highest frequencies, beyond the rounding to whole levels.
+fn is_soft(blocks: &[Block]) -> bool {
+    let detailed = blocks.iter().filter(|block| power(block, 3..=5) > 1.5);
+    let shares: Vec<_> = detailed.map(|block| (power(block, 10..=14) - 0.06) / power(block, 3..=5)).collect();
+    shares.is_empty() || median(shares) < 0.016
 }
 
 fn quality(blocks: &[Block]) -> Option<u8> {

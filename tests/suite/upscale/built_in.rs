@@ -7,6 +7,7 @@ use image::{DynamicImage, Rgb, RgbImage};
 
 use crate::media::{Folder, assert_says, cat, repeated};
 use crate::net::Random;
+use crate::video::clips::ffmpeg;
 
 fn error(a: &RgbImage, b: &RgbImage) -> f64 {
     a.iter().zip(b.iter()).map(|(a, b)| f64::from(a.abs_diff(*b)).powi(2)).sum()
@@ -75,6 +76,18 @@ fn the_pixels_show_noise_and_earlier_compression() {
             assert!(10.0 * (ours / plain).log10() < 0.1, "{name} {flags}: {ours} and {plain}");
         }
     }
+}
+
+#[test]
+fn the_pixels_show_a_codec_that_smooths_its_blocks() {
+    let folder = Folder::new();
+    folder.save("in/1-clean.png", resize(&cat(280, 208), 252, 188, FilterType::CatmullRom));
+    for quality in [10, 20, 40] {
+        ffmpeg(&folder, &format!("-i in/1-clean.png -quality {quality} {quality}.webp"));
+        folder.save(&format!("in/{quality}.png"), folder.open(&format!("{quality}.webp")));
+    }
+    folder.save("in/cropped.png", folder.open("20.webp").crop_imm(1, 3, 250, 184));
+    assert_eq!(chosen(&folder, "--fast"), ["Light"; 4]);
 }
 
 #[test]
