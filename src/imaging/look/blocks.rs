@@ -44,8 +44,8 @@ pub(super) struct Damage {
 pub(super) fn damage(pixels: Pixels, is_jpeg: bool) -> Option<Damage> {
     let (blocks, is_drawn) = Some(spectra(pixels, [0, 0])).filter(|(blocks, _)| blocks.len() >= LEAST_BLOCKS)?;
     let steps = [0, 1].map(|axis| Steps::along(pixels, axis));
-    // A halved JPEG has such a grid too, but a fainter one, and has lost no detail at this size.
-    let is_blocky = unevenness(&steps) > if is_soft(&blocks) { 0.001 } else { 0.02 };
+    // A halved JPEG has such a grid too, but a fainter one with mild steps, and has lost no detail at this size.
+    let is_blocky = is_abrupt(&steps) && unevenness(&steps) > if is_soft(&blocks) { 0.001 } else { 0.02 };
     // A crop or a screenshot has moved the grid.
     let moved = Some(steps.map(|Steps { sums, .. }| (0..8).max_by(|&a, &b| sums[a].total_cmp(&sums[b])).unwrap_or(0)))
         .filter(|&start| start != [0, 0]);
@@ -157,6 +157,16 @@ fn unevenness(axes: &[Steps; 2]) -> f32 {
         all += 4.0 * mean;
     }
     (chi_square - UNEVEN_BY_CHANCE) / all
+}
+
+/// Whether the largest steps gather where the smallest are rare.
+fn is_abrupt(axes: &[Steps; 2]) -> bool {
+    let agreement = |(steps, phase): (&Steps, usize)| {
+        let at = |offset: usize, octave: usize| steps.counts[phase + offset][octave];
+        let excess = |octave| at(0, octave) + at(4, octave) - at(2, octave) - at(6, octave);
+        (excess(0) + excess(1)) * excess(5)
+    };
+    axes.iter().flat_map(|steps| [(steps, 0), (steps, 1)]).map(agreement).sum::<f32>() < 0.0
 }
 
 /// Whether blocks with detail have hardly any at the highest frequencies, beyond the rounding to whole levels.

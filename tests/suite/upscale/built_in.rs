@@ -82,6 +82,11 @@ fn the_pixels_show_noise_and_earlier_compression() {
 fn the_pixels_show_a_codec_that_smooths_its_blocks() {
     let folder = Folder::new();
     folder.save("in/1-clean.png", resize(&cat(280, 208), 252, 188, FilterType::CatmullRom));
+    let mut file = Vec::new();
+    JpegEncoder::new_with_quality(&mut file, 70)
+        .encode_image(&resize(&cat(280, 208), 504, 376, FilterType::CatmullRom))
+        .unwrap();
+    folder.save("in/1-halved.png", image::load_from_memory(&file).unwrap().resize(252, 188, FilterType::CatmullRom));
     for quality in [10, 20, 40] {
         ffmpeg(&folder, &format!("-i in/1-clean.png -quality {quality} {quality}.webp"));
         folder.save(&format!("in/{quality}.png"), folder.open(&format!("{quality}.webp")));
