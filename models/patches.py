@@ -29,7 +29,7 @@ class Damage(NamedTuple):
 
 LEVELS = {
     "none": Damage((0, 0), (0, 0), 0, 0, 0, 0),
-    "light": Damage((82, 96), (0.7, 3), 0.2, 0.1, 0.67, 0.1),
+    "light": Damage((82, 96), (0.7, 3), 0.2, 0.1, 0.67, 0.16),
     "medium": Damage((63, 83), (1.5, 8), 0.03, 0.15, 0.82, 0.08),
     "strong": Damage((22, 64), (2, 14), 0.02, 0.12, 0.86, 0.06),
     "grain": Damage((70, 96), (1.8, 22), 0.7, 0.3, 0, 0.1),
@@ -43,7 +43,9 @@ def damaged(small: Plane, damage: Damage, rng: Rng) -> Plane:
     if not 0 <= draw - damage.only_noise < damage.both + damage.only_compressed:
         return small
     file, kind = io.BytesIO(), "WEBP" if rng.random() < damage.webp else "JPEG"
-    Image.fromarray(small).save(file, kind, quality=int(rng.integers(*damage.qualities)), method=0)
+    # Its pixels do not show its quality, so whichever level it gets must cope with a low one.
+    qualities = (20, damage.qualities[1]) if kind == "WEBP" else damage.qualities
+    Image.fromarray(small).save(file, kind, quality=int(rng.integers(*qualities)), method=0)
     return np.asarray(Image.open(file).convert("L"))
 
 

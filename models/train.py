@@ -21,6 +21,7 @@ from torch import nn
 SEED = 1
 BATCH = 12
 WARM_UP_STEPS = 100
+WEIGHT_DECAY = 0.01
 # Training goes better around zero. In the files, the first bias subtracts this.
 CENTRE = 0.5
 
@@ -48,11 +49,11 @@ class Upscaler(nn.Module):
 
     def __init__(self, fast: bool) -> None:
         super().__init__()
-        width, layers, first = (8, 5, 5) if fast else (24, 6, 3)
+        width, layers = (8, 5) if fast else (16, 12)
         # The first layer sees the picture's edge repeated, and the others zeros.
         later = (nn.Conv2d(width, outputs, 3, padding=1) for outputs in [*[width] * (layers - 1), 4])
-        self.convs = nn.ModuleList([nn.Conv2d(1, width, first, padding=first // 2, padding_mode="replicate"), *later])
-        self.slopes = nn.ModuleList(nn.PReLU(width, 0.5) for _ in range(layers))
+        self.convs = nn.ModuleList([nn.Conv2d(1, width, 5, padding=2, padding_mode="replicate"), *later])
+        self.slopes = nn.ModuleList(nn.PReLU(width, 0.8) for _ in range(layers))
         # Hidden layers start near the identity, so that a narrow chain loses nothing on the way.
         for name, values in self.convs.state_dict().items():
             values *= 0.0 if name.endswith("bias") else 0.5
@@ -115,10 +116,13 @@ def train(model: Upscaler, patches: Patches, args: argparse.Namespace) -> None:
             return
         running += backpropagate(model, *map(torch.from_numpy, patches.batch(BATCH)))
         nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+        rate = args.rate * min(step / WARM_UP_STEPS, left)
         for optimizer in optimizers:
             # Biases see no change of basis, and would make the whole picture's brightness jitter.
             calm = 1 if optimizer.parameter.dim() > 1 else 0.3
-            optimizer.step(args.rate * calm * min(step / WARM_UP_STEPS, left))
+            optimizer.step(rate * calm)
+        for conv in model.convs[1:]:
+            conv.get_parameter("weight").data.mul_(1 - rate * WEIGHT_DECAY)
         if step % 500 == 0:
             print(f"step {step}: error {running / 500 * 255:.3f} grey levels, {time.process_time():.0f} s", flush=True)
             running = 0.0
