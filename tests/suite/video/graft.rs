@@ -114,6 +114,22 @@ fn frames_that_have_no_times_or_get_others_keep_their_light() {
 }
 
 #[test]
+fn the_users_options_for_the_muxer_lose_no_light() {
+    let folder = with_dynamic_hdr();
+    let cases = [
+        ("a.mp4", "-movflags empty_moov"),
+        ("b.ts", "-map 1:a? -bsf:v null"),
+        ("c.mkv", "-f mp4"),
+        ("d.mkv", "-f nut"),
+    ];
+    for (name, words) in cases {
+        assert_eq!(copy(&folder, &format!("in.mp4 -o {name} --duration 0.12 --encoder-args '{words}'")), "");
+        assert_eq!(mean_lights(&folder, name), [1.0, 2.0, 3.0], "{words}");
+    }
+    assert!(holds(&folder.read("a.mp4"), b"moof") && holds(&folder.read("a.mp4"), b"dvvC"));
+}
+
+#[test]
 fn hdr10_plus_goes_through_vp9_and_av1() {
     let folder = with_dynamic_hdr();
     let told = copy(&folder, "in.mp4 -o a.webm --duration 0.2 --part-frames 3");
@@ -128,6 +144,16 @@ fn hdr10_plus_goes_through_vp9_and_av1() {
     names.iter().for_each(|name| assert_eq!(mean_lights(&folder, name), [1.0, 2.0, 3.0, 4.0, 5.0], "{name}"));
     let flags = probe(&folder, "a.webm", "-show_entries packet=flags:packet_side_data=");
     assert_eq!(flags.lines().filter_map(|line| line.split_once("flags=")?.1.get(..1)).collect::<String>(), "K__K_");
+}
+
+#[test]
+fn dolby_vision_goes_through_av1() {
+    let folder = with_dynamic_hdr();
+    let there = copy(&folder, "in.mp4 -o a.mp4 --duration 0.12 --encoder-args '-c:v libaom-av1 -cpu-used 8'");
+    assert_eq!(there + &copy(&folder, "a.mp4 -o b.mkv"), "");
+    assert_says(&probe(&folder, "a.mp4", "-show_streams"), "dv_profile=10");
+    let stream = ffmpeg(&folder, "-i b.mkv -c copy -f hevc -");
+    assert_eq!(units(&stream).into_iter().filter_map(|unit| DoviRpu::parse_unspec62_nalu(unit).ok()).count(), 3);
 }
 
 #[test]
@@ -161,7 +187,8 @@ fn captions_stay_in_the_frames() {
     assert_eq!([bytes("a.ts"), bytes("b.mp4")], [bytes("captions.ts"), bytes("captions.ts")]);
     ffmpeg(&folder, "-i a.ts -c copy c.avi");
     copy(&folder, "c.avi -o d.mkv --encoder-args '-r 75'");
-    assert_eq!(bytes("d.mkv"), bytes("captions.ts"));
+    copy(&folder, "a.ts -o e.avi --encoder-args '-c:v libx264'");
+    assert_eq!([bytes("d.mkv"), bytes("e.avi")], [bytes("captions.ts"), bytes("captions.ts")]);
 }
 
 #[test]
@@ -203,6 +230,30 @@ fn a_track_of_an_unknown_codec_is_cut_and_goes_into_matroska() {
     let first =
         |stream| numbers(&probe(&folder, "b.mkv", &format!("-select_streams {stream} -show_packets")), "pts_time")[0];
     assert_eq!(first(2), first(0));
+}
+
+#[test]
+fn an_unknown_track_comes_out_of_fragments_matroska_and_avi() {
+    let folder = Folder::new();
+    let inputs = "-f lavfi -i testsrc=s=16x16:d=1:r=10 -f lavfi -i sine=d=1 -pix_fmt yuv420p -bf 0 -c:a ac3";
+    ffmpeg(&folder, &format!("{inputs} -movflags frag_keyframe+delay_moov in.mov -c:a ac3 in.avi"));
+    let (mut movie, mut avi) = (folder.read("in.mov"), folder.read("in.avi"));
+    let place = |file: &[u8], name: &[u8]| file.windows(4).position(|found| found == name).unwrap();
+    for (old, new) in [(b"ac-3", b"odda"), (b"ac-3", b"odda"), (b"dac3", b"oddb")] {
+        let at = place(&movie, old);
+        movie[at..at + 4].copy_from_slice(new);
+    }
+    let sound = place(&avi, b"auds");
+    let code = sound + place(&avi[sound..], b"strf") + 8;
+    avi[code..code + 2].copy_from_slice(b"wf");
+    folder.write("odd.mov", movie);
+    folder.write("odd.avi", avi);
+    let bytes = |name| ffmpeg(&folder, &format!("-i {name} -map 0:a -c copy -f data -"));
+    for [from, to] in [["odd.mov", "a.mkv"], ["a.mkv", "b.mp4"], ["odd.avi", "c.avi"], ["odd.avi", "d.mov"]] {
+        assert_eq!(copy(&folder, &format!("{from} -o {to}")), "", "{to}");
+        assert!(bytes(to).len() > 1000 && bytes(to) == bytes(from), "{to}");
+    }
+    assert!(holds(&folder.read("b.mp4"), b"oddb"));
 }
 
 #[test]

@@ -49,3 +49,16 @@ fn a_users_rate_keeps_the_length() {
         assert_eq!(["nb_frames", "duration"].map(|name| numbers(&found, name)[0]), [40.0, 0.8], "{words}");
     }
 }
+
+#[test]
+fn a_pipe_gets_the_kind_of_file_that_is_asked_for_with_its_sound() {
+    let folder = with_clip("late-sound.mkv");
+    assert_eq!(copy(&folder, "late-sound.mkv -o - --quality 90 --encoder-args '-f matroska' >out"), "");
+    assert_eq!(
+        probe(&folder, "out", "-show_entries stream=codec_type"),
+        "stream|codec_type=video\nstream|codec_type=audio\n"
+    );
+    assert!(!copy(&folder, "late-sound.mkv -o a.y4m --encoder-args '-vf crop=4:2'").contains("does nothing"));
+    assert!(folder.read("a.y4m").starts_with(b"YUV4MPEG2 W4 H2"));
+    assert_says(&copy(&folder, "a.y4m -o b.y4m --encoder-args '-vf hflip'"), "--encoder-args does nothing");
+}

@@ -105,6 +105,29 @@ fn a_subtitle_that_is_showing_when_a_part_starts_is_kept() {
         let text = String::from_utf8(ffmpeg(&folder, &format!("-i {name} -f webvtt -"))).unwrap();
         assert_eq!(text, "WEBVTT\n\n00:00.000 --> 00:01.000\nShowing\n\n00:02.000 --> 00:03.000\nLater\n", "{name}");
     }
+    folder.write("one.srt", cue((2, 5, "Alone")));
+    ffmpeg(&folder, "-i in.mkv -i one.srt -map 0:v -map 1 -c copy one.mkv");
+    copy(&folder, "one.mkv -o c.mkv --start 1");
+    assert!(ffmpeg(&folder, "-i c.mkv -f webvtt -").ends_with(b"00:01.000 --> 00:04.000\nAlone\n"));
+}
+
+#[test]
+fn a_picture_that_is_showing_when_a_part_starts_is_kept_for_the_rest_of_its_time() {
+    // It shows from 0.4 s to 1.39.
+    let folder = with_clip("placed-subtitles.vob");
+    ffmpeg(&folder, "-i placed-subtitles.vob -map 0 -c:v copy -c:s dvbsub -s:s 48x32 in.ts");
+    let shown = |name: &str| {
+        let found = probe(&folder, name, "-select_streams s -show_frames");
+        ["num_rects", "pts_time", "end_display_time"].map(|field| numbers(&found, field))
+    };
+    for (from, to) in [("placed-subtitles.vob", "a.mkv"), ("placed-subtitles.vob", "b.avi"), ("in.ts", "c.mkv")] {
+        assert_eq!(copy(&folder, &format!("{from} -o {to} --start 0.8")), "");
+        let [pictures, starts, ends] = shown(to);
+        let end = starts.get(1).map_or(ends[0] / 1000.0, |&cleared| cleared);
+        assert!(pictures[0] == 1.0 && starts[0] < 0.05 && (end - 0.59).abs() < 0.05, "{to}: {starts:?} {ends:?}");
+    }
+    copy(&folder, "placed-subtitles.vob -o d.mkv --start 1.6");
+    assert!(shown("d.mkv")[0].is_empty());
 }
 
 #[test]

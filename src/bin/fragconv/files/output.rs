@@ -133,6 +133,11 @@ impl Output {
         Ok(Self { file, path: path.into(), hidden })
     }
 
+    /// A file for a child process. It is never finished, and so is deleted.
+    pub fn temporary(name: &str) -> Result<Self> {
+        Self::create(&std::env::temp_dir().join(format!("fragconv-{name}")))
+    }
+
     /// The name under which another program can fill it.
     pub fn being_written(&self) -> &Path {
         self.hidden.as_ref().unwrap_or(&self.path)

@@ -25,7 +25,7 @@ pub struct VideoArgs {
     square_pixels: bool,
     /// More of ffmpeg's options for a video that is written, as in "-c:v libx265 -crf 20"
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
-    pub encoder_args: Option<String>,
+    encoder_args: Option<String>,
     /// Encode a long video in parts of so many frames [default: those in 512 MB, and at least 50]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), hide_short_help = true)]
     part_frames: Option<u64>,
@@ -94,6 +94,7 @@ impl VideoArgs {
             (self.matrix.is_some(), "--matrix"),
             (self.deinterlace.is_some(), "--deinterlace"),
             (self.square_pixels, "--square-pixels"),
+            (self.encoder_args.is_some(), "--encoder-args"),
         ];
         all.into_iter().filter_map(|(is_given, flag)| is_given.then_some(flag))
     }

@@ -121,6 +121,7 @@ const ALL: &[Container] = &[
         encoders: &["mpeg4"],
         alpha_encoder: Some("ffv1"),
         sound: codecs(&["mp2", "mp3", "ac3", "pcm_s16le", "pcm_u8"], "pcm_s16le"),
+        bitmap_encoder: Some("xsub"),
         ..Y4M
     },
 ];
@@ -134,6 +135,10 @@ impl Container {
     pub fn of_path(path: &Path) -> Option<&'static Self> {
         let extension = path.extension()?.to_str()?.to_lowercase();
         ALL.iter().find(|container| container.extensions.contains(&extension.as_str()))
+    }
+
+    pub fn of_muxer(name: &str) -> Option<&'static Self> {
+        ALL.iter().find(|container| container.muxer == name)
     }
 
     /// Whether it only counts frames and samples, so that they cannot start late or leave a gap.

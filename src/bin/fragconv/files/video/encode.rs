@@ -49,8 +49,8 @@ impl<'a> Encoder<'a> {
         if let Some(source) = self.source {
             command.args(&from_start).args(source.input());
         }
-        // Without the first two, a file's clock would start at its first subtitle.
-        let before_start = ["-seek_timestamp", "1", "-ss", "0", "-itsoffset", &format!("-{start}us")].map(String::from);
+        // Without the first, a file's clock would start at its first subtitle.
+        let before_start = ["-seek_timestamp", "1", "-itsoffset", &format!("-{start}us")].map(String::from);
         for text in &self.options.tracks.texts {
             command.args(if start > 0 { &before_start[..] } else { &from_first_frame }).args(input(text));
         }

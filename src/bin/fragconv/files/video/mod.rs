@@ -199,6 +199,7 @@ impl Video {
 
     /// Writes every frame as `work` returns it. If an earlier run of this job was stopped, it goes on from there.
     pub fn convert(self, target: &Target, wishes: &Wishes, work: &mut dyn FrameWork) -> Result<()> {
+        let target = &Target { container: wishes.container().unwrap_or(target.container), ..*target };
         let (clips, count) = (self.results(target, wishes)?, self.frames_in(wishes.span));
         let (Self { clip, name, path, source, probe, .. }, [resized, result]) = (self, &clips);
         let (failed, shown) = (|| cannot_write(target.path), output::name(target.path));
@@ -215,6 +216,9 @@ impl Video {
             Source::Y4m(header, _)
                 if *target.container == Y4M && (result.aspect, result.raw.pixels) == (clip.aspect, clip.raw.pixels) =>
             {
+                if !wishes.encoder_args.is_empty() {
+                    warn!("{shown}: --encoder-args does nothing from y4m to y4m, which needs no ffmpeg");
+                }
                 Method::Y4m(header.of_result(result.clone()).into())
             }
             _ => {

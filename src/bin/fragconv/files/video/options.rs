@@ -87,10 +87,7 @@ impl Options {
         let takes_messages = match (options.graft.codec, stock) {
             (None, _) | (Some(Codec::Vp9), Some(Stock::Movie)) => false,
             (_, Some(_)) => true,
-            (Some(codec), None) => {
-                let can_join = container.muxer == "mpegts" && between_files && wishes.allow_joining();
-                can_join && matches!(codec, Codec::H264 | Codec::Hevc)
-            }
+            (Some(codec), None) => codec != Codec::Vp9 && between_files && wishes.allow_joining(),
         };
         let mut notes = result.notes.clone();
         if let Some(source) = source {
@@ -111,6 +108,10 @@ impl Options {
             }
             wishes.span.duration.iter().for_each(|duration| options.add(&format!("-t {duration}us")));
         }
+        if options.grafts_parts && options.graft.dolby.is_some() && task == Task::Join {
+            // Or ffmpeg leaves the box that names Dolby Vision behind.
+            options.add("-strict unofficial");
+        }
         if container.has_edit_lists() {
             options.add("-movflags +faststart");
             if is_ours && encoder == "libx265" {
@@ -119,7 +120,9 @@ impl Options {
         }
         options
             .add(&format!("-f {}", if task == Task::Part && options.grafts_parts { "mp4" } else { container.muxer }));
-        options.words.extend(wishes.other_args().iter().chain(&options.tracks.last_words).map(OsString::from));
+        options
+            .words
+            .extend(wishes.other_args(task == Task::Part).iter().chain(&options.tracks.last_words).map(OsString::from));
         if task == Task::Join {
             options.add("-c:0 copy");
         }
@@ -239,11 +242,13 @@ impl Options {
         let keeps_light = follows && is_yuv && wishes.keep_light();
         self.graft.takes_captions = notes.has_captions && follows && self.graft.codec != Some(Codec::Vp9);
         self.graft.takes_dynamic_hdr = notes.has_dynamic_hdr && keeps_light;
-        let holds_dolby = keeps_light && self.graft.codec == Some(Codec::Hevc) && format == "yuv420p10le";
-        self.graft.dolby = notes.dolby.clone().filter(|dolby| holds_dolby && dolby.is_for_hevc()).map(|mut dolby| {
-            dolby.shape.take_if(|_| wishes.move_pixels());
-            (dolby, stored.clone())
-        });
+        let holds_dolby =
+            keeps_light && matches!(self.graft.codec, Some(Codec::Hevc | Codec::Av1)) && format == "yuv420p10le";
+        self.graft.dolby =
+            notes.dolby.clone().filter(|dolby| holds_dolby && dolby.has_one_layer_of_10_bits()).map(|mut dolby| {
+                dolby.shape.take_if(|_| wishes.move_pixels());
+                (dolby, stored.clone())
+            });
         self.lose(notes.has_dynamic_hdr && !keeps_light, "the metadata of HDR10+ or HDR Vivid");
         self.lose(notes.dolby.is_some() && self.graft.dolby.is_none(), "the metadata of Dolby Vision");
     }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::captions;
 use super::clip::Clip;
 use super::container::{Container, MATROSKA};
-use super::graft::{Graft, Stock};
-use super::streams::{is_broadcast_data, is_readable_sound, timed_streams};
+use super::graft::{Graft, Stock, cut_subtitles};
+use super::streams::{is_broadcast_data, is_readable_sound, start_all_streams_together, timed_streams};
 use super::wishes::{SOUND_CODEC, Wishes};
 use crate::files::ffmpeg::{Probe, ffmpeg, file_url, first_encoder, input, output_of};
 use crate::files::output::Output;
@@ -23,8 +23,8 @@ const BITMAP_SUBTITLES: [&str; 4] = ["dvd_subtitle", "dvb_subtitle", "hdmv_pgs_s
 const PRIMING: f64 = 0.06;
 /// Seconds by which sound may be out of step unnoticed.
 const IN_STEP: f64 = 0.03;
-/// These drop the subtitles before a part. A text that is still showing stays, but a picture has its length inside it.
-const CUT_PICTURES: &str = r"bsf noise=drop=lt(pts\,0)";
+/// These drop the subtitles before a part. A text that is still showing stays. Teletext is sent again and again.
+const CUT_TELETEXT: &str = r"bsf noise=drop=lt(pts\,0)";
 const CUT_TEXT: &str = concat!(
     r"bsf noise=drop=lt(pts\,0)*lte(pts+duration\,0),",
     r"setts=pts=max(PTS\,0):dts=max(DTS\,0):duration=DURATION+min(PTS\,0)"
@@ -39,7 +39,7 @@ pub struct Tracks {
     pub losses: Vec<String>,
     /// Files of subtitles: the captions, timed from the first frame, or all that a late part cuts.
     pub texts: Vec<PathBuf>,
-    /// What ffmpeg takes only from files. They are never finished, and so are deleted.
+    /// What ffmpeg takes only from files.
     files: Vec<Output>,
     /// The last stream of the result so far.
     count: usize,
@@ -103,9 +103,15 @@ impl Tracks {
                 Some(options) if is_late && TEXT_SUBTITLES.contains(&codec) && source.packets(index).count > 0 => {
                     tracks.cut_text(source.input(), index, options[0].trim_start_matches("c "), container)?
                 }
+                Some(options) if is_late && BITMAP_SUBTITLES.contains(&codec) && source.packets(index).count > 0 => {
+                    tracks.cut_pictures(source, index, &options, wishes.span.start)?
+                }
                 Some(mut options) => {
-                    options.extend((is_late && kind == "subtitle").then(|| CUT_PICTURES.into()));
+                    options.extend((is_late && kind == "subtitle").then(|| CUT_TELETEXT.into()));
                     tracks.map(&format!("1:{index}"), &options);
+                }
+                None if container.muxer == "avi" && source.format() == "avi" && matches!(kind, "audio" | "video") => {
+                    tracks.map(&format!("1:{index}"), &["c copy".into()])
                 }
                 None if !is_cover && graft.take_track(source, index).is_some() => {}
                 None => tracks.losses.push(format!("stream {index} of the source ({kind}, {codec}) cannot be kept")),
@@ -122,13 +128,9 @@ impl Tracks {
         Ok(tracks)
     }
 
-    /// Each option is a name, a space and a value, for this stream alone.
     fn map(&mut self, stream: &str, options: &[String]) {
         self.count += 1;
-        self.words.extend(["-map".into(), stream.into()]);
-        for (name, value) in options.iter().filter_map(|option| option.split_once(' ')) {
-            self.words.extend([format!("-{name}:{}", self.count).into(), value.into()]);
-        }
+        self.words.extend(["-map".into(), stream.into()].into_iter().chain(spelled(options, self.count)));
     }
 
     fn sound(&mut self, source: &Probe, index: usize, container: &Container, wishes: &Wishes) -> Option<Vec<String>> {
@@ -203,6 +205,23 @@ impl Tracks {
         Ok(())
     }
 
+    /// A picture has its length inside it, where no filter of ffmpeg's reaches.
+    fn cut_pictures(&mut self, source: &Probe, index: usize, options: &[String], start: i64) -> Result<()> {
+        let (whole, part, mut command) = (self.file("subtitles", &[])?, self.file("subtitles", &[])?, ffmpeg());
+        let stream = &source.streams()[index];
+        let coding = subtitles(source, stream, &MATROSKA).unwrap_or_default();
+        command.args(source.input()).args(["-y", "-map", &format!("0:{index}"), "-map_chapters", "-1"]);
+        command
+            .args(spelled(&coding, 0))
+            .args(["-live", "1", "-write_crc32", "0", "-f", "matroska"])
+            .arg(file_url(&whole));
+        start_all_streams_together(&mut command, source, 0);
+        output_of(&mut command)?;
+        cut_subtitles(&whole, &part, start / 1000)?;
+        self.map_text(part, options);
+        Ok(())
+    }
+
     fn map_text(&mut self, file: PathBuf, options: &[String]) {
         self.map(&format!("{}:0", 2 + self.texts.len()), options);
         self.texts.push(file);
@@ -244,7 +263,7 @@ impl Tracks {
     }
 
     fn file(&mut self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let file = self.files.push_mut(Output::create(&std::env::temp_dir().join(format!("fragconv-{name}")))?);
+        let file = self.files.push_mut(Output::temporary(name)?);
         file.file.write_all(bytes)?;
         Ok(file.being_written().into())
     }
@@ -261,6 +280,12 @@ impl Tracks {
             }
         }
     }
+}
+
+/// Each option is a name, a space and a value, for this `stream` of the result alone.
+fn spelled(options: &[String], stream: usize) -> impl Iterator<Item = OsString> {
+    let pairs = options.iter().filter_map(|option| option.split_once(' '));
+    pairs.flat_map(move |(name, value)| [format!("-{name}:{stream}").into(), value.into()])
 }
 
 /// One that has a place for each channel, and that ffmpeg writes rightly as AAC and Opus. By itself it would refuse some

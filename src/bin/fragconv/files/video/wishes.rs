@@ -1,5 +1,7 @@
 //! What the user asks of a video.
 
+use super::container::Container;
+
 /// ffmpeg's spellings of options that ours must give way to.
 pub const VIDEO_CODEC: &[&str] = &["-c:v", "-codec:v", "-vcodec", "-c:v:0", "-codec:v:0"];
 pub const SOUND_CODEC: &[&str] = &["-c:a", "-codec:a", "-acodec"];
@@ -12,10 +14,11 @@ pub const RATE_MODE: &[&str] = &["-fps_mode", "-fps_mode:v", "-fps_mode:v:0", "-
 /// With these, what the encoder makes of a frame depends on where it was started.
 const NEED_ALL_FRAMES: &[&str] =
     &["-fs", "-frames", "-vframes", "-shortest", "-pass", "-force_key_frames", "-c", "-codec"];
-/// These cannot be given both to a call that encodes the frames and to one that adds the other streams.
-const NEED_ONE_CALL: &[&str] = &["-map", "-f", "-bsf", "-i", "-vn"];
-/// Filters that we do not see.
-const OWN_GRAPH: &[&str] = &["-filter_complex", "-lavfi", "-filter_script"];
+/// These are for the call that writes the result, and not for one that only encodes its frames.
+const FOR_THE_MUXER: &[&str] =
+    &["-map", "-f", "-bsf", "-movflags", "-frag_duration", "-frag_size", "-min_frag_duration"];
+/// With these, the result's frames come from filters that we do not see, or from elsewhere.
+const OWN_GRAPH: &[&str] = &["-filter_complex", "-lavfi", "-filter_script", "-i", "-vn"];
 /// After these, a frame's time no longer tells which of the source's it is.
 const RETIMING_FILTERS: &[&str] = &["setpts", "trim", "select", "reverse", "loop", "tpad", "concat", "shuffleframes"];
 /// Filters that leave each pixel its light and its place, and those that leave it its light.
@@ -91,14 +94,20 @@ impl Wishes {
         all.map(|filter| filter.split('=').next().unwrap_or_default().trim())
     }
 
+    /// The kind of file that `-f` names, if we know it.
+    pub fn container(&self) -> Option<&'static Container> {
+        self.value(&["-f"]).and_then(Container::of_muxer)
+    }
+
     /// Whether the frames can be encoded by themselves, and the other streams added afterwards.
     pub fn allow_joining(&self) -> bool {
-        !self.has(NEED_ONE_CALL) && !self.has(OWN_GRAPH)
+        !self.has(OWN_GRAPH)
     }
 
     /// Whether parts that are encoded apart with the user's options make the same video as one run would.
     pub fn allow_parts(&self) -> bool {
         self.allow_joining()
+            && self.value(&["-f"]).is_some() == self.container().is_some()
             && !self.has(NEED_ALL_FRAMES)
             && [RATE, MOST_RATE, RATE_MODE].iter().all(|names| self.value(names).is_none())
             && self.filters().all(|name| PLAIN_FILTERS.contains(&name))
@@ -118,17 +127,19 @@ impl Wishes {
         self.filters().any(|name| MOVING_FILTERS.contains(&name))
     }
 
-    /// Whether the file may be of another kind than its name says, or in fragments.
+    /// Whether the file may be of a kind that we do not know, or in fragments.
     pub fn change_the_muxer(&self) -> bool {
         self.value(&["-movflags"]).is_some_and(|flags| flags.trim_start_matches('+') != "faststart")
-            || self.encoder_args.iter().any(|word| ["-f", "-vn"].contains(&word.as_str()) || word.contains("frag_"))
+            || self.value(&["-f"]).is_some() != self.container().is_some()
+            || self.encoder_args.iter().any(|word| word == "-vn" || word.contains("frag_"))
     }
 
     /// The user's options less the filters, which become part of ours.
-    pub fn other_args(&self) -> Vec<String> {
+    pub fn other_args(&self, is_for_part: bool) -> Vec<String> {
         let (mut words, mut kept) = (self.encoder_args.iter(), Vec::new());
         while let Some(word) = words.next() {
-            if !FILTER.contains(&word.as_str()) || words.next().is_none() {
+            let is_later = is_for_part && word.split(':').next().is_some_and(|name| FOR_THE_MUXER.contains(&name));
+            if !is_later && !FILTER.contains(&word.as_str()) || words.next().is_none() {
                 kept.push(word.clone());
             }
         }

@@ -79,7 +79,7 @@ impl Files {
             vec![(plan::single(&self.inputs[0], kind, &self.output, self.format)?, input)]
         };
         output::check_distinct(also_read, jobs.iter().map(|(job, _)| &job.output))?;
-        self.warn_of_idle_options(&jobs);
+        self.warn_of_idle_options(&jobs, &wishes);
         if self.skip_existing {
             let planned = jobs.len();
             for (job, _) in jobs.extract_if(.., |(job, _)| job.output != *PIPE && job.output.is_file()) {
@@ -95,9 +95,9 @@ impl Files {
         Ok(Batch { jobs, wishes })
     }
 
-    fn warn_of_idle_options(&self, jobs: &[(Job, Input)]) {
+    fn warn_of_idle_options(&self, jobs: &[(Job, Input)], wishes: &Wishes) {
         let kinds = || jobs.iter().map(|(job, _)| job.kind);
-        let is_encoded = |kind| matches!(kind, Kind::Video(container) if *container != Y4M);
+        let is_encoded = |kind| matches!(kind, Kind::Video(named) if *wishes.container().unwrap_or(named) != Y4M);
         let has_pictures = kinds().any(|kind| matches!(kind, Kind::Picture(_)));
         let has_video = kinds().any(|kind| matches!(kind, Kind::Video(_)));
         let has_encoded = kinds().any(is_encoded);
@@ -108,10 +108,6 @@ impl Files {
                 "--quality does nothing for outputs but JPEG and encoded video; WebP is lossless",
             ),
             (self.format.is_some() && !has_pictures, "--format does nothing here: it is for pictures"),
-            (
-                self.video.encoder_args.is_some() && !has_encoded,
-                "--encoder-args does nothing here: it is for encoded video",
-            ),
             (self.strip && !has_pictures && !has_encoded, "--strip does nothing here: these outputs hold no metadata"),
             (
                 self.recursive && !self.inputs.iter().any(|input| input.is_dir()),

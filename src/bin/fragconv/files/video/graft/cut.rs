@@ -69,7 +69,7 @@ pub fn cut(track: &Track, times: Range<i64>) -> Result<Option<Track>> {
         &StszSamples::Identical { size, .. } => StszSamples::Identical { size, count: kept.len() as u32 },
         StszSamples::Different { sizes } => StszSamples::Different { sizes: sizes[kept].into() },
     };
-    Ok(Some(Track { trak, scale: 1_000_000, sizes, chunks }))
+    Ok(Some(Track { file: track.file.clone(), trak, scale: 1_000_000, sizes, chunks }))
 }
 
 /// What a table says of the samples that are `kept`.

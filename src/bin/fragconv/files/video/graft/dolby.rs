@@ -31,7 +31,7 @@ const LEVELS: [(u64, usize); 13] = [
 
 impl Dolby {
     /// The other profiles are of 8 bits, or of a second layer without which their RPUs mean nothing.
-    pub fn is_for_hevc(&self) -> bool {
+    pub fn has_one_layer_of_10_bits(&self) -> bool {
         matches!(self.record, None | Some([5 | 7 | 8 | 10, _]))
     }
 
@@ -46,11 +46,12 @@ impl Dolby {
     }
 
     /// The result's configuration record. It has one layer.
-    pub fn boxed(&self, result: &Clip) -> Option<Vec<u8>> {
+    pub fn boxed(&self, result: &Clip, is_av1: bool) -> Option<Vec<u8>> {
         const RPU_AND_BASE_LAYER: u16 = 0b101;
         let (kind, profile, compatibility) = match self.record? {
+            [7, _] => (b"dvvC", if is_av1 { 10 } else { 8 }, 1),
+            [_, compatibility] if is_av1 => (b"dvvC", 10, compatibility as u8),
             [_, 0] => (b"dvcC", 5, 0),
-            [7, _] => (b"dvvC", 8, 1),
             [_, compatibility] => (b"dvvC", 8, compatibility as u8),
         };
         let pixels = (result.raw.width * result.raw.height) as f64 * quotient(result.rate);
@@ -59,8 +60,8 @@ impl Dolby {
         Some(boxed(kind, &[&[1, 0, high, low, compatibility << 4][..], &[0; 19]].concat()))
     }
 
-    /// As HEVC's unit for a result of this size, unless it is damaged.
-    pub fn adapted(&self, rpu: &[u8], size: [usize; 2]) -> Option<Vec<u8>> {
+    /// As AV1's message or HEVC's unit for a result of this size, unless it is damaged.
+    pub fn adapted(&self, rpu: &[u8], size: [usize; 2], is_av1: bool) -> Option<Vec<u8>> {
         let mut rpu = parsed(rpu)?;
         if rpu.dovi_profile == 7 {
             rpu.convert_with_mode(ConversionMode::To81).ok()?;
@@ -75,7 +76,9 @@ impl Dolby {
             bars.set_offsets(left, right, top, bottom);
             rpu.modified = true;
         }
-        catch_unwind(|| rpu.write_hevc_unspec62_nalu().ok()).ok()?
+        let write =
+            if is_av1 { DoviRpu::write_av1_rpu_metadata_obu_t35_complete } else { DoviRpu::write_hevc_unspec62_nalu };
+        catch_unwind(|| write(&rpu).ok()).ok()?
     }
 }
 

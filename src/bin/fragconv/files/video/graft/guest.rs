@@ -14,6 +14,9 @@ use crate::files::ffmpeg::Probe;
 use crate::files::video::ebml::{child, element, floats, number, value, without};
 use crate::files::video::header::{self, TRACK_NUMBER, TRACK_TYPE, TRACK_UID, VIDEO};
 
+const CODEC_ID: u32 = 0x86;
+const CODEC_PRIVATE: u32 = 0x63a2;
+
 pub struct Guest {
     /// All but its number.
     pub entry: Vec<u8>,
@@ -26,10 +29,16 @@ enum Origin {
     Matroska(u64, Range<i64>),
 }
 
+/// QuickTime's, if a track of Matroska has one.
+pub fn description(source: &Probe, index: usize) -> Option<Vec<u8>> {
+    let entry = header::track_entry(source, index)?;
+    child(&entry, CODEC_ID)?.ends_with(b"_QUICKTIME").then(|| child(&entry, CODEC_PRIVATE).map(Vec::from))?
+}
+
 impl Guest {
     /// Matroska has a codec ID for any sound or video that QuickTime describes, and none for its data.
     pub fn of_movie(track: Track, source: &Probe, index: usize) -> Option<Self> {
-        let [codec_id, codec_private, language, flag_default] = [0x86, 0x63a2, 0x22_b59c, 0x88];
+        let [language, flag_default] = [0x22_b59c, 0x88];
         let [audio, sampling_frequency, channels, pixel_width, pixel_height] = [0xe1, 0xb5, 0x9f, 0xb0, 0xba];
         let stream = &source.streams()[index];
         let count = |id, name: &str| Some(number(id, stream[name].as_u64().filter(|&count| count > 0)?));
@@ -48,8 +57,8 @@ impl Guest {
             number(TRACK_TYPE, kind),
             number(flag_default, 0),
             element(language, stream["tags"]["language"].as_str().unwrap_or("und").as_bytes()),
-            element(codec_id, codec),
-            element(codec_private, &track.description()?),
+            element(CODEC_ID, codec),
+            element(CODEC_PRIVATE, &track.description()?),
             details,
         ];
         let is_plain = track.samples().is_ok();
@@ -73,7 +82,7 @@ impl Guest {
                 Box::new(blocks.map(|block| Ok(Block { time: block.time.saturating_sub(times.start), ..block })))
             }
             Origin::Movie(track) => {
-                let mut file = File::open(source)?;
+                let mut file = File::open(&track.file)?;
                 Box::new(track.samples()?.map(move |(place, seconds, is_key)| {
                     let mut frame = Vec::new();
                     file.seek(SeekFrom::Start(place.start))?;

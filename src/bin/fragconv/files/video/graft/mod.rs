@@ -1,5 +1,5 @@
 //! What ffmpeg cannot carry from a source to its result is grafted onto an MP4 or Matroska file that it has written:
-//! messages in the frames, notes in the video's header, and whole tracks. A transport stream is joined from MP4 files.
+//! messages in the frames, notes in the video's header, and whole tracks. Any other file is joined from MP4 files.
 
 mod blocks;
 mod cut;
@@ -11,6 +11,7 @@ mod order;
 mod reader;
 mod rpu;
 mod segment;
+mod subtitles;
 mod track;
 
 use std::path::Path;
@@ -23,13 +24,16 @@ use self::messages::Found;
 pub use self::messages::frame_packing;
 use self::movie::Movie;
 use self::reader::Reader;
+pub use self::subtitles::cut_subtitles;
 use self::track::Track;
 use super::clip::Clip;
 use super::ebml::{element, number};
 use super::notes::Dolby;
 use super::projection::Projection;
 use super::wishes::Span;
-use crate::files::ffmpeg::{Probe, quotient};
+use crate::files::boxes::boxed;
+use crate::files::ffmpeg::{Probe, ffmpeg, file_url, output_of, quotient};
+use crate::files::output::Output;
 
 /// The kinds of file that take a graft.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,6 +72,8 @@ pub struct Graft {
     pub cover: Option<Vec<u8>>,
     tracks: Vec<Track>,
     guests: Vec<Guest>,
+    /// Where some of those lie.
+    files: Vec<Output>,
 }
 
 /// Notes what ffprobe may not tell: the HDR10+ of VP9 and AV1, and the profile of a bare stream's Dolby Vision.
@@ -102,26 +108,48 @@ impl Graft {
 
     /// Takes over a track without knowing what its samples are, if the result can hold it.
     pub fn take_track(&mut self, source: &Probe, index: usize) -> Option<()> {
-        let start = (source.start().max(0.0) * 1e6) as i64;
-        let start = start.saturating_add(self.span.start);
-        let times = start..self.span.duration.map_or(i64::MAX, |duration| start.saturating_add(duration));
+        let origin = (source.start().max(0.0) * 1e6) as i64;
+        let start = origin.saturating_add(self.span.start);
+        let mut times = start..self.span.duration.map_or(i64::MAX, |duration| start.saturating_add(duration));
         let stock = self.stock.filter(|&stock| stock != Stock::WebM)?;
         if (source.format(), stock) == ("matroska", Stock::Matroska) {
             return Guest::of_matroska(source, index, times).map(|guest| self.guests.push(guest));
         }
-        let id = source.streams()[index]["id"].as_str().filter(|_| source.format() == "mov")?.strip_prefix("0x")?;
-        let track = Movie::open(&source.path).ok()?.track(u32::from_str_radix(id, 16).ok()?)?;
+        let id =
+            source.streams()[index]["id"].as_str().and_then(|id| u32::from_str_radix(id.strip_prefix("0x")?, 16).ok());
+        let movie = Movie::open(&source.path).ok().zip(id).filter(|_| source.format() == "mov");
+        let track = match movie.as_ref().and_then(|(movie, id)| movie.track(*id)) {
+            Some(track) => track,
+            None => {
+                times = (times.start - origin)..times.end.saturating_sub(origin);
+                let description = movie.and_then(|(movie, id)| movie.description(id));
+                self.remuxed(source, index, description.or_else(|| guest::description(source, index)))?
+            }
+        };
         // It repeats the turn that has been applied.
         if track.mentions(b"quicktime.video-orientation") {
             return Some(());
         }
-        let is_whole = times == (0..i64::MAX) && stock == Stock::Movie;
+        let is_whole = times.start == 0 && self.span.duration.is_none() && stock == Stock::Movie;
         match if is_whole { Some(track) } else { cut::cut(&track, times).ok()? } {
             Some(track) if stock == Stock::Movie => self.tracks.push(track),
             Some(track) => self.guests.push(Guest::of_movie(track, source, index)?),
             None => {}
         }
         Some(())
+    }
+
+    /// ffmpeg copies any sound or video that has a code into a plain QuickTime file, but knows no `description` of it.
+    fn remuxed(&mut self, source: &Probe, index: usize, description: Option<Vec<u8>>) -> Option<Track> {
+        let file = self.files.push_mut(Output::temporary("track").ok()?).being_written();
+        let copy = ["-y", "-map", &format!("0:{index}"), "-map_chapters", "-1", "-c", "copy", "-copyinkf", "-f", "mov"];
+        // A last sample of no known length would be hidden.
+        let lasting = ["-bsf", r"setts=pts=PTS:dts=DTS:duration=if(DURATION\,DURATION\,if(N\,DTS-PREV_INDTS))"];
+        output_of(ffmpeg().args(source.input()).args(copy).args(lasting).arg(file_url(file))).ok()?;
+        let track = Movie::open(file).ok()?.track(1)?;
+        let table = description.map(|entry| boxed(b"stsd", &[&1_u64.to_be_bytes(), &entry[..]].concat()));
+        let trak = track::edited(&track.trak, &mut |kind, _| Ok(table.clone().filter(|_| kind == b"stsd"))).ok()?;
+        Some(Track { trak, ..track })
     }
 
     fn needs_source(&self) -> bool {
@@ -159,13 +187,17 @@ impl Graft {
                 let wanted = [(self.takes_dynamic_hdr, dynamic_hdr), (self.takes_captions, captions)];
                 let messages: Vec<_> = wanted.into_iter().filter(|it| it.0).flat_map(|it| it.1).collect();
                 let rpu = rpu.zip(self.dolby.as_ref());
-                let rpu = rpu.map(|(rpu, (dolby, result))| dolby.adapted(&rpu, [result.raw.width, result.raw.height]));
+                let rpu = rpu.map(|(rpu, (dolby, result))| {
+                    dolby.adapted(&rpu, [result.raw.width, result.raw.height], self.codec == Some(Codec::Av1))
+                });
                 (carried, damaged) =
                     (carried + messages.len() + rpu.iter().len(), damaged + u64::from(rpu == Some(None)));
                 let (is_hevc, packing) = (self.codec == Some(Codec::Hevc), self.packing.as_deref());
                 *frame = match self.codec {
                     Some(Codec::Vp9) => return Ok(messages.into_iter().next()),
-                    Some(Codec::Av1) => messages::inserted_in_av1(frame, &messages)?,
+                    Some(Codec::Av1) => {
+                        messages::inserted_in_av1(frame, &[messages, Vec::from_iter(rpu.flatten())].concat())?
+                    }
                     _ => messages::inserted(frame, is_hevc, &messages, packing, rpu.flatten())?,
                 };
                 Ok(None)
@@ -184,12 +216,13 @@ impl Graft {
     }
 
     fn write(&self, source: &Path, [from, to]: [&Path; 2], origin: i64, change: Option<movie::Change>) -> Result<()> {
-        let record = self.dolby.as_ref().and_then(|(dolby, result)| dolby.boxed(result));
+        let record =
+            self.dolby.as_ref().and_then(|(dolby, result)| dolby.boxed(result, self.codec == Some(Codec::Av1)));
         if matches!(self.stock, None | Some(Stock::Movie)) {
             let boxes = self.boxes.iter().cloned().chain(record).chain(self.projection.iter().map(Projection::boxed));
             let mut movie = Movie::open(from)?;
             self.cover.iter().for_each(|cover| movie.add_cover(cover));
-            return movie.write(to, &boxes.collect::<Vec<_>>(), (&self.tracks, source), change);
+            return movie.write(to, &boxes.collect::<Vec<_>>(), &self.tracks, change);
         }
         // Matroska lists the kinds of addition that a track has, and holds Dolby's box as one. WebM's are fixed.
         let [most, mapping, id, kind, data] = [0x55ee, 0x41e4, 0x41f0, 0x41e7, 0x41ed];

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mp4_atom::{Co64, Elst, Stsz, StszSamples, Tkhd};
@@ -10,14 +10,14 @@ use mp4_atom::{Co64, Elst, Stsz, StszSamples, Tkhd};
 use super::track::{Track, edited, encoded, next_id, table};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::output;
-use crate::files::video::header::{ENTRY_BYTES, Reader, atom, content, name};
+use crate::files::video::header::{ENTRY_BYTES, atom, content, name};
 
 /// Gets a frame, its time and that of the next to be shown, in microseconds from the first. It gives any message that
 /// is to lie beside the frame, as only Matroska allows.
 pub type Change<'a> = &'a mut dyn FnMut(&mut Vec<u8>, i64, Option<i64>) -> Result<Option<Vec<u8>>>;
 
 pub struct Movie {
-    file: Reader,
+    path: PathBuf,
     length: u64,
     /// The bodies of the boxes.
     ftyp: Vec<u8>,
@@ -29,7 +29,12 @@ impl Movie {
         let file = File::open(path)?;
         let (length, mut file) = (file.metadata()?.len(), BufReader::new(file));
         let [ftyp, moov] = [b"ftyp", b"moov"].map(|kind| content(&mut file, 0..length, atom, name(kind)));
-        Ok(Self { file, length, ftyp: ftyp.unwrap_or_default(), moov: moov.context("it has no moov box")? })
+        Ok(Self {
+            path: path.into(),
+            length,
+            ftyp: ftyp.unwrap_or_default(),
+            moov: moov.context("it has no moov box")?,
+        })
     }
 
     /// Adds a JPEG or PNG picture to its tags, as iTunes does.
@@ -54,14 +59,21 @@ impl Movie {
                 StszSamples::Identical { count, .. } => *count as usize,
                 StszSamples::Different { sizes } => sizes.len(),
             };
-            Ok(Track { trak: trak.into(), scale, chunks: table(trak).chunks(count)?, sizes })
+            Ok(Track { file: self.path.clone(), trak: trak.into(), scale, chunks: table(trak).chunks(count)?, sizes })
         })
+    }
+
+    fn find(&self, id: u32) -> Option<Track> {
+        self.tracks().flatten().find(|it| Boxes::of(&it.trak).get::<Tkhd>().is_ok_and(|header| header.track_id == id))
+    }
+
+    pub fn description(&self, id: u32) -> Option<Vec<u8>> {
+        self.find(id)?.description()
     }
 
     /// The track with this ID, if its samples can be copied without knowing what they are.
     pub fn track(&self, id: u32) -> Option<Track> {
-        let has_id = |track: &Track| Boxes::of(&track.trak).get::<Tkhd>().is_ok_and(|header| header.track_id == id);
-        let track = self.tracks().flatten().find(has_id)?;
+        let track = self.find(id)?;
         let spans = || track.chunks.iter().map(|(start, samples)| (*start, track.bytes(samples.clone())));
         // Old sound counts each sample as one byte, and a file in fragments has its tables elsewhere.
         let is_told = !matches!(track.sizes, StszSamples::Identical { size: 1, .. })
@@ -72,16 +84,9 @@ impl Movie {
     }
 
     /// Its first track is the video, whose description gets `boxes` and whose frames go through `change`. The `more`
-    /// tracks are those of another file.
-    pub fn write(
-        mut self,
-        path: &Path,
-        boxes: &[Vec<u8>],
-        more: (&[Track], &Path),
-        mut change: Option<Change>,
-    ) -> Result<()> {
+    /// tracks are those of other files.
+    pub fn write(self, path: &Path, boxes: &[Vec<u8>], more: &[Track], mut change: Option<Change>) -> Result<()> {
         let mut tracks = self.tracks().collect::<Result<Vec<_>>>()?;
-        let (own, mut other) = (tracks.len(), BufReader::new(File::open(more.1)?));
         let rate = tracks.first().context("it has no track")?.rate()?;
         let times: Vec<_> = tracks[0].timing()?.map(|it| (it.shown as f64 * 1e6 / rate).round() as i64).collect();
         let mut sorted = times.clone();
@@ -89,25 +94,23 @@ impl Movie {
         let mut sizes: Vec<_> = (0..times.len()).map(|at| tracks[0].bytes(at..at + 1) as u32).collect();
         tracks[0].sizes = StszSamples::Different { sizes: sizes.clone() };
         tracks[0].trak = described(&tracks[0].trak, boxes)?;
-        for track in more.0 {
+        for track in more {
             tracks.push(track.moved_to(&tracks)?);
         }
 
-        // Both files hold their chunks in the order of time, so those at the same share of each belong together.
-        let lengths = [self.length, other.get_ref().metadata()?.len()];
+        // Each file holds its chunks in the order of time, so those at the same share of each belong together.
+        let open = |track: &Track| Ok((track.file.metadata()?.len().max(1), BufReader::new(File::open(&track.file)?)));
+        let mut files = tracks.iter().map(open).collect::<Result<Vec<_>>>()?;
         let mut order: Vec<_> =
             (0..tracks.len()).flat_map(|track| (0..tracks[track].chunks.len()).map(move |at| (track, at))).collect();
-        order.sort_by_key(|&(track, at)| {
-            u128::from(tracks[track].chunks[at].0) * u128::from(lengths[usize::from(track < own)])
-        });
+        order.sort_by_key(|&(track, at)| (u128::from(tracks[track].chunks[at].0) << 64) / u128::from(files[track].0));
         output::write_whole(path, |sink| {
             // The header has the same length whatever its numbers are, and is written again when they are known.
             sink.write_all(&self.header(&tracks, 0)?)?;
             let first = sink.stream_position()?;
             let mut position = first;
             for (track, at) in order {
-                let (file, (start, samples)) =
-                    (if track < own { &mut self.file } else { &mut other }, tracks[track].chunks[at].clone());
+                let (file, (start, samples)) = (&mut files[track].1, tracks[track].chunks[at].clone());
                 file.seek(SeekFrom::Start(start))?;
                 tracks[track].chunks[at].0 = position;
                 let Some(change) = change.as_mut().filter(|_| track == 0) else {

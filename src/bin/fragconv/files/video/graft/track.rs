@@ -1,6 +1,7 @@
 //! A track of an MP4 or QuickTime file: where its samples lie, and when they are shown.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use mp4_atom::{Atom, Ctts, Elst, ElstEntry, Encode, Mdhd, Stss, StszSamples, Stts, Tkhd};
@@ -9,6 +10,7 @@ use crate::files::boxes::{Boxes, boxed};
 
 #[derive(Clone)]
 pub struct Track {
+    pub file: PathBuf,
     /// The body of its box, and the ticks to a second in which that gives its length and its edits.
     pub trak: Vec<u8>,
     pub scale: u64,
