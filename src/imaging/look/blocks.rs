@@ -9,6 +9,7 @@ use std::f32::consts::{PI, TAU};
 use std::ops::RangeInclusive;
 
 use super::Pixels;
+use crate::imaging::built_in::Denoise;
 
 const MOST_BLOCKS: usize = 2048;
 const LEAST_BLOCKS: usize = 24;
@@ -32,11 +33,13 @@ const STEPS: [([usize; 2], f32); 9] = [
 /// By row and column.
 type Block = [[f32; 8]; 8];
 
+/// The thresholds in this file gave the best gains on photographs that the models were not trained on.
 #[derive(Debug)]
 pub(super) struct Damage {
-    pub is_grainy: bool,
-    /// By WebP or a video codec, whose steps are hidden by prediction, but whose blocks of four pixels still show.
-    pub is_blocky: bool,
+    /// The level that its noise calls for.
+    pub noise: Denoise,
+    /// The same for WebP or a video codec, whose steps are hidden by prediction, but whose blocks of four pixels still show.
+    pub blocks: Denoise,
     /// On libjpeg's scale.
     pub quality: Option<u8>,
 }
@@ -45,13 +48,17 @@ pub(super) fn damage(pixels: Pixels, is_jpeg: bool) -> Option<Damage> {
     let (blocks, is_drawn) = Some(spectra(pixels, [0, 0])).filter(|(blocks, _)| blocks.len() >= LEAST_BLOCKS)?;
     let steps = [0, 1].map(|axis| Steps::along(pixels, axis));
     // A halved JPEG has such a grid too, but a fainter one with mild steps, and has lost no detail at this size.
-    let is_blocky = is_abrupt(&steps) && unevenness(&steps) > if is_soft(&blocks) { 0.001 } else { 0.02 };
+    let blockiness = match (is_abrupt(&steps), is_soft(&blocks), unevenness(&steps)) {
+        (true, true, 0.001..) => Denoise::Medium,
+        (true, false, 0.015..) => Denoise::Light,
+        _ => Denoise::None,
+    };
     // A crop or a screenshot has moved the grid.
     let moved = Some(steps.map(|Steps { sums, .. }| (0..8).max_by(|&a, &b| sums[a].total_cmp(&sums[b])).unwrap_or(0)))
         .filter(|&start| start != [0, 0]);
     let quality = quality(&blocks).into_iter().chain(moved.and_then(|start| quality(&spectra(pixels, start).0))).min();
     let can_tell = !is_drawn && (!is_jpeg || blocks.len() >= BLOCKS_FOR_LOW_NOISE);
-    Some(Damage { is_grainy: can_tell && is_grainy(blocks), is_blocky, quality })
+    Some(Damage { noise: if can_tell { noise(blocks) } else { Denoise::None }, blocks: blockiness, quality })
 }
 
 /// Of blocks all over the picture, less those that are blank, clipped or transparent, or that repeat another.
@@ -101,20 +108,34 @@ fn median(mut values: Vec<f32>) -> f32 {
     values[values.len() / 2]
 }
 
-fn is_grainy(mut blocks: Vec<Block>) -> bool {
+fn noise(mut blocks: Vec<Block>) -> Denoise {
     // Chosen by other frequencies than are measured, the calmest blocks have as much noise as any.
     blocks.sort_by_cached_key(|block| power(block, 1..=2).to_bits());
     let calm = &blocks[..(blocks.len() / 6).max(LEAST_BLOCKS / 2)];
-    let [low, middle, high] =
-        [3..=4, 5..=6, 9..=14].map(|sums| median(calm.iter().map(|block| power(block, sums.clone())).collect()).sqrt());
+    let [low, middle, high, highest] = [3..=4, 5..=6, 9..=14, 12..=14]
+        .map(|sums| median(calm.iter().map(|block| power(block, sums.clone())).collect()).sqrt());
     // Noise is worth removing only if it is a fair share of the detail that the usual weights would sharpen.
     let detail = (blocks.iter().map(|block| power(block, 5..=9)).sum::<f32>() / blocks.len() as f32).sqrt();
     log::trace!(
         "its calmest blocks have {low:.1}, {middle:.1} and {high:.1} levels at rising frequencies; all have {detail:.1}"
     );
-    // Compression removes the highest frequencies of noise. The numbers gave the best gains on held-out photographs.
+    level_for([low, middle, high, highest], detail, blocks.len())
+}
+
+fn level_for([low, middle, high, highest]: [f32; 4], detail: f32, blocks: usize) -> Denoise {
+    // Compression removes the highest frequencies of noise.
     let is_noise = |level: f32, least: f32, below: f32| level >= least && level >= below && level >= 0.3 * detail;
-    is_noise(high, 2.0, 0.7 * middle) || (blocks.len() >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low))
+    let is_grainy =
+        is_noise(high, 2.0, 0.7 * middle) || (blocks >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low));
+    // In sand or foliage no block is calm. The weights for grain would smooth it, and the usual ones sharpen its noise.
+    let is_rough = middle >= 10.0 && middle > 0.7 * detail && high < 0.8 * low;
+    match (is_grainy, is_rough) {
+        (true, true) if high >= 11.0 => Denoise::Strong,
+        (true, true) => Denoise::Medium,
+        (true, false) => Denoise::Grain,
+        _ if high >= 2.0 && highest >= 0.75 * high => Denoise::Light,
+        _ => Denoise::None,
+    }
 }
 
 /// The steps in luma before every eighth pixel, for each of the first eight.
@@ -173,7 +194,7 @@ fn is_abrupt(axes: &[Steps; 2]) -> bool {
 fn is_soft(blocks: &[Block]) -> bool {
     let detailed = blocks.iter().filter(|block| power(block, 3..=5) > 1.5);
     let shares: Vec<_> = detailed.map(|block| (power(block, 10..=14) - 0.06) / power(block, 3..=5)).collect();
-    shares.is_empty() || median(shares) < 0.016
+    shares.is_empty() || median(shares) < 0.02
 }
 
 fn quality(blocks: &[Block]) -> Option<u8> {
@@ -211,4 +232,18 @@ fn step(coefficients: impl Iterator<Item = f32>) -> Option<f32> {
         (fit > 0.3 * count && fit > 3.0 * f32::sqrt(count)).then_some((step, fit))
     });
     fits.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(step, _)| step)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The figures are those of noisy photographs of sand and leaves, which other levels made worse than bicubic does.
+    #[test]
+    fn noise_on_a_texture_is_neither_sharpened_nor_taken_for_all_of_it() {
+        assert_eq!(level_for([14.2, 6.6, 4.2, 4.0], 12.8, 1024), Denoise::Light);
+        assert_eq!(level_for([13.8, 11.5, 9.0, 7.5], 15.0, 600), Denoise::Medium);
+        assert_eq!(level_for([22.8, 19.0, 15.1, 12.6], 22.0, 1024), Denoise::Strong);
+        assert_eq!(level_for([12.0; 4], 12.5, 1024), Denoise::Grain);
+    }
 }

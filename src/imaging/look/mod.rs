@@ -59,12 +59,12 @@ impl Look {
         log::trace!("the pixels show {damage:?}");
         // What the pixels show of the file's own quality is only a guess at it.
         let earlier = damage.quality.filter(|&seen| jpeg_quality.is_none_or(|told| seen + 8 < told));
-        Some(Self::Photo(match earlier.or(jpeg_quality).map_or(Denoise::None, Denoise::for_jpeg) {
-            Denoise::Strong => Denoise::Strong,
-            _ if damage.is_grainy => Denoise::Grain,
-            Denoise::None if damage.is_blocky && jpeg_quality.is_none() => Denoise::Light,
+        let compression = match earlier.or(jpeg_quality).map_or(Denoise::None, Denoise::for_jpeg) {
+            Denoise::None if jpeg_quality.is_none() => damage.blocks,
             level => level,
-        }))
+        };
+        let stronger = std::cmp::max_by_key(compression, damage.noise, |&level| level as u8);
+        Some(Self::Photo(if compression == Denoise::Strong { compression } else { stronger }))
     }
 
     fn all() -> impl Iterator<Item = Self> {

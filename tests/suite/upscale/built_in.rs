@@ -92,7 +92,7 @@ fn the_pixels_show_a_codec_that_smooths_its_blocks() {
         folder.save(&format!("in/{quality}.png"), folder.open(&format!("{quality}.webp")));
     }
     folder.save("in/cropped.png", folder.open("20.webp").crop_imm(1, 3, 250, 184));
-    assert_eq!(chosen(&folder, "--fast"), ["Light"; 4]);
+    assert_eq!(chosen(&folder, "--fast"), ["Medium"; 4]);
 }
 
 #[test]
