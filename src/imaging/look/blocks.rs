@@ -126,14 +126,15 @@ fn level_for([low, middle, high, highest]: [f32; 4], detail: f32, blocks: usize)
     // Compression removes the highest frequencies of noise.
     let is_noise = |level: f32, least: f32, below: f32| level >= least && level >= below && level >= 0.3 * detail;
     let is_grainy =
-        is_noise(high, 2.0, 0.7 * middle) || (blocks >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low));
+        is_noise(high, 2.0, 0.65 * middle) || (blocks >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low));
     // In sand or foliage no block is calm. The weights for grain would smooth it, and the usual ones sharpen its noise.
-    let is_rough = middle >= 10.0 && middle > 0.7 * detail && high < 0.8 * low;
-    match (is_grainy, is_rough) {
-        (true, true) if high >= 11.0 => Denoise::Strong,
-        (true, true) => Denoise::Medium,
-        (true, false) => Denoise::Grain,
-        _ if high >= 2.0 && highest >= 0.75 * high => Denoise::Light,
+    let is_rough = middle > 0.75 * detail && high < 0.8 * low;
+    let levels_off = high >= 2.0 && (high >= 0.65 * middle || highest >= 0.75 * high);
+    match (is_grainy, is_rough, high) {
+        (true, true, 11.4..) => Denoise::Strong,
+        (true, true, 5.0..) => Denoise::Medium,
+        (true, false, _) if middle >= 2.0 => Denoise::Grain,
+        _ if is_grainy || levels_off => Denoise::Light,
         _ => Denoise::None,
     }
 }
@@ -238,11 +239,12 @@ fn step(coefficients: impl Iterator<Item = f32>) -> Option<f32> {
 mod tests {
     use super::*;
 
-    /// The figures are those of noisy photographs of sand and leaves, which other levels made worse than bicubic does.
+    /// The figures are those of photographs of rough ground and leaves, which other levels made worse than bicubic does.
     #[test]
     fn noise_on_a_texture_is_neither_sharpened_nor_taken_for_all_of_it() {
         assert_eq!(level_for([14.2, 6.6, 4.2, 4.0], 12.8, 1024), Denoise::Light);
-        assert_eq!(level_for([13.8, 11.5, 9.0, 7.5], 15.0, 600), Denoise::Medium);
+        assert_eq!(level_for([6.6, 5.9, 4.2, 3.2], 7.7, 600), Denoise::Light);
+        assert_eq!(level_for([13.5, 11.6, 8.5, 7.3], 14.7, 600), Denoise::Medium);
         assert_eq!(level_for([22.8, 19.0, 15.1, 12.6], 22.0, 1024), Denoise::Strong);
         assert_eq!(level_for([12.0; 4], 12.5, 1024), Denoise::Grain);
     }

@@ -58,16 +58,20 @@ fn the_pixels_show_noise_and_earlier_compression() {
     let (folder, original, mut random) = (Folder::new(), cat(256, 192), Random(1));
     let (small, mut file) = (resize(&original, 128, 96, FilterType::CatmullRom), Vec::new());
     JpegEncoder::new_with_quality(&mut file, 45).encode_image(&small).unwrap();
-    let (compressed, mut noisy) = (image::load_from_memory(&file).unwrap(), small.clone());
-    noisy.iter_mut().for_each(|level| *level = level.saturating_add_signed(random.within(0, 30) as i8 - 15));
+    let compressed = image::load_from_memory(&file).unwrap();
+    let [noisy, smooth] = [small.clone(), image::imageops::blur(&small, 3.0)].map(|mut picture| {
+        picture.iter_mut().for_each(|level| *level = level.saturating_add_signed(random.within(0, 30) as i8 - 15));
+        picture
+    });
     folder.save("in/1-clean.png", small);
     folder.save("in/2-saved-again.png", compressed.clone());
     folder.save("in/3-cropped.png", compressed.crop_imm(3, 5, 120, 90));
     folder.save("in/4-noisy.png", noisy);
+    folder.save("in/4-smooth-and-noisy.png", smooth);
     let ink = |_, _| image::Luma([if random.within(0, 4) == 0 { random.within(0, 200) as u8 } else { 240 }]);
     folder.save("in/5-like-text.png", image::GrayImage::from_fn(64, 64, ink));
     for flags in ["", "--fast"] {
-        assert_eq!(chosen(&folder, flags), ["Strong", "Strong", "Grain"]);
+        assert_eq!(chosen(&folder, flags), ["Strong", "Strong", "Medium", "Grain"]);
         for name in ["1-clean.png", "2-saved-again.png", "4-noisy.png"] {
             let bicubic = resize(&folder.open(&format!("in/{name}")).into_rgb8(), 256, 192, FilterType::CatmullRom);
             let grey = |picture: RgbImage| DynamicImage::from(picture).grayscale().into_rgb8();
