@@ -45,6 +45,8 @@ pub fn budgeted(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps, budget: Bu
     }
     // Such a GPU has no registers for a second pixel, whatever its groups leave over.
     let groups = if caps.policy.is_cramped() { groups.min(most_groups(conv)) } else { groups };
+    // With one output channel, each weight stands for a fetch, and it spills in a pass of that length.
+    let weights = if caps.policy.is_cramped() && conv.outputs == 1 { weights / 2 } else { weights };
     let shape = Shape { groups: groups.min(most_sums), pixels: pixels.min(most_sums / groups).max(1), texels, weights };
     let wide = suits_widening(conv, dims);
     let is_large = map >= budget.least_pixels && (map >= FEW_PIXELS || conv.weights.len() >= FEW_WEIGHTS);
