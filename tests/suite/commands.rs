@@ -146,6 +146,6 @@ fn info_describes_the_driver_and_a_model() {
 
     folder.write("m.onnx", include_bytes!("../../models/fragconv-x2.onnx"));
     let model = json("info m.onnx --json");
-    assert_eq!((&model["inputs"][0]["name"], &model["operators"]["Conv"]), (&"luma".into(), &7.into()));
-    assert_eq!(model["estimate"]["multiply_adds"], 256 * 256 * 9 * (24 + 5 * 24 * 24 + 24 * 4));
+    assert_eq!((&model["inputs"][0]["name"], &model["operators"]["Conv"]), (&"luma".into(), &13.into()));
+    assert_eq!(model["estimate"]["multiply_adds"], 256 * 256 * (25 * 16 + 9 * (11 * 16 * 16 + 16 * 4)));
 }

@@ -29,7 +29,8 @@ fn furthest(a: &[f32], b: &[f32]) -> f32 {
 #[track_caller]
 fn assert_right(browser: &mut Browser) {
     let reference = floats(browser, "live.subject.reference");
-    assert!(furthest(&output(browser), &reference) < 1e-4 && reference.iter().any(|&value| value > 0.3));
+    let (error, verdict) = (furthest(&output(browser), &reference), browser.text("#verdict"));
+    assert!(error < 1e-4 && reference.iter().any(|&value| value > 0.3), "off by {error}: {verdict}");
     assert_says(&browser.texts("#verdict")[0], "Right");
 }
 

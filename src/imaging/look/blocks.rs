@@ -129,7 +129,7 @@ fn level_for([low, middle, high, highest]: [f32; 4], detail: f32, blocks: usize)
         is_noise(high, 2.0, 0.65 * middle) || (blocks >= BLOCKS_FOR_LOW_NOISE && is_noise(middle, 1.0, 0.85 * low));
     // In sand or foliage no block is calm. The weights for grain would smooth it, and the usual ones sharpen its noise.
     let is_rough = middle > 0.75 * detail && high < 0.8 * low;
-    let levels_off = high >= 2.0 && (high >= 0.65 * middle || highest >= 0.75 * high);
+    let levels_off = blocks >= BLOCKS_FOR_LOW_NOISE && high >= 2.0 && (high >= 0.65 * middle || highest >= 0.75 * high);
     match (is_grainy, is_rough, high) {
         (true, true, 11.4..) => Denoise::Strong,
         (true, true, 5.0..) => Denoise::Medium,

@@ -48,7 +48,7 @@ pub fn plain(conv: &Conv, dims: Dims, engine: Engine, caps: &Caps) -> Variant {
 pub fn for_slight_work(node: &Node, conv: &Conv, all_work: u64, plain: Variant) -> Variant {
     let is_slight = node.multiply_adds() < SLIGHT_WORK.min(all_work / 25);
     match plain {
-        Variant::Direct(blocking, Order::ByChannel) | Variant::Wide(blocking, _)
+        Variant::Direct(blocking, Order::ByChannel) | Variant::Wide(blocking, Order::ByChannel)
             if is_slight && conv.inputs.min(conv.outputs) <= 4 =>
         {
             let pixels = (blocking.cell[0] * blocking.cell[1]).min(if conv.taps() == 1 { 1 } else { 4 });

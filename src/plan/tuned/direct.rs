@@ -173,6 +173,8 @@ impl Planner<'_> {
         let (unrolled_groups, iteration_patch) = blocking.unroll.within(input_groups, patch);
         let iteration_taps = iteration_patch[0] * iteration_patch[1];
         let iterations = input_groups / unrolled_groups * (patch[0] * patch[1] / iteration_taps);
+        // Such a shader finds its addresses once, before the loop.
+        assert!(variant.order() == Order::ByTap || iteration_patch == patch, "an iteration by channel has all taps");
         // Other layers can share a loop, so it stays unless none of this kind would go round twice.
         let loops = blocking.unroll.loops && (iterations > 1 || (conv.inputs > 4 && !conv.is_depthwise()));
 

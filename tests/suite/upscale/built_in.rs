@@ -33,6 +33,13 @@ fn a_jpeg_gets_the_weights_for_its_quality() {
 }
 
 #[test]
+fn every_layer_is_right_as_a_gpu_runs_it() {
+    let folder = Folder::new();
+    folder.save("in.png", DynamicImage::from(cat(96, 64)).grayscale());
+    assert!(!folder.run("upscale in.png -o out.png --assume gpu --verify").contains("differs"));
+}
+
+#[test]
 fn thin_red_lines_stay_red() {
     let folder = Folder::new();
     let on_line = |x: u32, y: u32| (x + y / 4) % 12 < 2;

@@ -249,11 +249,12 @@ fn an_unknown_track_comes_out_of_fragments_matroska_and_avi() {
     folder.write("odd.mov", movie);
     folder.write("odd.avi", avi);
     let bytes = |name| ffmpeg(&folder, &format!("-i {name} -map 0:a -c copy -f data -"));
-    for [from, to] in [["odd.mov", "a.mkv"], ["a.mkv", "b.mp4"], ["odd.avi", "c.avi"], ["odd.avi", "d.mov"]] {
+    for [from, to] in [["odd.mov", "a.mkv"], ["a.mkv", "b.mp4"], ["odd.avi", "c.avi"]] {
         assert_eq!(copy(&folder, &format!("{from} -o {to}")), "", "{to}");
         assert!(bytes(to).len() > 1000 && bytes(to) == bytes(from), "{to}");
     }
     assert!(holds(&folder.read("b.mp4"), b"oddb"));
+    assert_says(&copy(&folder, "odd.avi -o d.mov"), "(audio, unknown) cannot be kept");
 }
 
 #[test]

@@ -244,11 +244,10 @@ impl Options {
         self.graft.takes_dynamic_hdr = notes.has_dynamic_hdr && keeps_light;
         let holds_dolby =
             keeps_light && matches!(self.graft.codec, Some(Codec::Hevc | Codec::Av1)) && format == "yuv420p10le";
-        self.graft.dolby =
-            notes.dolby.clone().filter(|dolby| holds_dolby && dolby.has_one_layer_of_10_bits()).map(|mut dolby| {
-                dolby.shape.take_if(|_| wishes.move_pixels());
-                (dolby, stored.clone())
-            });
+        self.graft.dolby = notes.dolby.clone().filter(|dolby| holds_dolby && dolby.can_be_kept()).map(|mut dolby| {
+            dolby.shape.take_if(|_| wishes.move_pixels());
+            (dolby, stored.clone())
+        });
         self.lose(notes.has_dynamic_hdr && !keeps_light, "the metadata of HDR10+ or HDR Vivid");
         self.lose(notes.dolby.is_some() && self.graft.dolby.is_none(), "the metadata of Dolby Vision");
     }

@@ -31,7 +31,7 @@ const LEVELS: [(u64, usize); 13] = [
 
 impl Dolby {
     /// The other profiles are of 8 bits, or of a second layer without which their RPUs mean nothing.
-    pub fn has_one_layer_of_10_bits(&self) -> bool {
+    pub fn can_be_kept(&self) -> bool {
         matches!(self.record, None | Some([5 | 7 | 8 | 10, _]))
     }
 

@@ -123,7 +123,7 @@ impl Graft {
             None => {
                 times = (times.start - origin)..times.end.saturating_sub(origin);
                 let description = movie.and_then(|(movie, id)| movie.description(id));
-                self.remuxed(source, index, description.or_else(|| guest::description(source, index)))?
+                self.remuxed(source, index, &description.or_else(|| guest::description(source, index))?)?
             }
         };
         // It repeats the turn that has been applied.
@@ -139,16 +139,17 @@ impl Graft {
         Some(())
     }
 
-    /// ffmpeg copies any sound or video that has a code into a plain QuickTime file, but knows no `description` of it.
-    fn remuxed(&mut self, source: &Probe, index: usize, description: Option<Vec<u8>>) -> Option<Track> {
+    /// ffmpeg copies any sound or video that has a code into a plain QuickTime file, but not its `description`.
+    fn remuxed(&mut self, source: &Probe, index: usize, description: &[u8]) -> Option<Track> {
+        source.streams()[index]["codec_type"].as_str().filter(|kind| matches!(*kind, "audio" | "video"))?;
         let file = self.files.push_mut(Output::temporary("track").ok()?).being_written();
         let copy = ["-y", "-map", &format!("0:{index}"), "-map_chapters", "-1", "-c", "copy", "-copyinkf", "-f", "mov"];
         // A last sample of no known length would be hidden.
         let lasting = ["-bsf", r"setts=pts=PTS:dts=DTS:duration=if(DURATION\,DURATION\,if(N\,DTS-PREV_INDTS))"];
         output_of(ffmpeg().args(source.input()).args(copy).args(lasting).arg(file_url(file))).ok()?;
         let track = Movie::open(file).ok()?.track(1)?;
-        let table = description.map(|entry| boxed(b"stsd", &[&1_u64.to_be_bytes(), &entry[..]].concat()));
-        let trak = track::edited(&track.trak, &mut |kind, _| Ok(table.clone().filter(|_| kind == b"stsd"))).ok()?;
+        let table = boxed(b"stsd", &[&1_u64.to_be_bytes(), description].concat());
+        let trak = track::edited(&track.trak, &mut |kind, _| Ok((kind == b"stsd").then(|| table.clone()))).ok()?;
         Some(Track { trak, ..track })
     }
 
