@@ -77,7 +77,8 @@ fn the_layer_and_the_network_equal_the_cpu_on_both_engines() {
         assert_right(&mut browser);
         let costs = browser.texts("#engine label:not(.own) .soft");
         assert_says(&browser.text("#unsuited"), "need an accumulator");
-        assert_says(&browser.text("option"), ", channel");
+        // The network's first pass only widens its input.
+        assert_says(&browser.texts("option")[usize::from(!words.is_empty())], ", channel");
         assert!(costs[0].contains(classic) && costs[1].contains(" 0 copies") && costs[1].ends_with("ms"), "{costs:?}");
         browser.assert_quiet();
     }
