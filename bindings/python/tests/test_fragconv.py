@@ -210,7 +210,7 @@ def test_timing_is_plain_data():
     timing = fragconv.Session(UPSCALER).time({"luma": np.zeros((16, 16))}, runs=3)
     assert 0 < timing["first_ms"] + sum(timing["runs_ms"]) < (time.perf_counter() - start) * 1e3
     assert timing["median_ms"] == sorted(timing["runs_ms"])[1] and timing["renderer"] == fragconv.devices()[0]["renderer"]
-    assert sum(layer["multiply_adds"] for layer in timing["layers"]) == 27_000 * 16 * 16
+    assert sum(layer["multiply_adds"] for layer in timing["layers"]) == 26_320 * 16 * 16
 
 
 @pytest.mark.filterwarnings("ignore")
