@@ -28,11 +28,10 @@ use_std_sources() {
 }
 
 # check_driver WORDS COMMAND...: the driver that COMMAND reaches has WORDS in its name, and gives right results.
-# With SHORT set, that is one network on two engines. Otherwise it is the whole self-test too.
 check_driver() {
     "${@:2}" info | grep "^renderer.*$1"
     for engine in fragment classic; do
         "${@:2}" run fixtures/operators/exported.onnx -i fixtures/operators/input.npy --verify --engine $engine -q >/dev/null
     done
-    [ -n "${SHORT:-}" ] || "${@:2}" selftest -q
+    "${@:2}" selftest -q
 }
