@@ -1,5 +1,6 @@
 //! y4m through files and pipes.
 
+mod broadcast;
 pub mod clips;
 mod damage;
 mod files;

@@ -6,7 +6,7 @@ use dolby_vision::rpu::extension_metadata::blocks::{ExtMetadataBlock, ExtMetadat
 use dolby_vision::rpu::generate::GenerateConfig;
 use dolby_vision::utils::add_start_code_emulation_prevention_3_byte;
 
-use super::clips::{copy, ffmpeg, has_ffmpeg, luma, numbers, probe, with_clip};
+use super::clips::{COPY, copy, ffmpeg, has_ffmpeg, luma, numbers, probe, stdout, with_clip};
 use crate::media::{Folder, assert_says, holds};
 
 fn boxed(kind: &[u8; 4], body: &[u8]) -> Vec<u8> {
@@ -33,6 +33,16 @@ fn units(stream: &[u8]) -> Vec<&[u8]> {
     starts.windows(2).map(|pair| &stream[pair[0] + 3..pair[1]]).collect()
 }
 
+fn packed(bits: &str) -> Vec<u8> {
+    let bits = format!("{bits:0<0$}", bits.len().next_multiple_of(8));
+    bits.as_bytes().chunks(8).map(|bits| bits.iter().fold(0, |byte, bit| byte << 1 | bit & 1)).collect()
+}
+
+pub fn checksum(bytes: &[u8]) -> [u8; 4] {
+    let shift = |sum: u32, _| (sum << 1) ^ ((sum >> 31) * 0x04c1_1db7);
+    bytes.iter().fold(u32::MAX, |sum, &byte| (0..8).fold(sum ^ u32::from(byte) << 24, shift)).to_be_bytes()
+}
+
 fn dolby_record() -> Vec<u8> {
     boxed(b"dvcC", &[&[1, 0, 7 << 1, 1 << 3 | 0b111, 6 << 4][..], &[0; 19]].concat())
 }
@@ -54,7 +64,7 @@ fn with_dynamic_hdr() -> Folder {
             number += 1;
             // The version, one window, the display's light, three maxima, the mean, and nothing else.
             let bits = format!("{:08b}01{:027b}0{:051b}{number:017b}{:022b}", 1, 400, 0, 0);
-            let bytes = bits.as_bytes().chunks(8).map(|bits| bits.iter().fold(0, |byte, bit| byte << 1 | bit & 1));
+            let bytes = packed(&bits);
             let mut sei: Vec<u8> =
                 b"\x4e\x01\x04\x16\xb5\0\x3c\0\x01\x04".iter().copied().chain(bytes).chain([0x80]).collect();
             add_start_code_emulation_prevention_3_byte(&mut sei);
@@ -130,6 +140,16 @@ fn the_users_options_for_the_muxer_lose_no_light() {
 }
 
 #[test]
+fn a_pipe_loses_no_light_and_leaves_no_file() {
+    let folder = with_dynamic_hdr();
+    for muxer in ["matroska", "mpegts", "mp4"] {
+        let call = format!("fragconv {COPY} in.mp4 -o - -q --duration 0.12 --encoder-args '-f {muxer}'");
+        stdout(&folder, &format!("mkdir spool && TMPDIR=spool {call} | cat >out && rmdir spool"));
+        assert_eq!(mean_lights(&folder, "out"), [1.0, 2.0, 3.0], "{muxer}");
+    }
+}
+
+#[test]
 fn hdr10_plus_goes_through_vp9_and_av1() {
     let folder = with_dynamic_hdr();
     let told = copy(&folder, "in.mp4 -o a.webm --duration 0.2 --part-frames 3");
@@ -157,6 +177,33 @@ fn dolby_vision_goes_through_av1() {
 }
 
 #[test]
+fn dolby_vision_of_8_bits_stays_in_h264() {
+    let unit = |bars: [u16; 4]| {
+        // Its type and profile, its depths, the last frame's curves, no matrices, and one block.
+        let start = "00011001 000010 00000010010 0001 0000 1 0 00 000011000 01 0 1 1 00101 0 000 0 1 1 1 1 111";
+        let bars = bars.map(|bar| format!("{bar:013b}")).concat();
+        let parts = [format!("{}{:0509}010", start.replace(' ', ""), 0), format!("000100000000101{bars}0000")];
+        let mut rpu = parts.map(|bits| packed(&bits)).concat();
+        rpu.extend(checksum(&rpu[1..]).into_iter().chain([0x80]));
+        add_start_code_emulation_prevention_3_byte(&mut rpu);
+        [&[0, 0, 1, 0x7c, 1], &rpu[..]].concat()
+    };
+    let folder = Folder::new();
+    let plain = ffmpeg(&folder, "-f lavfi -i testsrc=s=48x32:d=0.04 -pix_fmt yuv420p -f h264 -");
+    folder.write("in.h264", [plain, unit([0, 4, 6, 2])].concat());
+    ffmpeg(&folder, "-i in.h264 -c copy in.mp4");
+    describe(
+        &folder,
+        "in.mp4",
+        b"avc1",
+        &boxed(b"dvvC", &[&[1, 0, 9 << 1, 1 << 3 | 0b101, 2 << 4][..], &[0; 19]].concat()),
+    );
+    assert_eq!(folder.run("upscale in.mp4 -o a.mkv --fast -q") + &copy(&folder, "a.mkv -o b.mp4"), "");
+    assert_says(&probe(&folder, "b.mp4", "-show_streams"), "dv_profile=9");
+    assert!(ffmpeg(&folder, "-i b.mp4 -c copy -f h264 -").ends_with(&unit([0, 8, 12, 4])));
+}
+
+#[test]
 fn dolby_vision_with_a_huge_count_is_left_out() {
     let folder = with_dynamic_hdr();
     let mut stream = ffmpeg(&folder, "-i in.mp4 -frames:v 1 -c copy -f hevc -");
@@ -167,9 +214,7 @@ fn dolby_vision_with_a_huge_count_is_left_out() {
     let mut crafted = rpu.write_rpu().unwrap();
     crafted.truncate(crafted.len() - 5);
     crafted.extend([0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff]);
-    let shift = |sum: u32, _| (sum << 1) ^ ((sum >> 31) * 0x04c1_1db7);
-    let sum = crafted[1..].iter().fold(u32::MAX, |sum, &byte| (0..8).fold(sum ^ u32::from(byte) << 24, shift));
-    crafted.extend(sum.to_be_bytes().into_iter().chain([0x80]));
+    crafted.extend(checksum(&crafted[1..]).into_iter().chain([0x80]));
     add_start_code_emulation_prevention_3_byte(&mut crafted);
     stream.splice(start + 2.., crafted);
     folder.write("huge.hevc", stream);
@@ -207,6 +252,32 @@ fn a_track_of_an_unknown_codec_is_copied() {
         assert!(!ffmpeg(&folder, &format!("-xerror -i {name} -map 0:0 -map 0:1 -f framecrc -")).is_empty());
     }
     assert_says(&copy(&folder, "unknown-sound.mov -o out.webm"), "warning: out.webm: stream 2 of the source (audio");
+}
+
+#[test]
+fn sound_that_the_user_turns_off_is_gone_whatever_its_codec() {
+    let folder = with_clip("unknown-sound.mov");
+    for (words, left) in [("-an", 0), ("-map -1:a", 0), ("-map -1:2", 1)] {
+        assert_eq!(copy(&folder, &format!("unknown-sound.mov -o out.mov --encoder-args '{words}'")), "");
+        assert_eq!(probe(&folder, "out.mov", "-select_streams a -show_entries stream=index").lines().count(), left);
+    }
+}
+
+#[test]
+fn a_track_of_an_unknown_codec_goes_into_fragments_and_pipes() {
+    let folder = with_clip("unknown-sound.mov");
+    let streams =
+        |name| [0, 1, 2].map(|at| ffmpeg(&folder, &format!("-xerror -i {name} -map 0:{at} -c copy -f data -")));
+    assert_eq!(copy(&folder, "unknown-sound.mov -o plain.mp4 --encoder-args '-g 3'"), "");
+    for flags in ["frag_keyframe", "frag_keyframe+empty_moov", "frag_keyframe+dash+global_sidx"] {
+        let call = format!("fragconv {COPY} unknown-sound.mov -o - -q --encoder-args '-g 3 -f mp4 -movflags {flags}'");
+        let file = stdout(&folder, &call);
+        folder.write("out.mp4", &file);
+        assert!(streams("out.mp4") == streams("plain.mp4") && holds(&file, b"moof"), "{flags}");
+        // The index at the end leads to a fragment.
+        let first = file.windows(4).rposition(|kind| kind == b"tfra").unwrap() + 28;
+        assert_eq!(&file[u64::from_be_bytes(file[first..first + 8].try_into().unwrap()) as usize + 4..][..4], b"moof");
+    }
 }
 
 #[test]
@@ -249,12 +320,27 @@ fn an_unknown_track_comes_out_of_fragments_matroska_and_avi() {
     folder.write("odd.mov", movie);
     folder.write("odd.avi", avi);
     let bytes = |name| ffmpeg(&folder, &format!("-i {name} -map 0:a -c copy -f data -"));
-    for [from, to] in [["odd.mov", "a.mkv"], ["a.mkv", "b.mp4"], ["odd.avi", "c.avi"]] {
+    for [from, to] in [
+        ["odd.mov", "a.mkv"],
+        ["a.mkv", "b.mp4"],
+        ["odd.avi", "c.avi"],
+        ["odd.avi", "d.mkv"],
+        ["d.mkv", "e.avi"],
+        ["d.mkv", "f.mov"],
+    ] {
         assert_eq!(copy(&folder, &format!("{from} -o {to}")), "", "{to}");
         assert!(bytes(to).len() > 1000 && bytes(to) == bytes(from), "{to}");
     }
     assert!(holds(&folder.read("b.mp4"), b"oddb"));
-    assert_says(&copy(&folder, "odd.avi -o d.mov"), "(audio, unknown) cannot be kept");
+    // With its own code again, it can be decoded.
+    let sound = |name| ffmpeg(&folder, &format!("-i {name} -map 0:a -f s16le -"));
+    for (name, code, own) in [("d.mkv", b"wf\x01\0", b"\0\x20\x01\0"), ("f.mov", b"msfw", b"ms\x20\0")] {
+        let mut file = folder.read(name);
+        let at = place(&file, code);
+        file[at..at + 4].copy_from_slice(own);
+        folder.write("known", file);
+        assert!(sound("known") == sound("in.avi"), "{name}");
+    }
 }
 
 #[test]
@@ -316,15 +402,6 @@ fn a_layer_of_alpha_is_kept_if_ffmpeg_decodes_it() {
         return assert_says(&told, "transparency 8.0");
     }
     assert_eq!((told.as_str(), super::clips::shown(&folder, "out.mkv")[3]), ("", 127));
-}
-
-#[test]
-fn a_broadcasts_data_is_copied_unless_stripped() {
-    let folder = with_clip("own-rate.mp4");
-    folder.write("place", "51.5 north");
-    ffmpeg(&folder, "-i own-rate.mp4 -f data -i place -map 0 -map 1 -c copy in.ts");
-    assert_eq!(copy(&folder, "in.ts -o out.ts") + &copy(&folder, "in.ts -o bare.ts --strip"), "");
-    assert!(holds(&folder.read("out.ts"), b"51.5 north") && !holds(&folder.read("bare.ts"), b"51.5 north"));
 }
 
 #[test]

@@ -127,15 +127,17 @@ impl Output {
         } else if is_stream(path) {
             File::options().write(true).open(path).map(|file| (file, None))
         } else {
-            create_hidden(path).map(|(file, hidden)| (file, Some(hidden)))
+            create_hidden(path, false).map(|(file, hidden)| (file, Some(hidden)))
         }
         .with_context(|| cannot_write(path))?;
         Ok(Self { file, path: path.into(), hidden })
     }
 
-    /// A file for a child process. It is never finished, and so is deleted.
+    /// A file for a child process. It is never finished, and so is deleted. Other users cannot read it.
     pub fn temporary(name: &str) -> Result<Self> {
-        Self::create(&std::env::temp_dir().join(format!("fragconv-{name}")))
+        let path = std::env::temp_dir().join(format!("fragconv-{name}"));
+        let (file, hidden) = create_hidden(&path, true).with_context(|| cannot_write(&path))?;
+        Ok(Self { file, path, hidden: Some(hidden) })
     }
 
     /// The name under which another program can fill it.
@@ -175,7 +177,12 @@ impl WorkFolder {
         let name = xxhash_rust::xxh3::xxh3_64(target.file_name().unwrap_or_default().as_encoded_bytes());
         let path = target.with_file_name(format!(".fragconv-{name:016x}.part"));
         let mut idle = idle_folders();
-        match fs::create_dir(&path) {
+        #[cfg_attr(not(unix), allow(unused_mut))]
+        let mut builder = fs::DirBuilder::new();
+        // It may lie among all users' temporary files.
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        match builder.create(&path) {
             Ok(()) => idle.push(path.clone()),
             // Through a link, clearing it would delete what is not ours.
             Err(_) if path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) => {}
@@ -249,17 +256,20 @@ fn target(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| std::path::absolute(path))
 }
 
-fn create_hidden(path: &Path) -> io::Result<(File, PathBuf)> {
+fn create_hidden(path: &Path, is_private: bool) -> io::Result<(File, PathBuf)> {
     clean_up_on_interrupt();
     let target = target(path)?;
     let folder = target.parent().unwrap_or(&target);
     // The lock is held from before the file exists, so that an interrupt cannot miss it.
     let mut unfinished = unfinished();
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".fragconv-").suffix(".part");
     // Made by `File`, it gets the user's usual permissions, and not a temporary file's private ones.
-    let made = tempfile::Builder::new()
-        .prefix(".fragconv-")
-        .suffix(".part")
-        .make_in(folder, |hidden| File::create_new(hidden));
+    let made = if is_private {
+        builder.tempfile_in(folder)
+    } else {
+        builder.make_in(folder, |hidden| File::create_new(hidden))
+    };
     let (file, hidden) = made?.into_parts();
     let name = hidden.to_path_buf();
     unfinished.push(hidden);

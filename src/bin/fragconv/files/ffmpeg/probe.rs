@@ -169,6 +169,11 @@ impl Probe {
         self.report["format"]["format_name"].as_str().and_then(|names| names.split(',').next()).unwrap_or_default()
     }
 
+    /// The number that a stream has in its file: a movie's track ID, or a broadcast's PID.
+    pub fn id(&self, index: usize) -> Option<u32> {
+        u32::from_str_radix(self.streams()[index]["id"].as_str()?.strip_prefix("0x")?, 16).ok()
+    }
+
     /// An MPEG transport or program stream.
     pub fn is_broadcast(&self) -> bool {
         matches!(self.format(), "mpegts" | "mpeg")

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::header::{self, Reader, atom, element, find, name, number};
+use super::ebml::{read_head, read_number};
+use super::header::{self, Reader, atom, find, name};
 use crate::files::ffmpeg::Probe;
 
 #[derive(Default)]
@@ -21,8 +22,8 @@ pub fn read(probe: &Probe, size: [u64; 2]) -> Option<Crop> {
 fn pixel_crop(file: &mut Reader, video: Range<u64>) -> Option<Crop> {
     let [left, top, right, bottom, display_width, display_height] = [0x54cc, 0x54bb, 0x54dd, 0x54aa, 0x54b0, 0x54ba];
     let mut value = |id| {
-        let place = find(file, video.clone(), element, id)?;
-        number(file, place.end - place.start).ok()
+        let place = find(file, video.clone(), read_head, id)?;
+        read_number(file, place.end - place.start).ok()
     };
     let shown = value(display_width).zip(value(display_height)).map(Into::into);
     Some(Crop { edges: [left, top, right, bottom].map(|id| value(id).unwrap_or(0)), shown })
@@ -31,7 +32,7 @@ fn pixel_crop(file: &mut Reader, video: Range<u64>) -> Option<Crop> {
 fn clean_aperture(file: &mut Reader, video: Range<u64>, size: [u64; 2]) -> Option<Crop> {
     find(file, video, atom, name(b"clap"))?;
     let mut fraction =
-        || Some(f64::from(number(file, 4).ok()? as i32) / number(file, 4).ok().filter(|&n| n > 0)? as f64);
+        || Some(f64::from(read_number(file, 4).ok()? as i32) / read_number(file, 4).ok().filter(|&n| n > 0)? as f64);
     let (kept, offset) = ([fraction()?, fraction()?], [fraction()?, fraction()?]);
     let [[left, right], [top, bottom]] = [0, 1].map(|axis| {
         let border = size[axis] as f64 - kept[axis].round();

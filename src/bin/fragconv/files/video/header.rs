@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 
+use super::ebml::{SEGMENT, TRACK_ENTRY, TRACK_TYPE, TRACKS, VIDEO, read_head, read_number};
 use crate::files::ffmpeg::Probe;
 
 /// No header has more elements in one place.
@@ -14,13 +15,6 @@ const MOST_CHILDREN: usize = 4096;
 const MOST_BYTES: u64 = 256 << 20;
 /// The fields with which MP4's description of a video starts.
 pub const ENTRY_BYTES: usize = 78;
-/// The IDs of Matroska's elements.
-pub const TRACKS: u32 = 0x1654_ae6b;
-pub const TRACK_ENTRY: u32 = 0xae;
-pub const TRACK_NUMBER: u32 = 0xd7;
-pub const TRACK_UID: u32 = 0x73c5;
-pub const TRACK_TYPE: u32 = 0x83;
-pub const VIDEO: u32 = 0xe0;
 
 pub type Reader = BufReader<File>;
 /// An element's or a box's name, and where its content lies.
@@ -32,7 +26,7 @@ pub fn of_video(probe: &Probe) -> Option<(Reader, Range<u64>)> {
     // Both containers list their tracks in the order of ffmpeg's streams.
     let place = match probe.format() {
         "matroska" => {
-            find_entry(&mut file, whole, probe, probe.index).and_then(|it| find(&mut file, it, element, VIDEO))?
+            find_entry(&mut file, whole, probe, probe.index).and_then(|it| find(&mut file, it, read_head, VIDEO))?
         }
         "mov" => {
             let movie = find(&mut file, whole, atom, name(b"moov"))?;
@@ -60,14 +54,14 @@ fn open(probe: &Probe) -> Option<(Reader, Range<u64>)> {
 }
 
 fn find_entry(file: &mut Reader, whole: Range<u64>, probe: &Probe, index: usize) -> Option<Range<u64>> {
-    let (segment, kind) = (0x1853_8067, &probe.streams()[index]["codec_type"]);
+    let kind = &probe.streams()[index]["codec_type"];
     let (_, wanted) = [("video", 1), ("audio", 2), ("subtitle", 17)].into_iter().find(|known| kind == known.0)?;
     let earlier = probe.streams()[..index].iter().filter(|stream| stream["codec_type"] == *kind).count();
-    let tracks = [segment, TRACKS].into_iter().try_fold(whole, |within, id| find(file, within, element, id))?;
+    let tracks = [SEGMENT, TRACKS].into_iter().try_fold(whole, |within, id| find(file, within, read_head, id))?;
     let entries: Vec<_> =
-        parts(file, tracks, element).filter(|part| part.0 == TRACK_ENTRY).map(|part| part.1).collect();
+        parts(file, tracks, read_head).filter(|part| part.0 == TRACK_ENTRY).map(|part| part.1).collect();
     let is_alike = |entry: &Range<u64>| {
-        content(file, entry.clone(), element, TRACK_TYPE).is_some_and(|it| it.ends_with(&[wanted]))
+        content(file, entry.clone(), read_head, TRACK_TYPE).is_some_and(|it| it.ends_with(&[wanted]))
     };
     entries.into_iter().filter(is_alike).nth(earlier)
 }
@@ -111,30 +105,11 @@ pub fn find(file: &mut Reader, within: Range<u64>, head: Head, id: u32) -> Optio
     parts(file, within, head).find(|part| part.0 == id).map(|part| part.1)
 }
 
-/// A number with the one that marks the end of its leading zeros, which count its further bytes, and that one alone.
-pub fn marked(file: &mut impl Read) -> io::Result<(u64, u64)> {
-    let first = number(file, 1)?;
-    let more = (first as u8).leading_zeros().min(7);
-    Ok((first << (8 * more) | number(file, more.into())?, 1 << (7 * more + 7)))
-}
-
-pub fn element(file: &mut impl Read) -> io::Result<(u32, u64)> {
-    let ((id, _), (length, mark)) = (marked(file)?, marked(file)?);
-    let length = length & (mark - 1);
-    Ok((id as u32, if length == mark - 1 { u64::MAX } else { length }))
-}
-
 pub fn atom(file: &mut Reader) -> io::Result<(u32, u64)> {
-    let (length, id) = (number(file, 4)?, number(file, 4)? as u32);
+    let (length, id) = (read_number(file, 4)?, read_number(file, 4)? as u32);
     Ok(match length {
         0 => (id, u64::MAX),
-        1 => (id, number(file, 8)?.saturating_sub(16)),
+        1 => (id, read_number(file, 8)?.saturating_sub(16)),
         _ => (id, length.saturating_sub(8)),
     })
-}
-
-pub fn number(file: &mut impl Read, length: u64) -> io::Result<u64> {
-    let mut bytes = [0; 8];
-    file.read_exact(&mut bytes[8 - length.min(8) as usize..])?;
-    Ok(u64::from_be_bytes(bytes))
 }

@@ -1,7 +1,10 @@
 //! Just enough Matroska (RFC 9559) to hand ffmpeg raw frames, each with its time. y4m has no times.
 
 use super::clip::Clip;
-use super::ebml::{element, floats, head, number};
+use super::ebml::{
+    CLUSTER, CODEC_ID, EBML, INFO, LANGUAGE, PIXEL_HEIGHT, PIXEL_WIDTH, SEGMENT, SIMPLE_BLOCK, TIMESTAMP, TRACK_ENTRY,
+    TRACK_NUMBER, TRACK_TYPE, TRACKS, VIDEO, element, floats, head, number,
+};
 use super::notes::Notes;
 use super::projection::Projection;
 use crate::files::ffmpeg::quotient;
@@ -9,29 +12,27 @@ use crate::files::ffmpeg::quotient;
 /// All before the first frame. Times will be in microseconds.
 pub fn start(clip: &Clip, notes: &Notes) -> Vec<u8> {
     const UNKNOWN_LENGTH: u64 = (1 << 56) - 1;
-    let [ebml, doc_type, segment, info, timestamp_scale] = [0x1a45_dfa3, 0x4282, 0x1853_8067, 0x1549_a966, 0x2a_d7b1];
-    let [tracks, track_entry, track_number, track_type, codec_id] = [0x1654_ae6b, 0xae, 0xd7, 0x83, 0x86];
-    let [default_duration, video, pixel_width, pixel_height, four_cc] = [0x23_e383, 0xe0, 0xb0, 0xba, 0x2e_b524];
-    let (language, raw) = (0x22_b59c, clip.raw);
+    let [doc_type, timestamp_scale, default_duration, four_cc] = [0x4282, 0x2a_d7b1, 0x23_e383, 0x2e_b524];
+    let raw = clip.raw;
     let pixels = [
-        number(pixel_width, raw.width as u64),
-        number(pixel_height, raw.height as u64),
+        number(PIXEL_WIDTH, raw.width as u64),
+        number(PIXEL_HEIGHT, raw.height as u64),
         element(four_cc, &raw.names().1),
         elements_of(notes),
     ];
     let track = [
-        number(track_number, 1),
-        number(track_type, 1),
-        element(language, b"und"),
-        element(codec_id, b"V_UNCOMPRESSED"),
+        number(TRACK_NUMBER, 1),
+        number(TRACK_TYPE, 1),
+        element(LANGUAGE, b"und"),
+        element(CODEC_ID, b"V_UNCOMPRESSED"),
         number(default_duration, (1e9 / quotient(clip.rate)).round() as u64),
-        element(video, &pixels.concat()),
+        element(VIDEO, &pixels.concat()),
     ];
     [
-        element(ebml, &element(doc_type, b"matroska")),
-        head(segment, UNKNOWN_LENGTH),
-        element(info, &number(timestamp_scale, 1000)),
-        element(tracks, &element(track_entry, &track.concat())),
+        element(EBML, &element(doc_type, b"matroska")),
+        head(SEGMENT, UNKNOWN_LENGTH),
+        element(INFO, &number(timestamp_scale, 1000)),
+        element(TRACKS, &element(TRACK_ENTRY, &track.concat())),
     ]
     .concat()
 }
@@ -54,7 +55,6 @@ fn elements_of(notes: &Notes) -> Vec<u8> {
 
 /// What comes before a frame of so many bytes: a cluster of its own, with one key frame of the first track.
 pub fn before_frame(time: u64, bytes: usize) -> Vec<u8> {
-    let [cluster, timestamp, simple_block] = [0x1f43_b675, 0xe7, 0xa3];
-    let inside = [number(timestamp, time), head(simple_block, 4 + bytes as u64), vec![0x81, 0, 0, 0x80]].concat();
-    [head(cluster, (inside.len() + bytes) as u64), inside].concat()
+    let inside = [number(TIMESTAMP, time), head(SIMPLE_BLOCK, 4 + bytes as u64), vec![0x81, 0, 0, 0x80]].concat();
+    [head(CLUSTER, (inside.len() + bytes) as u64), inside].concat()
 }

@@ -27,7 +27,8 @@ mod wishes;
 mod writer;
 mod y4m;
 
-use std::io::BufRead;
+use std::fs::File;
+use std::io::{self, BufRead};
 use std::iter;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -50,6 +51,7 @@ use crate::support::progress::bar;
 use clip::Clip;
 use damage::Timeline;
 use decode::Frames;
+use graft::Stock;
 use options::{Options, Task};
 use progress::Progress;
 use raw::Pixels;
@@ -203,9 +205,9 @@ impl Video {
         let (clips, count) = (self.results(target, wishes)?, self.frames_in(wishes.span));
         let (Self { clip, name, path, source, probe, .. }, [resized, result]) = (self, &clips);
         let (failed, shown) = (|| cannot_write(target.path), output::name(target.path));
-        let input = path.filter(|_| !output::is_stream(target.path));
+        let is_stream = output::is_stream(target.path);
         let options = |task| {
-            Options::new([resized, result], probe.as_ref(), target.container, (wishes, task), input.is_some())
+            Options::new([resized, result], probe.as_ref(), target.container, (wishes, task), path.is_some())
                 .with_context(failed)
         };
 
@@ -224,22 +226,35 @@ impl Video {
             _ => {
                 clips.iter().try_for_each(encode::check_frame_size).with_context(failed)?;
                 for_part = options(Task::Part)?;
-                let in_parts = for_part.allows_parts && count > Some(part_frames) || for_part.grafts_parts;
-                part_frames = if for_part.allows_parts { part_frames } else { u64::MAX };
+                let allows_parts = for_part.allows_parts && !is_stream;
+                let in_parts = allows_parts && count > Some(part_frames) || for_part.graft.needs_parts();
+                part_frames = if allows_parts { part_frames } else { u64::MAX };
                 for_whole = options(if in_parts { Task::Join } else { Task::Whole })?;
                 for_whole.losses.iter().for_each(|loss| warn!("{shown}: {loss}"));
                 if in_parts { Method::Parts(part_frames, [&for_part, &for_whole]) } else { Method::Whole(&for_whole) }
             }
         };
+        // A pipe gets a file that is written with seeks once that is whole.
+        let needs_seeks = match method {
+            Method::Y4m(_) => false,
+            Method::Whole(options) => options.graft.changes_result() || options.graft.stock == Some(Stock::Movie),
+            Method::Parts(..) => true,
+        };
+        let spool = (is_stream && needs_seeks).then(|| Output::temporary("video")).transpose()?;
+        spool.iter().for_each(|_| {
+            info!("{shown}: it gets the video when all is done, since more than the frames must be written")
+        });
         let is_too_long = matches!(method, Method::Whole(_) | Method::Parts(u64::MAX, _))
             && count.unwrap_or(0).saturating_mul(frame_bytes) > MOST_JOURNAL_BYTES;
-        if is_too_long && input.is_some() {
+        if is_too_long && path.is_some() && !is_stream {
             info!("{shown}: with this kind of file and these encoder options, a job that is stopped must start again");
         }
-        let (place, done) = match input {
+        let is_resumable = path.is_some() && !is_stream && !is_too_long;
+        let (place, done) = match path.as_ref().filter(|_| !is_stream || needs_seeks) {
             None => (Place::Plain(Output::create(target.path)?), None),
             Some(input) => {
-                let (progress, state) = Progress::open(&input, target.path, !is_too_long)?;
+                let written = spool.as_ref().map_or(target.path, Output::being_written);
+                let (progress, state) = Progress::open(input, written, is_resumable)?;
                 let done =
                     state.map(|state| work.set_state(state).map(|()| (progress.done.frames, progress.done.last_time)));
                 (Place::Resumable(progress), done.transpose()?)
@@ -247,8 +262,7 @@ impl Video {
         };
         let (first, last_time) = (done.map_or(0, |done| done.0), done.map(|done| done.1));
         done.iter().for_each(|_| info!("{shown}: going on after frame {first}, where an earlier run was stopped"));
-        let (is_resumable, has_parts) =
-            (matches!(place, Place::Resumable(_)) && !is_too_long, matches!(method, Method::Parts(..)));
+        let has_parts = matches!(method, Method::Parts(..));
         let mut writer = Writer::new(resized, probe.as_ref(), method, place).with_context(failed)?;
 
         // The last frame that was done is read again, since the steps after it need those that it looked ahead to.
@@ -286,7 +300,8 @@ impl Video {
         if !complaints.is_empty() {
             warn!("{shown}: ffmpeg says: {}", summary(&complaints));
         }
-        Ok(())
+        let Some(spool) = spool else { return Ok(()) };
+        output::write_whole(target.path, |sink| Ok(io::copy(&mut File::open(spool.being_written())?, sink).map(drop)?))
     }
 }
 

@@ -8,7 +8,7 @@ use fragconv::imaging::Chroma;
 use super::clip::Clip;
 use super::container::{Container, MATROSKA, Y4M};
 use super::graft::{Codec, Graft, Stock, frame_packing};
-use super::notes::{Notes, STEREO_MODES};
+use super::notes::{Dolby, Notes, STEREO_MODES};
 use super::raw::{Pixels, Raw};
 use super::tracks::Tracks;
 use super::wishes::{PIXEL_FORMAT, Span, VIDEO_CODEC, Wishes};
@@ -34,8 +34,6 @@ pub struct Options {
     /// Whether the frames can be encoded in parts that join without a seam.
     pub allows_parts: bool,
     pub graft: Graft,
-    /// Whether that goes onto parts, which are then MP4, because the result is not.
-    pub grafts_parts: bool,
     pub span: Span,
     /// They describe input 0. From 7.0 on, ffmpeg takes an output's tags from its frames, and not from its options.
     pub frames: Vec<String>,
@@ -48,13 +46,13 @@ pub struct Options {
 }
 
 impl Options {
-    /// For frames as in `clip`, which are to be stored as in `result`. Only a job `between_files` can have parts.
+    /// For frames as in `clip`, which are to be stored as in `result`. Only a job `from_file` can have parts.
     pub fn new(
         [clip, result]: [&Clip; 2],
         source: Option<&Probe>,
         container: &Container,
         (wishes, task): (&Wishes, Task),
-        between_files: bool,
+        from_file: bool,
     ) -> Result<Self> {
         let mut options = Self { frames: describe(clip), ..Self::default() };
         options.add("-map 0:0");
@@ -70,7 +68,7 @@ impl Options {
         mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
         options.words.extend(["-filter:0".into(), graph.into()]);
-        options.allows_parts = between_files && wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
+        options.allows_parts = from_file && wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
         if task == Task::Join {
             options.frames.clear();
             options.words.truncate(["-map", "0:0"].len());
@@ -78,16 +76,18 @@ impl Options {
         stored.raw.siting().iter().for_each(|(siting, _)| options.add(&format!("-chroma_sample_location:0 {siting}")));
         let named = wishes.value(VIDEO_CODEC).unwrap_or(encoder);
         let stock = match container.muxer {
-            _ if !between_files || wishes.change_the_muxer() => None,
+            _ if !from_file || wishes.change_the_muxer() => None,
             "matroska" => Some(Stock::Matroska),
             "webm" => Some(Stock::WebM),
-            _ => container.has_edit_lists().then_some(Stock::Movie),
+            "mpegts" => Some(Stock::Transport),
+            _ if !container.has_edit_lists() => None,
+            _ => Some(if wishes.may_fragment() { Stock::Fragments } else { Stock::Movie }),
         };
         options.graft = Graft::new(stock, named, wishes.span, rate);
-        let takes_messages = match (options.graft.codec, stock) {
-            (None, _) | (Some(Codec::Vp9), Some(Stock::Movie)) => false,
-            (_, Some(_)) => true,
-            (Some(codec), None) => codec != Codec::Vp9 && between_files && wishes.allow_joining(),
+        let takes_messages = match options.graft.codec {
+            None => false,
+            Some(Codec::Vp9) => matches!(stock, Some(Stock::Matroska | Stock::WebM)),
+            Some(_) => options.graft.takes_messages() || from_file && wishes.allow_joining(),
         };
         let mut notes = result.notes.clone();
         if let Some(source) = source {
@@ -96,7 +96,6 @@ impl Options {
             options.describe_view(source, &mut notes, container);
         }
         options.pass_on(&notes, named, container, takes_messages);
-        options.grafts_parts = options.graft.changes_frames() && stock.is_none();
         if let Some(source) = source.filter(|_| task != Task::Part) {
             options.tracks = Tracks::new(source, clip, container, wishes, &mut options.graft)?;
             options.words.append(&mut options.tracks.words);
@@ -108,7 +107,7 @@ impl Options {
             }
             wishes.span.duration.iter().for_each(|duration| options.add(&format!("-t {duration}us")));
         }
-        if options.grafts_parts && options.graft.dolby.is_some() && task == Task::Join {
+        if options.graft.needs_parts() && options.graft.dolby.is_some() && task == Task::Join {
             // Or ffmpeg leaves the box that names Dolby Vision behind.
             options.add("-strict unofficial");
         }
@@ -118,8 +117,10 @@ impl Options {
                 options.add("-tag:0 hvc1");
             }
         }
-        options
-            .add(&format!("-f {}", if task == Task::Part && options.grafts_parts { "mp4" } else { container.muxer }));
+        options.add(&format!(
+            "-f {}",
+            if task == Task::Part && options.graft.needs_parts() { "mp4" } else { container.muxer }
+        ));
         options
             .words
             .extend(wishes.other_args(task == Task::Part).iter().chain(&options.tracks.last_words).map(OsString::from));
@@ -242,9 +243,9 @@ impl Options {
         let keeps_light = follows && is_yuv && wishes.keep_light();
         self.graft.takes_captions = notes.has_captions && follows && self.graft.codec != Some(Codec::Vp9);
         self.graft.takes_dynamic_hdr = notes.has_dynamic_hdr && keeps_light;
-        let holds_dolby =
-            keeps_light && matches!(self.graft.codec, Some(Codec::Hevc | Codec::Av1)) && format == "yuv420p10le";
-        self.graft.dolby = notes.dolby.clone().filter(|dolby| holds_dolby && dolby.can_be_kept()).map(|mut dolby| {
+        let holds =
+            |dolby: &Dolby| keeps_light && self.graft.codec.is_some_and(|codec| dolby.can_be_kept(codec, format));
+        self.graft.dolby = notes.dolby.clone().filter(holds).map(|mut dolby| {
             dolby.shape.take_if(|_| wishes.move_pixels());
             (dolby, stored.clone())
         });
@@ -255,7 +256,7 @@ impl Options {
     /// What says how the picture is to be looked at. A packing of views that is told here is taken out of the `notes`.
     fn describe_view(&mut self, source: &Probe, notes: &mut Notes, container: &Container) {
         // Apple's boxes for the room's light, the eyes and the projection, and the field of view.
-        let own = |kind| header::video_box(source, kind).filter(|_| self.graft.stock == Some(Stock::Movie));
+        let own = |kind| header::video_box(source, kind).filter(|_| self.graft.is_movie());
         let [light, mut eyes, field] = [b"amve", b"vexu", b"hfov"].map(own);
         let field = field.filter(|_| !notes.has_unread_layer);
         eyes.take_if(|_| notes.has_unread_layer);
@@ -275,7 +276,7 @@ impl Options {
             .projection
             .clone()
             .filter(|it| it.is_mesh() || !matches!(container.muxer, "matroska" | "webm" | "mp4"));
-        let is_lost = unwritten.is_some() && self.graft.stock.is_none();
+        let is_lost = unwritten.is_some() && matches!(self.graft.stock, None | Some(Stock::Transport));
         self.graft.projection = unwritten.filter(|_| !is_lost);
         self.lose(is_lost || notes.has_other_projection && !has_apples, "the projection of a 360-degree video");
         self.losses.extend(notes.has_unread_layer.then(|| {

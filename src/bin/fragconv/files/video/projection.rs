@@ -1,7 +1,7 @@
 //! How a 360-degree video lies on its sphere. Matroska and MP4 say that alike, by Google's Spherical Video V2.
 
-use super::ebml;
-use super::header::{self, atom, content, element, find, name};
+use super::ebml::{self, read_head};
+use super::header::{self, atom, content, find, name};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::ffmpeg::Probe;
 
@@ -35,9 +35,9 @@ impl Projection {
             let pose = [yaw, pitch, roll].map(|angle| f64::from(i32::from_be_bytes(angle)) / 65_536.0);
             return Some(Self { kind, private, pose });
         }
-        let all = find(&mut file, video, element, ELEMENT)?;
+        let all = find(&mut file, video, read_head, ELEMENT)?;
         let [kind, private, angles @ ..] =
-            [0, 1, 2, 3, 4].map(|at| content(&mut file, all.clone(), element, KIND_ELEMENT + at).unwrap_or_default());
+            [0, 1, 2, 3, 4].map(|at| content(&mut file, all.clone(), read_head, KIND_ELEMENT + at).unwrap_or_default());
         let pose = angles.map(|bytes| match bytes[..].try_into() {
             Ok(double) => f64::from_be_bytes(double),
             Err(_) => bytes[..].try_into().map_or(0.0, f32::from_be_bytes).into(),

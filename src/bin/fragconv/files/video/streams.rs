@@ -11,20 +11,18 @@ pub fn is_readable_sound(stream: &Value) -> bool {
     stream["channels"].as_u64() > Some(0) && stream["sample_fmt"].as_str().is_some_and(|format| format != "unknown")
 }
 
-/// The kinds that ffmpeg writes back as they were.
-pub fn is_broadcast_data(source: &Probe, stream: &Value) -> bool {
-    source.format() == "mpegts" && matches!(stream["codec_name"].as_str(), Some("klv" | "timed_id3" | "bin_data"))
-}
-
 /// The streams that can have a part in a result's timing.
-pub fn timed_streams(source: &Probe) -> impl Iterator<Item = usize> {
+fn timed_streams(source: &Probe) -> impl Iterator<Item = usize> {
     (0..source.streams().len()).filter(|&index| {
         let stream = &source.streams()[index];
         let is_subtitle = stream["codec_type"] == "subtitle" && stream["codec_name"].is_string();
-        index == source.index
-            || source.packets(index).count > 0
-                && (is_subtitle || is_readable_sound(stream) || is_broadcast_data(source, stream))
+        index == source.index || source.packets(index).count > 0 && (is_subtitle || is_readable_sound(stream))
     })
+}
+
+/// The second at which the first of those starts.
+pub fn origin(source: &Probe) -> Option<f64> {
+    timed_streams(source).filter_map(|index| source.packets(index).start).reduce(f64::min)
 }
 
 /// ffmpeg starts the clock of a broadcast or an Ogg file at the first of the streams that are used. The call that reads

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::captions;
 use super::clip::Clip;
 use super::container::{Container, MATROSKA};
-use super::graft::{Graft, Stock, cut_subtitles};
-use super::streams::{is_broadcast_data, is_readable_sound, start_all_streams_together, timed_streams};
+use super::graft::{Graft, cut_subtitles, windows_format};
+use super::streams::{is_readable_sound, origin, start_all_streams_together};
 use super::wishes::{SOUND_CODEC, Wishes};
 use crate::files::ffmpeg::{Probe, ffmpeg, file_url, first_encoder, input, output_of};
 use crate::files::output::Output;
@@ -50,13 +50,14 @@ impl Tracks {
     pub fn new(source: &Probe, clip: &Clip, container: &Container, wishes: &Wishes, graft: &mut Graft) -> Result<Self> {
         let is_late = wishes.span.start > 0;
         let (mut tracks, mut covers) = (Self::default(), Vec::new());
-        if clip.notes.has_captions {
+        if clip.notes.has_captions && !wishes.leave_out(source.index, "subtitle") {
             tracks.add_captions(source, container, graft.takes_captions, is_late)?;
         }
         for (index, stream) in source.streams().iter().enumerate().filter(|&(index, _)| index != source.index) {
             let [kind, codec] = ["codec_type", "codec_name"].map(|name| stream[name].as_str().unwrap_or("unknown"));
             let is_cover = stream["disposition"]["attached_pic"] == 1 && matches!(codec, "mjpeg" | "png");
             let options = match kind {
+                _ if wishes.leave_out(index, kind) => continue,
                 // They are only listed, or serve a disc's menus, or come as chapters and tags.
                 "audio" | "video" | "data" if source.packets(index).count == 0 && !is_cover => continue,
                 "data"
@@ -70,10 +71,7 @@ impl Tracks {
                     continue;
                 }
                 // It may tell where the camera was.
-                "data" if wishes.strip => continue,
-                "data" if container.muxer == "mpegts" && is_broadcast_data(source, stream) => {
-                    Some(vec!["c copy".into()])
-                }
+                "data" | "unknown" if wishes.strip => continue,
                 "audio" => tracks.sound(source, index, container, wishes),
                 "subtitle" => subtitles(source, stream, container),
                 "attachment" if *container == MATROSKA => Some(vec!["c copy".into()]),
@@ -81,12 +79,7 @@ impl Tracks {
                     covers.push((index, codec));
                     continue;
                 }
-                "video"
-                    if is_cover
-                        && container.muxer == "mov"
-                        && graft.stock == Some(Stock::Movie)
-                        && graft.cover.is_none() =>
-                {
+                "video" if is_cover && container.muxer == "mov" && graft.is_movie() && graft.cover.is_none() => {
                     graft.cover = Some(cover(source, index)?);
                     continue;
                 }
@@ -110,7 +103,10 @@ impl Tracks {
                     options.extend((is_late && kind == "subtitle").then(|| CUT_TELETEXT.into()));
                     tracks.map(&format!("1:{index}"), &options);
                 }
-                None if container.muxer == "avi" && source.format() == "avi" && matches!(kind, "audio" | "video") => {
+                None if container.muxer == "avi"
+                    && matches!(kind, "audio" | "video")
+                    && windows_format(source, index).is_some() =>
+                {
                     tracks.map(&format!("1:{index}"), &["c copy".into()])
                 }
                 None if !is_cover && graft.take_track(source, index).is_some() => {}
@@ -136,8 +132,7 @@ impl Tracks {
     fn sound(&mut self, source: &Probe, index: usize, container: &Container, wishes: &Wishes) -> Option<Vec<String>> {
         let (stream, packets) = (&source.streams()[index], source.packets(index));
         let codec = stream["codec_name"].as_str().filter(|_| is_readable_sound(stream))?;
-        let origin = timed_streams(source).filter_map(|index| source.packets(index).start).reduce(f64::min);
-        let delay = packets.start.zip(origin).map_or(0.0, |(start, origin)| start - origin);
+        let delay = packets.start.zip(origin(source)).map_or(0.0, |(start, origin)| start - origin);
         // Packets cannot be copied in part, and what is copied is heard.
         let hidden = packets.hidden_after.max(if container.has_edit_lists() { 0.0 } else { packets.hidden_before });
         let needs_silence = container.lacks_times() && delay + packets.gap_time > IN_STEP;

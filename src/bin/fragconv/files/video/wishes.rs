@@ -127,11 +127,26 @@ impl Wishes {
         self.filters().any(|name| MOVING_FILTERS.contains(&name))
     }
 
-    /// Whether the file may be of a kind that we do not know, or in fragments.
+    /// Whether the file may be of a kind that we do not know, or lack our frames.
     pub fn change_the_muxer(&self) -> bool {
-        self.value(&["-movflags"]).is_some_and(|flags| flags.trim_start_matches('+') != "faststart")
+        self.value(&["-movflags"]).is_some_and(|flags| ["cmaf", "isml", "rtphint"].iter().any(|it| flags.contains(it)))
             || self.value(&["-f"]).is_some() != self.container().is_some()
-            || self.encoder_args.iter().any(|word| word == "-vn" || word.contains("frag_"))
+            || self.has(&["-vn"])
+    }
+
+    pub fn may_fragment(&self) -> bool {
+        self.value(&["-movflags"]).is_some_and(|flags| flags.trim_start_matches('+') != "faststart")
+            || self.encoder_args.iter().any(|word| word.contains("frag_"))
+    }
+
+    /// Whether the user turns off this stream of the source, which is ffmpeg's input 1, or all of its `kind`.
+    pub fn leave_out(&self, index: usize, kind: &str) -> bool {
+        let (letter, number) = (&kind[..1], index.to_string());
+        let is_named =
+            |map: &str| map.strip_prefix("-1:").is_some_and(|it| [letter, &number].contains(&it.trim_end_matches('?')));
+        kind != "attachment"
+            && (self.has(&[&format!("-{letter}n")])
+                || self.encoder_args.windows(2).any(|pair| pair[0] == "-map" && is_named(&pair[1])))
     }
 
     /// The user's options less the filters, which become part of ours.

@@ -123,20 +123,20 @@ impl<'a> Writer<'a> {
         if last_origin.is_none() && !has_parts && !matches!(self.method, Method::Y4m(_)) {
             bail!("the video has no frame that can be decoded");
         }
-        let graft = |options: &Options, files: &[(PathBuf, PathBuf, i64)]| match self.source {
-            Some(source) if !options.graft.is_empty() => options.graft.apply(source, self.clip, files),
-            _ => Ok(()),
-        };
-        let result = match (&self.place, &self.method) {
+        let result: PathBuf = match (&self.place, &self.method) {
             (Place::Plain(output), _) => output.being_written().into(),
             (Place::Resumable(progress), Method::Y4m(_)) => progress.journal_path(),
             (Place::Resumable(progress), _) => progress.being_written(),
+        };
+        let graft = |options: &Options, origin| match self.source {
+            Some(source) if options.graft.changes_result() => options.graft.apply(source, self.clip, &result, origin),
+            _ => Ok(()),
         };
         match (&self.method, &self.place) {
             (Method::Whole(options), _) => {
                 // At a fixed rate, ffmpeg repeats the first frame from the start.
                 let origin = self.first_time.filter(|_| options.graft.rate.is_none()).unwrap_or(0);
-                graft(options, &[(result.clone(), result.clone(), origin)])?
+                graft(options, origin)?
             }
             (Method::Parts(_, [_, options]), Place::Resumable(progress)) => {
                 last_origin
@@ -146,7 +146,7 @@ impl<'a> Writer<'a> {
                 let (mut list, path, mut copies) = (String::new(), progress.folder.join("list"), Vec::new());
                 for (part, start) in starts.iter().enumerate() {
                     // The part itself stays as it is, for a run that has to go on from here.
-                    let name = part_name(part) + if options.grafts_parts { "-grafted" } else { "" };
+                    let name = part_name(part) + if options.graft.needs_parts() { "-grafted" } else { "" };
                     copies.push((progress.part_path(part), progress.folder.join(&name), *start));
                     writeln!(list, "file {name}")?;
                     starts
@@ -155,14 +155,12 @@ impl<'a> Writer<'a> {
                         .try_for_each(|next| writeln!(list, "duration {}us", next - start))?;
                 }
                 std::fs::write(&path, list)?;
-                if options.grafts_parts {
-                    graft(options, &copies)?;
+                if let Some(source) = self.source.filter(|_| options.graft.needs_parts()) {
+                    options.graft.apply_to_parts(source, self.clip, &copies)?;
                 }
                 self.complaints
                     .extend(Encoder::new(self.clip, self.source, options, file_url(&result)).join(&path, starts[0])?);
-                if !options.grafts_parts {
-                    graft(options, &[(result.clone(), result.clone(), starts[0])])?;
-                }
+                graft(options, starts[0])?;
             }
             _ => {}
         }

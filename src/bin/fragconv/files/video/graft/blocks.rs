@@ -7,13 +7,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::files::video::ebml::{child, children, element, marked, number, value, without};
-use crate::files::video::header::{self, Reader};
+use crate::files::video::ebml::{
+    CLUSTER, SEGMENT, SIMPLE_BLOCK, TIMESTAMP, child, children, element, marked, number, read_head, read_marked, value,
+    without,
+};
+use crate::files::video::header::Reader;
 
-pub const SEGMENT: u32 = 0x1853_8067;
-pub const CLUSTER: u32 = 0x1f43_b675;
-pub const TIMESTAMP: u32 = 0xe7;
-const SIMPLE_BLOCK: u32 = 0xa3;
 const GROUP: u32 = 0xa0;
 const BLOCK: u32 = 0xa1;
 const REFERENCE: u32 = 0xfb;
@@ -70,7 +69,7 @@ impl Items {
     fn read(&mut self) -> Result<Option<Item>> {
         while !self.file.fill_buf()?.is_empty() {
             let place = self.file.stream_position()?;
-            let ((id, length), start) = (header::element(&mut self.file)?, self.file.stream_position()?);
+            let ((id, length), start) = (read_head(&mut self.file)?, self.file.stream_position()?);
             match id {
                 SEGMENT => self.segment = start,
                 CLUSTER => self.cluster.0 = place - self.segment,
@@ -94,7 +93,7 @@ impl Items {
             return Ok(Item::Cluster(self.cluster.0, self.cluster.1));
         }
         let mut bytes = if id == GROUP { child(&content, BLOCK).unwrap_or_default() } else { &content };
-        let (track, mark) = header::marked(&mut bytes)?;
+        let (track, mark) = read_marked(&mut bytes)?;
         let (&[high, low, flags], frame) = bytes.split_first_chunk().context("a block is cut off")?;
         let time = self.cluster.1.saturating_add(i16::from_be_bytes([high, low]).into());
         let group = (id == GROUP).then(|| without(&content, &[BLOCK]));

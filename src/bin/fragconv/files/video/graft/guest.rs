@@ -10,11 +10,14 @@ use anyhow::Result;
 use super::blocks::{Block, Items, KEY_FRAME};
 use super::segment::Blocks;
 use super::track::Track;
-use crate::files::ffmpeg::Probe;
-use crate::files::video::ebml::{child, element, floats, number, value, without};
-use crate::files::video::header::{self, TRACK_NUMBER, TRACK_TYPE, TRACK_UID, VIDEO};
+use crate::files::boxes::boxed;
+use crate::files::ffmpeg::{Probe, ffmpeg, output_of};
+use crate::files::video::ebml::{
+    CODEC_ID, LANGUAGE, PIXEL_HEIGHT, PIXEL_WIDTH, TRACK_NUMBER, TRACK_TYPE, TRACK_UID, VIDEO, child, element, floats,
+    number, value, without,
+};
+use crate::files::video::header;
 
-const CODEC_ID: u32 = 0x86;
 const CODEC_PRIVATE: u32 = 0x63a2;
 
 pub struct Guest {
@@ -29,36 +32,58 @@ enum Origin {
     Matroska(u64, Range<i64>),
 }
 
-/// QuickTime's, if a track of Matroska has one.
-pub fn description(source: &Probe, index: usize) -> Option<Vec<u8>> {
-    let entry = header::track_entry(source, index)?;
-    child(&entry, CODEC_ID)?.ends_with(b"_QUICKTIME").then(|| child(&entry, CODEC_PRIVATE).map(Vec::from))?
+/// QuickTime's description of a track that is no movie's. `own` is what ffmpeg makes of it.
+pub fn description(source: &Probe, index: usize, own: Vec<u8>) -> Option<Vec<u8>> {
+    let Some(format) = windows_format(source, index) else {
+        let entry = header::track_entry(source, index)?;
+        return child(&entry, CODEC_ID)?
+            .ends_with(b"_QUICKTIME")
+            .then(|| child(&entry, CODEC_PRIVATE).map(Vec::from))?;
+    };
+    if source.streams()[index]["codec_type"] == "video" {
+        return Some(own);
+    }
+    let kind = [b'm', b's', *format.get(1)?, format[0]];
+    let wave = [boxed(b"frma", &kind), boxed(&kind, &format), boxed(&[0; 4], &[])].concat();
+    Some(boxed(&kind, &[&own[8..], &boxed(b"wave", &wave)].concat()))
+}
+
+/// The WAVEFORMATEX or BITMAPINFOHEADER by which AVI, ASF and some tracks of Matroska describe their codec.
+pub fn windows_format(source: &Probe, index: usize) -> Option<Vec<u8>> {
+    let entry = header::track_entry(source, index).unwrap_or_default();
+    if !matches!(source.format(), "avi" | "asf") && child(&entry, CODEC_ID)?.get(1..5)? != b"_MS/" {
+        return None;
+    }
+    let copy = ["-map", &format!("0:{index}"), "-map_metadata", "-1", "-c", "copy", "-t", "0", "-f", "avi", "pipe:1"];
+    let (avi, _) = output_of(ffmpeg().args(source.input()).args(copy)).ok()?;
+    let (length, rest) = avi[avi.windows(4).position(|name| name == b"strf")? + 4..].split_first_chunk()?;
+    rest.get(..u32::from_le_bytes(*length) as usize).map(Vec::from)
 }
 
 impl Guest {
-    /// Matroska has a codec ID for any sound or video that QuickTime describes, and none for its data.
+    /// Matroska has a codec ID for any sound or video that QuickTime or Windows describes, and none for its data.
     pub fn of_movie(track: Track, source: &Probe, index: usize) -> Option<Self> {
-        let [language, flag_default] = [0x22_b59c, 0x88];
-        let [audio, sampling_frequency, channels, pixel_width, pixel_height] = [0xe1, 0xb5, 0x9f, 0xb0, 0xba];
+        let [flag_default, audio, sampling_frequency, channels] = [0x88, 0xe1, 0xb5, 0x9f];
         let stream = &source.streams()[index];
         let count = |id, name: &str| Some(number(id, stream[name].as_u64().filter(|&count| count > 0)?));
-        let (kind, codec, details) = match stream["codec_type"].as_str()? {
+        let (kind, codecs, details) = match stream["codec_type"].as_str()? {
             "video" => {
-                let size = [count(pixel_width, "width")?, count(pixel_height, "height")?];
-                (1, b"V_QUICKTIME", element(VIDEO, &size.concat()))
+                let size = [count(PIXEL_WIDTH, "width")?, count(PIXEL_HEIGHT, "height")?];
+                (1, ["V_QUICKTIME", "V_MS/VFW/FOURCC"], element(VIDEO, &size.concat()))
             }
             "audio" => {
                 let rate = floats(sampling_frequency, &[stream["sample_rate"].as_str()?.parse().ok()?]);
-                (2, b"A_QUICKTIME", element(audio, &[rate, count(channels, "channels")?].concat()))
+                (2, ["A_QUICKTIME", "A_MS/ACM"], element(audio, &[rate, count(channels, "channels")?].concat()))
             }
             _ => return None,
         };
+        let format = windows_format(source, index);
         let entry = [
             number(TRACK_TYPE, kind),
             number(flag_default, 0),
-            element(language, stream["tags"]["language"].as_str().unwrap_or("und").as_bytes()),
-            element(CODEC_ID, codec),
-            element(CODEC_PRIVATE, &track.description()?),
+            element(LANGUAGE, stream["tags"]["language"].as_str().unwrap_or("und").as_bytes()),
+            element(CODEC_ID, codecs[usize::from(format.is_some())].as_bytes()),
+            element(CODEC_PRIVATE, &format.or_else(|| track.description())?),
             details,
         ];
         let is_plain = track.samples().is_ok();

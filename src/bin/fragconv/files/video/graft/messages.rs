@@ -51,7 +51,9 @@ impl Found {
                 ("h264", [6, sei @ ..]) | ("hevc", [0x4e, ..8, sei @ ..]) => {
                     registered(sei).iter().for_each(|message| self.add(message))
                 }
-                ("hevc", [0x7c, 1, rpu @ ..]) => self.rpu = Some(clear_start_code_emulation_prevention_3_byte(rpu)),
+                ("h264" | "hevc", [0x7c, 1, rpu @ ..]) => {
+                    self.rpu = Some(clear_start_code_emulation_prevention_3_byte(rpu))
+                }
                 ("mpeg2video", [0xb2, user_data @ ..]) => self.add(&[&CAPTIONS[..3], user_data].concat()),
                 _ => {}
             }

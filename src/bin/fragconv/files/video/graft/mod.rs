@@ -1,9 +1,12 @@
-//! What ffmpeg cannot carry from a source to its result is grafted onto an MP4 or Matroska file that it has written:
-//! messages in the frames, notes in the video's header, and whole tracks. Any other file is joined from MP4 files.
+//! What ffmpeg cannot carry from a source to its result is grafted onto the file that it has written: messages in the
+//! frames, notes in the video's header, and whole tracks. Only plain MP4 and Matroska take messages, so any other file
+//! is joined from MP4 files that have them.
 
 mod blocks;
+mod broadcast;
 mod cut;
 mod dolby;
+mod fragments;
 mod guest;
 mod messages;
 mod movie;
@@ -13,16 +16,18 @@ mod rpu;
 mod segment;
 mod subtitles;
 mod track;
+mod transport;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use log::warn;
 
 use self::guest::Guest;
+pub use self::guest::windows_format;
 use self::messages::Found;
 pub use self::messages::frame_packing;
-use self::movie::Movie;
+use self::movie::{Change, Movie};
 use self::reader::Reader;
 pub use self::subtitles::cut_subtitles;
 use self::track::Track;
@@ -39,9 +44,15 @@ use crate::files::output::Output;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stock {
     Movie,
+    /// A movie that may be in fragments.
+    Fragments,
     Matroska,
     WebM,
+    Transport,
 }
+
+/// The checksum of a broadcast's tables and of Dolby Vision's RPUs.
+const CRC: crc::Crc<u32> = crc::Crc::<u32>::new(&crc::CRC_32_MPEG_2);
 
 /// The codecs whose frames can have messages.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,6 +83,7 @@ pub struct Graft {
     pub cover: Option<Vec<u8>>,
     tracks: Vec<Track>,
     guests: Vec<Guest>,
+    streams: Vec<broadcast::Stream>,
     /// Where some of those lie.
     files: Vec<Output>,
 }
@@ -106,33 +118,45 @@ impl Graft {
         Reader::knows(source)
     }
 
+    pub fn is_movie(&self) -> bool {
+        matches!(self.stock, Some(Stock::Movie | Stock::Fragments))
+    }
+
+    /// Whether the result itself takes messages in its frames.
+    pub fn takes_messages(&self) -> bool {
+        matches!(self.stock, Some(Stock::Movie | Stock::Matroska | Stock::WebM))
+    }
+
     /// Takes over a track without knowing what its samples are, if the result can hold it.
     pub fn take_track(&mut self, source: &Probe, index: usize) -> Option<()> {
         let origin = (source.start().max(0.0) * 1e6) as i64;
         let start = origin.saturating_add(self.span.start);
         let mut times = start..self.span.duration.map_or(i64::MAX, |duration| start.saturating_add(duration));
-        let stock = self.stock.filter(|&stock| stock != Stock::WebM)?;
-        if (source.format(), stock) == ("matroska", Stock::Matroska) {
-            return Guest::of_matroska(source, index, times).map(|guest| self.guests.push(guest));
-        }
-        let id =
-            source.streams()[index]["id"].as_str().and_then(|id| u32::from_str_radix(id.strip_prefix("0x")?, 16).ok());
-        let movie = Movie::open(&source.path).ok().zip(id).filter(|_| source.format() == "mov");
+        let movie = match (source.format(), self.stock?) {
+            ("mpegts", Stock::Transport) => {
+                return broadcast::Stream::of(source, index).map(|it| self.streams.push(it));
+            }
+            (_, Stock::Transport | Stock::WebM) => return None,
+            ("matroska", Stock::Matroska) => {
+                return Guest::of_matroska(source, index, times).map(|it| self.guests.push(it));
+            }
+            ("mov", _) => Movie::open(&source.path).ok().zip(source.id(index)),
+            _ => None,
+        };
         let track = match movie.as_ref().and_then(|(movie, id)| movie.track(*id)) {
             Some(track) => track,
             None => {
                 times = (times.start - origin)..times.end.saturating_sub(origin);
-                let description = movie.and_then(|(movie, id)| movie.description(id));
-                self.remuxed(source, index, &description.or_else(|| guest::description(source, index))?)?
+                self.remuxed(source, index, movie.and_then(|(movie, id)| movie.description(id)))?
             }
         };
         // It repeats the turn that has been applied.
         if track.mentions(b"quicktime.video-orientation") {
             return Some(());
         }
-        let is_whole = times.start == 0 && self.span.duration.is_none() && stock == Stock::Movie;
+        let is_whole = times.start == 0 && self.span.duration.is_none() && self.is_movie();
         match if is_whole { Some(track) } else { cut::cut(&track, times).ok()? } {
-            Some(track) if stock == Stock::Movie => self.tracks.push(track),
+            Some(track) if self.is_movie() => self.tracks.push(track),
             Some(track) => self.guests.push(Guest::of_movie(track, source, index)?),
             None => {}
         }
@@ -140,7 +164,7 @@ impl Graft {
     }
 
     /// ffmpeg copies any sound or video that has a code into a plain QuickTime file, but not its `description`.
-    fn remuxed(&mut self, source: &Probe, index: usize, description: &[u8]) -> Option<Track> {
+    fn remuxed(&mut self, source: &Probe, index: usize, description: Option<Vec<u8>>) -> Option<Track> {
         source.streams()[index]["codec_type"].as_str().filter(|kind| matches!(*kind, "audio" | "video"))?;
         let file = self.files.push_mut(Output::temporary("track").ok()?).being_written();
         let copy = ["-y", "-map", &format!("0:{index}"), "-map_chapters", "-1", "-c", "copy", "-copyinkf", "-f", "mov"];
@@ -148,7 +172,8 @@ impl Graft {
         let lasting = ["-bsf", r"setts=pts=PTS:dts=DTS:duration=if(DURATION\,DURATION\,if(N\,DTS-PREV_INDTS))"];
         output_of(ffmpeg().args(source.input()).args(copy).args(lasting).arg(file_url(file))).ok()?;
         let track = Movie::open(file).ok()?.track(1)?;
-        let table = boxed(b"stsd", &[&1_u64.to_be_bytes(), description].concat());
+        let description = description.or_else(|| guest::description(source, index, track.description()?))?;
+        let table = boxed(b"stsd", &[&1_u64.to_be_bytes()[..], &description].concat());
         let trak = track::edited(&track.trak, &mut |kind, _| Ok((kind == b"stsd").then(|| table.clone()))).ok()?;
         Some(Track { trak, ..track })
     }
@@ -157,25 +182,57 @@ impl Graft {
         self.takes_captions || self.takes_dynamic_hdr || self.dolby.is_some()
     }
 
-    pub fn changes_frames(&self) -> bool {
+    fn changes_frames(&self) -> bool {
         self.needs_source() || self.packing.is_some()
     }
 
-    pub fn is_empty(&self) -> bool {
-        let has_notes = !self.boxes.is_empty() || self.projection.is_some() || self.cover.is_some();
-        !self.changes_frames() && !has_notes && self.tracks.is_empty() && self.guests.is_empty()
+    /// Whether the frames are to be encoded as MP4 files, which take their messages and are then joined.
+    pub fn needs_parts(&self) -> bool {
+        self.changes_frames() && !self.takes_messages()
     }
 
-    /// Each of `files` is one to read, one to write, and the time that its first frame has in the result.
-    pub fn apply(
+    /// Whether there is something for the result itself.
+    pub fn changes_result(&self) -> bool {
+        let has_notes = !self.boxes.is_empty() || self.projection.is_some() || self.cover.is_some();
+        let has_tracks = !self.tracks.is_empty() || !self.guests.is_empty() || !self.streams.is_empty();
+        self.changes_frames() && self.takes_messages() || has_notes || has_tracks
+    }
+
+    /// Each of `parts` is a file to read, one to write, and the time that its first frame has in the result.
+    pub fn apply_to_parts(&self, source: &Probe, clip: &Clip, parts: &[(PathBuf, PathBuf, i64)]) -> Result<()> {
+        let boxes = Vec::from_iter(self.dolby_record());
+        self.change_frames(
+            source,
+            clip,
+            parts.iter().map(|(from, to, origin)| {
+                (*origin, |change: Change| Movie::open(from)?.write(to, &boxes, &[], Some(change)))
+            }),
+        )
+    }
+
+    /// The first frame of the `result` has the time `origin`.
+    pub fn apply(&self, source: &Probe, clip: &Clip, result: &Path, origin: i64) -> Result<()> {
+        if self.changes_frames() && self.takes_messages() {
+            self.change_frames(
+                source,
+                clip,
+                [(origin, |change: Change| self.write(source, result, origin, Some(change)))],
+            )
+        } else {
+            self.write(source, result, origin, None)
+        }
+    }
+
+    /// Each of `files` is the time of its first frame, and what writes it with changed frames.
+    fn change_frames(
         &self,
         source: &Probe,
         clip: &Clip,
-        files: &[(impl AsRef<Path>, impl AsRef<Path>, i64)],
+        files: impl IntoIterator<Item = (i64, impl FnOnce(Change) -> Result<()>)>,
     ) -> Result<()> {
         let mut reader = self.needs_source().then(|| Reader::start(source, clip)).transpose()?;
         let (period, mut carried, mut damaged) = (1e6 / self.rate.unwrap_or(quotient(clip.rate)), 0, 0);
-        for (from, to, origin) in files {
+        for (origin, write) in files {
             let mut change = |frame: &mut Vec<u8>, time: i64, next: Option<i64>| {
                 // A container rounds the times. Of the frames that fall on one beat, ffmpeg has kept the last.
                 let exact = |time| self.rate.map_or(time, |_| ((time as f64 / period).round() * period) as i64);
@@ -189,7 +246,7 @@ impl Graft {
                 let messages: Vec<_> = wanted.into_iter().filter(|it| it.0).flat_map(|it| it.1).collect();
                 let rpu = rpu.zip(self.dolby.as_ref());
                 let rpu = rpu.map(|(rpu, (dolby, result))| {
-                    dolby.adapted(&rpu, [result.raw.width, result.raw.height], self.codec == Some(Codec::Av1))
+                    dolby.adapted(rpu, [result.raw.width, result.raw.height], self.codec == Some(Codec::Av1))
                 });
                 (carried, damaged) =
                     (carried + messages.len() + rpu.iter().len(), damaged + u64::from(rpu == Some(None)));
@@ -203,8 +260,7 @@ impl Graft {
                 };
                 Ok(None)
             };
-            let change = self.changes_frames().then_some(&mut change as movie::Change);
-            self.write(&source.path, [from.as_ref(), to.as_ref()], *origin, change)?;
+            write(&mut change)?;
         }
         let name = source.path.display();
         if damaged > 0 {
@@ -216,14 +272,20 @@ impl Graft {
         Ok(())
     }
 
-    fn write(&self, source: &Path, [from, to]: [&Path; 2], origin: i64, change: Option<movie::Change>) -> Result<()> {
-        let record =
-            self.dolby.as_ref().and_then(|(dolby, result)| dolby.boxed(result, self.codec == Some(Codec::Av1)));
-        if matches!(self.stock, None | Some(Stock::Movie)) {
+    fn dolby_record(&self) -> Option<Vec<u8>> {
+        self.dolby.as_ref().and_then(|(dolby, result)| dolby.boxed(result, self.codec?))
+    }
+
+    fn write(&self, source: &Probe, path: &Path, origin: i64, change: Option<Change>) -> Result<()> {
+        let record = self.dolby_record();
+        if self.stock == Some(Stock::Transport) {
+            return broadcast::add_streams(path, origin, source, &self.streams, self.span);
+        }
+        if self.is_movie() {
             let boxes = self.boxes.iter().cloned().chain(record).chain(self.projection.iter().map(Projection::boxed));
-            let mut movie = Movie::open(from)?;
+            let mut movie = Movie::open(path)?;
             self.cover.iter().for_each(|cover| movie.add_cover(cover));
-            return movie.write(to, &boxes.collect::<Vec<_>>(), &self.tracks, change);
+            return movie.write(path, &boxes.collect::<Vec<_>>(), &self.tracks, change);
         }
         // Matroska lists the kinds of addition that a track has, and holds Dolby's box as one. WebM's are fixed.
         let [most, mapping, id, kind, data] = [0x55ee, 0x41e4, 0x41f0, 0x41e7, 0x41ed];
@@ -234,7 +296,8 @@ impl Graft {
             entry.extend([most, element(mapping, &[id, kind].concat())].concat());
         }
         let video = self.projection.iter().flat_map(Projection::element).collect();
-        let tracks = self.guests.iter().map(|it| Ok((&it.entry[..], it.blocks(source)?))).collect::<Result<_>>()?;
-        segment::write(from, to, segment::Additions { entry, video, tracks, origin: (origin + 500) / 1000 }, change)
+        let tracks =
+            self.guests.iter().map(|it| Ok((&it.entry[..], it.blocks(&source.path)?))).collect::<Result<_>>()?;
+        segment::write(path, segment::Additions { entry, video, tracks, origin: (origin + 500) / 1000 }, change)
     }
 }

@@ -5,9 +5,10 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mp4_atom::{Co64, Elst, Stsz, StszSamples, Tkhd};
+use mp4_atom::{Co64, Elst, Stsz, StszSamples};
 
-use super::track::{Track, edited, encoded, next_id, table};
+use super::fragments;
+use super::track::{Track, edited, encoded, next_id, samples_head, table};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::output;
 use crate::files::video::header::{ENTRY_BYTES, atom, content, name};
@@ -63,8 +64,12 @@ impl Movie {
         })
     }
 
+    fn has_fragments(&self) -> bool {
+        Boxes::of(&self.moov).body(b"mvex").is_some()
+    }
+
     fn find(&self, id: u32) -> Option<Track> {
-        self.tracks().flatten().find(|it| Boxes::of(&it.trak).get::<Tkhd>().is_ok_and(|header| header.track_id == id))
+        self.tracks().flatten().find(|track| track.id().is_ok_and(|own| own == id))
     }
 
     pub fn description(&self, id: u32) -> Option<Vec<u8>> {
@@ -76,8 +81,7 @@ impl Movie {
         let track = self.find(id)?;
         let spans = || track.chunks.iter().map(|(start, samples)| (*start, track.bytes(samples.clone())));
         // Old sound counts each sample as one byte, and a file in fragments has its tables elsewhere.
-        let is_told = !matches!(track.sizes, StszSamples::Identical { size: 1, .. })
-            && Boxes::of(&self.moov).body(b"mvex").is_none();
+        let is_told = !matches!(track.sizes, StszSamples::Identical { size: 1, .. }) && !self.has_fragments();
         let is_there = spans().all(|(start, bytes)| start.saturating_add(bytes) <= self.length)
             && spans().fold(0, |sum: u64, span| sum.saturating_add(span.1)) <= self.length;
         (is_told && is_there && Boxes::of(&track.trak).inside(b"edts", 0).find::<Elst>().is_ok()).then_some(track)
@@ -94,8 +98,13 @@ impl Movie {
         let mut sizes: Vec<_> = (0..times.len()).map(|at| tracks[0].bytes(at..at + 1) as u32).collect();
         tracks[0].sizes = StszSamples::Different { sizes: sizes.clone() };
         tracks[0].trak = described(&tracks[0].trak, boxes)?;
+        let own = tracks.len();
         for track in more {
             tracks.push(track.moved_to(&tracks)?);
+        }
+        let in_fragments = if self.has_fragments() { tracks[own..].to_vec() } else { Vec::new() };
+        for (track, whole) in tracks[own..].iter_mut().zip(&in_fragments) {
+            *track = fragments::emptied(whole)?;
         }
 
         // Each file holds its chunks in the order of time, so those at the same share of each belong together.
@@ -128,6 +137,9 @@ impl Movie {
                     (sizes[sample], position) = (frame.len() as u32, position + frame.len() as u64);
                 }
             }
+            if self.has_fragments() {
+                fragments::copy(&self.path, &in_fragments, sink)?;
+            }
             tracks[0].sizes = StszSamples::Different { sizes };
             sink.rewind()?;
             Ok(sink.write_all(&self.header(&tracks, position - first)?)?)
@@ -143,6 +155,7 @@ impl Movie {
                     moov.extend(boxed(&kind, &[start, &next_id(tracks)?.to_be_bytes()].concat()))
                 }
                 (b"trak", _) => {}
+                (b"mvex", _) => rest.extend(boxed(&kind, &fragments::announced(body, tracks)?)),
                 _ => rest.extend(boxed(&kind, body)),
             }
         }
@@ -154,7 +167,8 @@ impl Movie {
             })?;
             moov.extend(boxed(b"trak", &placed));
         }
-        let mdat = [&b"\0\0\0\x01mdat"[..], &(bytes + 16).to_be_bytes()].concat();
+        let has_samples = tracks.iter().any(|track| !track.chunks.is_empty());
+        let mdat = if has_samples { samples_head(bytes) } else { Vec::new() };
         Ok([boxed(b"ftyp", &self.ftyp), boxed(b"moov", &[moov, rest].concat()), mdat].concat())
     }
 }

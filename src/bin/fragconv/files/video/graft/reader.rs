@@ -12,8 +12,8 @@ use super::messages::Found;
 use super::order::Order;
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, quotient, ratio};
 use crate::files::video::clip::Clip;
-use crate::files::video::ebml::{child, value};
-use crate::files::video::header::{self, TRACK_NUMBER};
+use crate::files::video::ebml::{TRACK_NUMBER, child, value};
+use crate::files::video::header;
 use crate::files::video::streams::start_all_streams_together;
 
 /// Microseconds by which a frame's time may have been rounded.

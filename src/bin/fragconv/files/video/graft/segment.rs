@@ -9,16 +9,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::blocks::{Block, CLUSTER, Item, Items, SEGMENT, TIMESTAMP};
+use super::blocks::{Block, Item, Items};
 use super::movie::Change;
 use crate::files::output;
-use crate::files::video::ebml::{child, children, edited, element, head, number, value, without};
-use crate::files::video::header::{TRACK_ENTRY, TRACK_NUMBER, TRACK_UID, TRACKS, VIDEO};
+use crate::files::video::ebml::{
+    CLUSTER, EBML, INFO, SEGMENT, TIMESTAMP, TRACK_ENTRY, TRACK_NUMBER, TRACK_UID, TRACKS, VIDEO, child, children,
+    edited, element, head, number, value, without,
+};
 
-const EBML: u32 = 0x1a45_dfa3;
 const CUES: u32 = 0x1c53_bb6b;
 /// The info, the chapters, the attachments and the tags.
-const COPIED: [u32; 4] = [0x1549_a966, 0x1043_a770, 0x1941_a469, 0x1254_c367];
+const COPIED: [u32; 4] = [INFO, 0x1043_a770, 0x1941_a469, 0x1254_c367];
 
 pub type Blocks<'a> = Box<dyn Iterator<Item = Result<Block>> + 'a>;
 
@@ -31,15 +32,15 @@ pub struct Additions<'a> {
     pub origin: i64,
 }
 
-pub fn write(from: &Path, to: &Path, additions: Additions, mut change: Option<Change>) -> Result<()> {
-    let (mut file, mut parts, mut times) = (File::open(from)?, BTreeMap::new(), Vec::new());
+pub fn write(path: &Path, additions: Additions, mut change: Option<Change>) -> Result<()> {
+    let (mut file, mut parts, mut times) = (File::open(path)?, BTreeMap::new(), Vec::new());
     let mut content = |place: Option<&Range<u64>>| {
         let (place, mut bytes) = (place.cloned().unwrap_or_default(), Vec::new());
         file.seek(SeekFrom::Start(place.start))?;
         (&file).take(place.end - place.start).read_to_end(&mut bytes).map(|_| bytes)
     };
     let (mut tracks, mut numbers) = (Vec::new(), Vec::new());
-    for item in Items::open(from)? {
+    for item in Items::open(path)? {
         match item? {
             Item::Other(TRACKS, place) => {
                 tracks = content(Some(&place))?;
@@ -60,7 +61,7 @@ pub fn write(from: &Path, to: &Path, additions: Additions, mut change: Option<Ch
         guests.push((Box::new(blocks.map(move |block| block.map(moved))) as Blocks).peekable());
     }
 
-    output::write_whole(to, |sink| {
+    output::write_whole(path, |sink| {
         let doc_type_version = 0x4287;
         sink.write_all(&element(
             EBML,
@@ -80,7 +81,7 @@ pub fn write(from: &Path, to: &Path, additions: Additions, mut change: Option<Ch
         }
 
         let (mut moved, mut before) = (BTreeMap::new(), first);
-        for item in Items::open(from)? {
+        for item in Items::open(path)? {
             match item? {
                 Item::Cluster(place, time) => {
                     clusters.add_guests(time)?;

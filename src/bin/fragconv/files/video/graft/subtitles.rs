@@ -2,18 +2,19 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::iter::from_fn;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::blocks::{Block, CLUSTER, Item, Items, KEY_FRAME, TIMESTAMP};
-use crate::files::video::ebml::{element, number};
+use super::blocks::{Block, Item, Items, KEY_FRAME};
+use crate::files::video::ebml::{CLUSTER, TIMESTAMP, element, number};
 
 /// `whole` is a Matroska file of one track, with no stated length and no checksums. The `part` has its header, and the
 /// pictures from this millisecond on.
 pub fn cut_subtitles(whole: &Path, part: &Path, start: i64) -> Result<()> {
-    let (mut header, mut sink) = (Vec::new(), File::create(part)?);
-    let ends_in_header = Items::open(whole)?.map_while(|item| match item {
+    let (mut items, mut header, mut sink) = (Items::open(whole)?, Vec::new(), File::create(part)?);
+    let ends_in_header = items.by_ref().map_while(|item| match item {
         Ok(Item::Other(_, place)) => Some(place.end),
         _ => None,
     });
@@ -21,13 +22,13 @@ pub fn cut_subtitles(whole: &Path, part: &Path, start: i64) -> Result<()> {
     // ffmpeg reads no file that lacks a cluster.
     sink.write_all(&[&header[..], &element(CLUSTER, &number(TIMESTAMP, 0))].concat())?;
     let is_dvds = header.windows(8).any(|codec| codec == b"S_VOBSUB");
+    let mut blocks = items.of_track(1).peekable();
     // The others last until the next, which may be empty.
-    let showing =
-        Items::open(whole)?.of_track(1).take_while(|block| block.time <= start).last().and_then(|mut block| {
-            let lasts = !is_dvds || hasten(&mut block.frame, start - block.time).is_some();
-            lasts.then_some(Block { time: start, group: None, flags: KEY_FRAME, ..block })
-        });
-    for block in showing.into_iter().chain(Items::open(whole)?.of_track(1).filter(|block| block.time > start)) {
+    let showing = from_fn(|| blocks.next_if(|block| block.time <= start)).last().and_then(|mut block| {
+        let lasts = !is_dvds || hasten(&mut block.frame, start - block.time).is_some();
+        lasts.then_some(Block { time: start, group: None, flags: KEY_FRAME, ..block })
+    });
+    for block in showing.into_iter().chain(blocks) {
         sink.write_all(&element(CLUSTER, &[number(TIMESTAMP, block.time as u64), block.element(block.time)].concat()))?;
     }
     Ok(())

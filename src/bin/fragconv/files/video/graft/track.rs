@@ -33,6 +33,10 @@ impl Track {
         }
     }
 
+    pub fn id(&self) -> Result<u32> {
+        Ok(Boxes::of(&self.trak).get::<Tkhd>()?.track_id)
+    }
+
     /// The samples' own ticks to a second.
     pub fn rate(&self) -> Result<f64> {
         Ok(Boxes::of(&self.trak).inside(b"mdia", 0).get::<Mdhd>()?.timescale.max(1).into())
@@ -122,7 +126,7 @@ impl Track {
             }
             // It names tracks by their old IDs. Metadata is about the video.
             b"tref" => {
-                let video = Boxes::of(&others[0].trak).get::<Tkhd>()?.track_id.to_be_bytes();
+                let video = others[0].id()?.to_be_bytes();
                 Ok(Some(
                     Boxes::of(body).body(b"cdsc").map(|_| boxed(kind, &boxed(b"cdsc", &video))).unwrap_or_default(),
                 ))
@@ -137,8 +141,13 @@ pub fn table(trak: &[u8]) -> Boxes<'_> {
     Boxes::of(trak).inside(b"mdia", 0).inside(b"minf", 0).inside(b"stbl", 0)
 }
 
+/// What comes before so many `bytes` of samples.
+pub fn samples_head(bytes: u64) -> Vec<u8> {
+    [&b"\0\0\0\x01mdat"[..], &(bytes + 16).to_be_bytes()].concat()
+}
+
 pub fn next_id(tracks: &[Track]) -> Result<u32> {
-    tracks.iter().try_fold(1, |next, track| Ok(next.max(Boxes::of(&track.trak).get::<Tkhd>()?.track_id + 1)))
+    tracks.iter().try_fold(1, |next, track| Ok(next.max(track.id()? + 1)))
 }
 
 pub fn encoded(atom: &impl Atom) -> Result<Option<Vec<u8>>> {
