@@ -12,6 +12,7 @@ fn every_released_item_is_there_with_its_signature() {
         .args(["rustdoc", "--lib", "--no-default-features", "--target-dir", target])
         .args(["--", "-Zunstable-options", "--output-format", "json"])
         .env("RUSTC_BOOTSTRAP", "1")
+        .env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION")
         .status();
     assert!(status.unwrap().success());
     let api = public_api::Builder::from_rustdoc_json(format!("{target}/doc/fragconv.json"));
