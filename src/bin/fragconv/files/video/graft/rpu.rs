@@ -162,7 +162,7 @@ mod tests {
             let rpu = make(&Default::default()).unwrap();
             let found = out_of_emdf(&rpu.write_av1_rpu_metadata_obu_t35_payload().unwrap()[6..]).unwrap();
             assert_eq!(found, rpu.write_rpu().unwrap());
-            assert_eq!(Rpu::read(found).unwrap().profile, rpu.dovi_profile.into());
+            assert_eq!(Rpu::read(found).unwrap().profile, u64::from(rpu.dovi_profile));
         }
     }
 }
