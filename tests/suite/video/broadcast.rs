@@ -45,11 +45,14 @@ fn an_unknown_stream_keeps_its_description_and_its_place_in_time() {
     (0..file.len() - 1).for_each(|at| file[at] += u8::from(file[at..at + 2] == [0x0b, 0x77]));
     folder.write("in.m2ts", file.chunks(188).flat_map(|packet| [b"\0\0\0\0", packet].concat()).collect::<Vec<_>>());
     folder.write("in.ts", file);
+    // It may take it for MP3 all the same, and would then join its packets.
     let ask = |name, stream, entries| {
         probe(
             &folder,
             name,
-            &format!("-select_streams {stream} -show_data_hash md5 -show_entries packet={entries}:packet_side_data="),
+            &format!(
+                "-fflags +noparse -select_streams {stream} -show_data_hash md5 -show_entries packet={entries}:packet_side_data="
+            ),
         )
     };
     let times = |name| {

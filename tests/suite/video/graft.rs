@@ -189,7 +189,7 @@ fn dolby_vision_of_8_bits_stays_in_h264() {
         [&[0, 0, 1, 0x7c, 1], &rpu[..]].concat()
     };
     let folder = Folder::new();
-    let plain = ffmpeg(&folder, "-f lavfi -i testsrc=s=48x32:d=0.04 -pix_fmt yuv420p -f h264 -");
+    let plain = ffmpeg(&folder, "-f lavfi -i testsrc=s=48x32:d=0.04 -pix_fmt yuv420p -bf 0 -f h264 -");
     folder.write("in.h264", [plain, unit([0, 4, 6, 2])].concat());
     ffmpeg(&folder, "-i in.h264 -c copy in.mp4");
     describe(
