@@ -31,21 +31,39 @@ fn with_map(file: &[u8], edit: impl Fn(&mut Vec<u8>)) -> Vec<u8> {
     file.chunks(188).flat_map(|packet| if packet[1..3] == [0x50, 0] { edited(packet) } else { packet.into() }).collect()
 }
 
-#[test]
-fn an_unknown_stream_keeps_its_description_and_its_place_in_time() {
-    let folder = Folder::new();
-    // The clock wraps on the way.
-    let inputs =
-        "-f lavfi -i testsrc=s=16x16:d=2 -itsoffset 0.3 -f lavfi -i sine=d=1.5 -c:a ac3 -output_ts_offset 95441";
-    let mut file = with_map(&ffmpeg(&folder, &format!("{inputs} -f mpegts -")), |map| {
+/// Its second stream is this `sound`, as AC-3 that nothing can recognise. The clock wraps on the way.
+fn with_unknown_stream(folder: &Folder, sound: &str) -> Vec<u8> {
+    let inputs = format!("-f lavfi -i testsrc=s=16x16:d=2 -itsoffset 0.3 -f lavfi -i {sound}:d=1.5 -c:a ac3");
+    let mut file = with_map(&ffmpeg(folder, &format!("{inputs} -output_ts_offset 95441 -f mpegts -")), |map| {
         let at = map.windows(3).position(|entry| entry == b"\x81\xe1\x01").unwrap();
         map.splice(at.., [&b"\x2e\xe1\x01\xf0\xce\x05\x04ODDA\xa0\xc6"[..], &[7; 198]].concat());
     });
-    // Or ffmpeg would know it by its content.
     (0..file.len() - 1).for_each(|at| file[at] += u8::from(file[at..at + 2] == [0x0b, 0x77]));
+    file
+}
+
+#[test]
+fn a_stream_that_ffmpeg_takes_for_mp3_is_kept_and_is_no_damage() {
+    let folder = Folder::new();
+    let mut file = with_unknown_stream(&folder, "anullsrc=r=44100");
+    let at = file.windows(2).position(|bytes| bytes == [0x0c, 0x77]).unwrap();
+    // The header of a long MP2 frame.
+    file[at + 8..at + 12].copy_from_slice(b"\xff\xfd\xe8\0");
+    folder.write("in.ts", file);
+    assert!(probe(&folder, "in.ts", "-select_streams 1 -show_entries stream=codec_name").contains("mp"));
+    assert_eq!(copy(&folder, "in.ts -o out.ts"), "");
+    let packets = |name| probe(&folder, name, "-fflags +noparse -select_streams 1 -show_entries packet=size");
+    assert_eq!(numbers(&packets("out.ts"), "size"), numbers(&packets("in.ts"), "size"));
+    assert!(holds(&folder.read("out.ts"), b"\x05\x04ODDA"));
+}
+
+#[test]
+fn an_unknown_stream_keeps_its_description_and_its_place_in_time() {
+    let folder = Folder::new();
+    let file = with_unknown_stream(&folder, "sine=f=440");
     folder.write("in.m2ts", file.chunks(188).flat_map(|packet| [b"\0\0\0\0", packet].concat()).collect::<Vec<_>>());
     folder.write("in.ts", file);
-    // It may take it for MP3 all the same, and would then join its packets.
+    // ffmpeg may take it for MP3, and would then join its packets.
     let ask = |name, stream, entries| {
         probe(
             &folder,

@@ -29,7 +29,8 @@ const HARMLESS: [&str; 3] = ["", "Unknown projection type: mshp", "Scalability t
 /// A call that prints nothing but errors, and asks no questions.
 pub fn ffmpeg() -> Command {
     let mut command = Command::new("ffmpeg");
-    command.args(["-nostdin", "-v", "error"]).stdin(Stdio::null()).stdout(Stdio::null());
+    // Or a line that is filtered out would leave "Last message repeated" behind.
+    command.args(["-nostdin", "-v", "repeat+error"]).stdin(Stdio::null()).stdout(Stdio::null());
     command
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::clip::{Clip, SCALER_FLAGS, has_side_alpha};
 use super::scan::Timed;
 use super::shape::Shape;
-use super::streams::start_all_streams_together;
+use super::streams::{is_from_wrong_decoder, start_all_streams_together};
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, quotient};
 
 pub type Frames = Box<dyn Iterator<Item = Result<Timed>> + Send>;
@@ -67,12 +67,13 @@ fn read(mut command: Command, probe: &Probe, clip: &Clip, length: usize, skipped
     start_all_streams_together(&mut command, probe, 0);
 
     let (tell_time, times) = channel();
+    let is_harmless = is_from_wrong_decoder(probe);
     let mut call = Call::start_filtered(command.stdout(Stdio::piped()), move |line| {
         let time = line.split_once("frame:").and_then(|(_, rest)| rest.split_once(" pts:")?.1.split(' ').next());
         time.iter().for_each(|time| {
             tell_time.send(time.parse::<i64>().ok().map(|time| time.saturating_add(skipped * 1_000_000))).unwrap_or(())
         });
-        time.is_none() && !line.contains("fragconv=") && !line.contains(UNSTEADY_TIMES)
+        time.is_none() && !line.contains("fragconv=") && !line.contains(UNSTEADY_TIMES) && !is_harmless(line)
     })?;
     let mut source = call.child.stdout.take().expect("it is piped");
     let (period, mut last) = ((1e6 / quotient(clip.rate)) as i64, None::<i64>);

@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use super::clip::Clip;
 use super::matroska;
 use super::options::Options;
-use super::streams::start_all_streams_together;
+use super::streams::{is_from_wrong_decoder, start_all_streams_together};
 use crate::files::ffmpeg::{Call, Probe, ffmpeg, input};
 
 /// The largest block that ffmpeg's Matroska reader takes.
@@ -56,9 +56,10 @@ impl<'a> Encoder<'a> {
         }
         command.args(&self.options.words).arg(&self.target);
         self.source.iter().for_each(|source| start_all_streams_together(&mut command, source, 1));
+        let is_harmless = self.source.map(is_from_wrong_decoder);
         // The output that keeps the streams together holds nothing, so its complaints do not count.
-        Call::start_filtered(command.stdin(Stdio::piped()).stdout(Stdio::inherit()), |line| {
-            !line.starts_with("[null @")
+        Call::start_filtered(command.stdin(Stdio::piped()).stdout(Stdio::inherit()), move |line| {
+            !line.starts_with("[null @") && !is_harmless.as_ref().is_some_and(|is_harmless| is_harmless(line))
         })
     }
 

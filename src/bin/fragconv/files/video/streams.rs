@@ -11,6 +11,18 @@ pub fn is_readable_sound(stream: &Value) -> bool {
     stream["channels"].as_u64() > Some(0) && stream["sample_fmt"].as_str().is_some_and(|format| format != "unknown")
 }
 
+/// ffmpeg guesses the codec of a stream that it does not know. The complaints of a wrong decoder tell of no damage.
+pub fn is_from_wrong_decoder(source: &Probe) -> impl Fn(&str) -> bool + use<> {
+    let is_unread = |stream: &&Value| match stream["codec_type"].as_str() {
+        Some("audio") => !is_readable_sound(stream),
+        Some("video") => stream["pix_fmt"].is_null() && stream["codec_name"] != source.video()["codec_name"],
+        _ => false,
+    };
+    let codecs = source.streams().iter().filter(is_unread).filter_map(|stream| stream["codec_name"].as_str());
+    let starts: Vec<_> = codecs.map(|codec| format!("[{codec}")).collect();
+    move |line| starts.iter().any(|start| line.starts_with(start))
+}
+
 /// The streams that can have a part in a result's timing.
 fn timed_streams(source: &Probe) -> impl Iterator<Item = usize> {
     (0..source.streams().len()).filter(|&index| {
