@@ -83,7 +83,9 @@ test("quick: a lost context and a panic are errors, and what comes next works", 
 });
 
 test("upscale draws what the command writes, and reads nothing back", async () => {
-  const file = made("soft.png", "-vf", "crop=48:32:120:80,format=rgba,geq=r='r(X,Y)':g='g(X,Y)':b='b(X,Y)':a='if(lt(X,24),255,200)'");
+  // A bitmap multiplies colours by alpha and rounds them, which a network amplifies. These come back as they were.
+  const colours = [..."rgb"].map((name) => `${name}='if(lt(X,24),${name}(X,Y),round(round(${name}(X,Y)*191/255)*255/191))'`).join(":");
+  const file = made("soft.png", "-vf", `crop=48:32:120:80,format=rgba,geq=${colours}:a='if(lt(X,24),255,191)'`);
   command("upscale", file, "-o", "large.png", "--denoise", "light");
   const { drawn, size, read, enlarged } = await inPage(async ([bytes, raw]) => {
     const [source, canvas, { prototype }] = [await bitmap(bytes), document.createElement("canvas"), WebGL2RenderingContext];
@@ -100,8 +102,8 @@ test("upscale draws what the command writes, and reads nothing back", async () =
   const expected = samples(join(scratch, "large.png"));
   assert.deepEqual([size, read], [[96, 64], 0]);
   assert.ok(furthest(enlarged, expected) <= 1);
-  // A bitmap and a canvas each round colours once they are multiplied by alpha.
-  assert.ok(furthest(drawn, expected) <= 3, `${furthest(drawn, expected)}`);
+  // A canvas rounds in the same way.
+  assert.ok(furthest(drawn, expected) <= 2, `${furthest(drawn, expected)}`);
 });
 
 test("a result that is larger than the context's canvas is drawn in pieces that join", async () => {
