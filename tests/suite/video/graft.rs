@@ -124,6 +124,30 @@ fn frames_that_have_no_times_or_get_others_keep_their_light() {
 }
 
 #[test]
+fn frames_that_a_filter_moves_in_time_keep_their_light() {
+    let folder = with_dynamic_hdr();
+    // Its pictures start late.
+    ffmpeg(&folder, "-itsoffset 0.2 -i in.mp4 -f lavfi -i sine=d=0.7 -c:v copy -c:a flac late.mkv");
+    let cases: [(_, _, &[u8]); 8] = [
+        ("a.mp4", "-vf trim=0.5,setpts=3*PTS", &[9, 10, 11, 12]),
+        ("a.ts", "-vf trim=0.5,setpts=3*PTS", &[9, 10, 11, 12]),
+        ("b.ts", "-vf trim=0.5", &[9, 10, 11, 12]),
+        ("c.mkv", r#"-vf "select='eq(mod(n,5),1)',reverse""#, &[12, 7, 2]),
+        ("d.mkv", r"-vf select=gt(n\\,9),tpad=stop=1", &[11, 12, 12]),
+        ("e.mp4", "-r 10 -t 0.4", &[2, 2, 2, 4]),
+        ("f.mkv", "-filter_complex [1:a]volume=2[a] -map [a] -c:a flac -t 0.32", &[1, 2, 3]),
+        ("g.ts", "-filter_complex [1:a]volume=2[a] -map [a] -c:a aac -t 0.32", &[1, 2, 3]),
+    ];
+    for (name, words, lights) in cases {
+        let words = words.replace('\'', r"'\''");
+        assert_eq!(copy(&folder, &format!("late.mkv -o {name} -q --encoder-args '{words}'")), "");
+        assert_eq!(mean_lights(&folder, name), Vec::from_iter(lights.iter().map(|&it| f64::from(it))), "{words}");
+    }
+    let starts = numbers(&probe(&folder, "b.ts", "-show_streams"), "start_time");
+    assert!((starts[0] - starts[1] - 0.52).abs() < 0.03, "{starts:?}");
+}
+
+#[test]
 fn the_users_options_for_the_muxer_lose_no_light() {
     let folder = with_dynamic_hdr();
     let cases = [
@@ -142,9 +166,12 @@ fn the_users_options_for_the_muxer_lose_no_light() {
 #[test]
 fn a_pipe_loses_no_light_and_leaves_no_file() {
     let folder = with_dynamic_hdr();
-    for muxer in ["matroska", "mpegts", "mp4"] {
+    for muxer in ["matroska", "mpegts", "mp4", "matroska -r 25", "mpegts -r 25"] {
         let call = format!("fragconv {COPY} in.mp4 -o - -q --duration 0.12 --encoder-args '-f {muxer}'");
-        stdout(&folder, &format!("mkdir spool && TMPDIR=spool {call} | cat >out && rmdir spool"));
+        stdout(
+            &folder,
+            &format!(r#"spool="a'b, [c]:d"; mkdir "$spool" && TMPDIR=$spool {call} | cat >out && rmdir "$spool""#),
+        );
         assert_eq!(mean_lights(&folder, "out"), [1.0, 2.0, 3.0], "{muxer}");
     }
 }
@@ -234,6 +261,11 @@ fn captions_stay_in_the_frames() {
     copy(&folder, "c.avi -o d.mkv --encoder-args '-r 75'");
     copy(&folder, "a.ts -o e.avi --encoder-args '-c:v libx264'");
     assert_eq!([bytes("d.mkv"), bytes("e.avi")], [bytes("captions.ts"), bytes("captions.ts")]);
+    for filters in ["setpts=2*PTS", "setpts=PTS/2,fps=25"] {
+        copy(&folder, &format!("a.ts -o f.mkv --encoder-args '-vf {filters}'"));
+        assert_eq!(bytes("f.mkv"), bytes("captions.ts"), "{filters}");
+    }
+    assert_says(&copy(&folder, "a.ts -o g.mkv --encoder-args '-vf reverse'"), "only in their own order");
 }
 
 #[test]
@@ -301,6 +333,9 @@ fn a_track_of_an_unknown_codec_is_cut_and_goes_into_matroska() {
     let first =
         |stream| numbers(&probe(&folder, "b.mkv", &format!("-select_streams {stream} -show_packets")), "pts_time")[0];
     assert_eq!(first(2), first(0));
+    // It keeps its time when the first frames are dropped.
+    assert_eq!(copy(&folder, "unknown-sound.mov -o b.mkv --encoder-args '-vf trim=0.2'"), "");
+    assert!((first(0) - first(2) - 0.2).abs() < 0.002, "{} {}", first(0), first(2));
 }
 
 #[test]

@@ -43,6 +43,18 @@ fn parts_join_without_a_seam() {
 }
 
 #[test]
+fn a_filter_that_goes_by_the_clock_does_not_start_again_in_each_part() {
+    let folder = Folder::new();
+    ffmpeg(&folder, &format!("{CLIP} -t 0.4 in.mp4"));
+    for filter in ["crop=8:8:x=n:y=0", r"hflip=enable=gt(t\\,0.3)"] {
+        for (name, frames) in [("whole.mkv", 99), ("parts.mkv", 4)] {
+            copy(&folder, &format!("in.mp4 -o {name} --encoder-args '-c:v ffv1 -vf {filter}' --part-frames {frames}"));
+        }
+        assert!(luma(&folder, "parts.mkv", "null") == luma(&folder, "whole.mkv", "null"), "{filter}");
+    }
+}
+
+#[test]
 fn a_job_that_is_killed_goes_on_and_gives_the_same_file() {
     for case in ["video-recurrent", "video-frames-as-channels"] {
         let folder = with_case(case);

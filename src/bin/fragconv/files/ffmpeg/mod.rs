@@ -39,6 +39,19 @@ pub fn file_url(path: &Path) -> OsString {
     OsString::from_iter(["file:".as_ref(), path.as_os_str()])
 }
 
+/// The same as a filter's option, escaped once for the graph and once for the filter.
+pub fn escaped_url(path: &Path) -> OsString {
+    let mut bytes = Vec::new();
+    for &byte in file_url(path).as_encoded_bytes() {
+        bytes.extend(if byte.is_ascii() && !byte.is_ascii_alphanumeric() { &br"\\\"[..] } else { &[] });
+        bytes.push(byte);
+    }
+    #[cfg(unix)]
+    return std::os::unix::ffi::OsStringExt::from_vec(bytes);
+    #[cfg(not(unix))]
+    return String::from_utf8_lossy(&bytes).into_owned().into();
+}
+
 /// The arguments that read a file. If it is a playlist, it cannot lead to the network.
 pub fn input(path: &Path) -> Vec<OsString> {
     // To the reader of plain pictures, `%d` in a name is a frame's number.

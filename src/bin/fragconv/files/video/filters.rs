@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::clip::{Clip, SCALER_FLAGS};
 use super::raw::Raw;
 use super::wishes::{FILTER, MOST_RATE, PIXEL_FORMAT, RATE, RATE_MODE, Wishes};
-use crate::files::ffmpeg::{quotient, ratio};
 
 /// A user's filters that have one of these words see to the colours themselves.
 const SETS_COLOURS: [&str; 7] =
@@ -45,12 +44,12 @@ pub fn conversion([clip, stored]: [&Clip; 2], format: &str, wishes: &Wishes) -> 
 }
 
 /// What `counts_frames` gets some repeated or dropped, to keep the time. Returns `-fps_mode`, and a filter, since
-/// the option alone would show a frame early after a gap, and in ffmpeg 5 end the last one early. The last is its rate.
-pub fn timing(clip: &Clip, counts_frames: bool, wishes: &Wishes) -> (Option<String>, String, Option<f64>) {
+/// the option alone would show a frame early after a gap, and in ffmpeg 5 end the last one early.
+pub fn timing(clip: &Clip, counts_frames: bool, wishes: &Wishes) -> (Option<String>, String) {
     let (has_own_filter, from) = (wishes.value(FILTER).is_some(), if counts_frames { ":start_time=0" } else { "" });
     let is_number = |rate: &&str| rate.chars().all(|letter| letter.is_ascii_digit() || "./".contains(letter));
     let (mode, rate) = match wishes.value(RATE).or(wishes.value(MOST_RATE)) {
-        _ if wishes.value(RATE_MODE).is_some() => return (None, String::new(), None),
+        _ if wishes.value(RATE_MODE).is_some() => return (None, String::new()),
         Some(_) => ("cfr".into(), wishes.value(RATE).filter(is_number).map(String::from)),
         // The user's filters may change the rate, and put frames between the ticks of the source's clock.
         None if has_own_filter => {
@@ -59,6 +58,5 @@ pub fn timing(clip: &Clip, counts_frames: bool, wishes: &Wishes) -> (Option<Stri
         None if counts_frames => ("cfr".into(), Some(format!("{}/{}", clip.rate[0], clip.rate[1]))),
         None => (format!("passthrough -enc_time_base:0 {}:{}", clip.tick[0], clip.tick[1]), None),
     };
-    let number = rate.as_ref().and_then(|rate| ratio(rate).map(quotient).or_else(|| rate.parse().ok()));
-    (Some(mode), rate.map(|rate| format!(",fps={rate}{from}")).unwrap_or_default(), number)
+    (Some(mode), rate.map(|rate| format!(",fps={rate}{from}")).unwrap_or_default())
 }

@@ -18,6 +18,7 @@ mod options;
 mod progress;
 mod projection;
 mod raw;
+mod retiming;
 mod scan;
 mod shape;
 mod steps;

@@ -10,8 +10,9 @@ use super::container::{Container, MATROSKA, Y4M};
 use super::graft::{Codec, Graft, Stock, frame_packing};
 use super::notes::{Dolby, Notes, STEREO_MODES};
 use super::raw::{Pixels, Raw};
+use super::retiming::FrameLog;
 use super::tracks::Tracks;
-use super::wishes::{PIXEL_FORMAT, Span, VIDEO_CODEC, Wishes};
+use super::wishes::{PIXEL_FORMAT, RATE_MODE, Span, VIDEO_CODEC, Wishes};
 use super::{filters, header};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::ffmpeg::{Probe, first_encoder};
@@ -34,6 +35,8 @@ pub struct Options {
     /// Whether the frames can be encoded in parts that join without a seam.
     pub allows_parts: bool,
     pub graft: Graft,
+    /// If the graft must know what the filters have done to the frames' times.
+    pub log: Option<FrameLog>,
     pub span: Span,
     /// They describe input 0. From 7.0 on, ffmpeg takes an output's tags from its frames, and not from its options.
     pub frames: Vec<String>,
@@ -64,10 +67,9 @@ impl Options {
             options.losses.push(format!("--quality does nothing for {encoder}"));
         }
         let (stored, format) = options.pixels(result, encoder, wishes);
-        let (mode, retiming, rate) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        let (mode, retiming) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
         mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
-        options.words.extend(["-filter:0".into(), graph.into()]);
         options.allows_parts = from_file && wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
         if task == Task::Join {
             options.frames.clear();
@@ -83,7 +85,7 @@ impl Options {
             _ if !container.has_edit_lists() => None,
             _ => Some(if wishes.may_fragment() { Stock::Fragments } else { Stock::Movie }),
         };
-        options.graft = Graft::new(stock, named, wishes.span, rate);
+        options.graft = Graft::new(stock, named, wishes.span);
         let takes_messages = match options.graft.codec {
             None => false,
             Some(Codec::Vp9) => matches!(stock, Some(Stock::Matroska | Stock::WebM)),
@@ -91,7 +93,7 @@ impl Options {
         };
         let mut notes = result.notes.clone();
         if let Some(source) = source {
-            let follows = takes_messages && wishes.keep_times() && Graft::can_read(source);
+            let follows = takes_messages && Graft::can_read(source);
             options.carry([clip, &stored], wishes.value(PIXEL_FORMAT).unwrap_or(&format), follows, wishes);
             options.describe_view(source, &mut notes, container);
         }
@@ -107,6 +109,13 @@ impl Options {
             }
             wishes.span.duration.iter().for_each(|duration| options.add(&format!("-t {duration}us")));
         }
+        if task != Task::Join {
+            let needs_log = !options.allows_parts && (options.graft.changes_result() || options.graft.needs_parts());
+            let is_constant = matches!(mode.as_deref().or(wishes.value(RATE_MODE)), Some("cfr" | "1"));
+            options.log = needs_log.then(|| FrameLog::new(is_constant)).transpose()?;
+            let graph = options.log.as_ref().map_or(graph.clone().into(), |log| log.around(&graph));
+            options.words.extend(["-filter:0".into(), graph]);
+        }
         if options.graft.needs_parts() && options.graft.dolby.is_some() && task == Task::Join {
             // Or ffmpeg leaves the box that names Dolby Vision behind.
             options.add("-strict unofficial");
@@ -117,10 +126,14 @@ impl Options {
                 options.add("-tag:0 hvc1");
             }
         }
-        options.add(&format!(
-            "-f {}",
-            if task == Task::Part && options.graft.needs_parts() { "mp4" } else { container.muxer }
-        ));
+        let is_movie_part = task == Task::Part && options.graft.needs_parts();
+        if (is_movie_part || container.has_edit_lists()) && task != Task::Join && wishes.set_times() {
+            // In ffmpeg 7.1 the frames then have no length, and the movie's edit list would hide the last.
+            let [frames, seconds] = clip.rate;
+            options
+                .add(&format!(r"-bsf:0 setts=pts=PTS:dts=DTS:duration=if(DURATION\,DURATION\,{seconds}/{frames}/TB)"));
+        }
+        options.add(&format!("-f {}", if is_movie_part { "mp4" } else { container.muxer }));
         options
             .words
             .extend(wishes.other_args(task == Task::Part).iter().chain(&options.tracks.last_words).map(OsString::from));

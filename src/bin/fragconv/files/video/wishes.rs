@@ -15,14 +15,37 @@ pub const RATE_MODE: &[&str] = &["-fps_mode", "-fps_mode:v", "-fps_mode:v:0", "-
 const NEED_ALL_FRAMES: &[&str] =
     &["-fs", "-frames", "-vframes", "-shortest", "-pass", "-force_key_frames", "-c", "-codec"];
 /// These are for the call that writes the result, and not for one that only encodes its frames.
-const FOR_THE_MUXER: &[&str] =
-    &["-map", "-f", "-bsf", "-movflags", "-frag_duration", "-frag_size", "-min_frag_duration"];
+const FOR_THE_MUXER: &[&str] = &[
+    "-map",
+    "-f",
+    "-bsf",
+    "-movflags",
+    "-frag_duration",
+    "-frag_size",
+    "-min_frag_duration",
+    "-filter_complex",
+    "-lavfi",
+];
 /// With these, the result's frames come from filters that we do not see, or from elsewhere.
-const OWN_GRAPH: &[&str] = &["-filter_complex", "-lavfi", "-filter_script", "-i", "-vn"];
-/// After these, a frame's time no longer tells which of the source's it is.
-const RETIMING_FILTERS: &[&str] = &["setpts", "trim", "select", "reverse", "loop", "tpad", "concat", "shuffleframes"];
+const OWN_GRAPH: &[&str] = &["-filter_script", "-i", "-vn"];
 /// Filters that leave each pixel its light and its place, and those that leave it its light.
-const NEUTRAL_FILTERS: &[&str] = &["fps", "decimate", "mpdecimate", "framestep", "setsar", "setdar", "null"];
+const NEUTRAL_FILTERS: &[&str] = &[
+    "fps",
+    "decimate",
+    "mpdecimate",
+    "framestep",
+    "select",
+    "trim",
+    "setpts",
+    "settb",
+    "tpad",
+    "loop",
+    "reverse",
+    "shuffleframes",
+    "setsar",
+    "setdar",
+    "null",
+];
 const MOVING_FILTERS: &[&str] = &["scale", "crop", "pad", "hflip", "vflip", "transpose"];
 /// Filters that take each frame by itself.
 const PLAIN_FILTERS: &[&str] = &[
@@ -44,6 +67,9 @@ const PLAIN_FILTERS: &[&str] = &[
     "setdar",
     "hwupload",
 ];
+
+/// With one of these in an expression, they depend on a frame's place in the video all the same.
+const CLOCKS: &[&str] = &["t", "n", "pos", "random", "ld"];
 
 /// The part of a video that is wanted, in microseconds.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -90,7 +116,14 @@ impl Wishes {
 
     /// The names of the user's filters.
     fn filters(&self) -> impl Iterator<Item = &str> {
-        let all = self.value(FILTER).into_iter().flat_map(|all| all.split([',', ';']));
+        let (mut is_quoted, mut is_escaped) = (false, false);
+        let ends_filter = move |letter| {
+            let is_plain = !is_quoted && !is_escaped;
+            is_quoted ^= letter == '\'' && !is_escaped;
+            is_escaped = letter == '\\' && is_plain;
+            is_plain && matches!(letter, ',' | ';')
+        };
+        let all = self.value(FILTER).into_iter().flat_map(move |all| all.split(ends_filter));
         all.map(|filter| filter.split('=').next().unwrap_or_default().trim())
     }
 
@@ -109,18 +142,26 @@ impl Wishes {
         self.allow_joining()
             && self.value(&["-f"]).is_some() == self.container().is_some()
             && !self.has(NEED_ALL_FRAMES)
+            // A mistake in it would show only when all parts are done.
+            && !self.has(&["-filter_complex", "-lavfi"])
             && [RATE, MOST_RATE, RATE_MODE].iter().all(|names| self.value(names).is_none())
             && self.filters().all(|name| PLAIN_FILTERS.contains(&name))
+            && !self.go_by_the_clock()
     }
 
-    /// Whether each frame of the result shows what the source does at its time.
-    pub fn keep_times(&self) -> bool {
-        !self.has(OWN_GRAPH) && self.filters().all(|name| !RETIMING_FILTERS.iter().any(|it| name.ends_with(it)))
+    fn go_by_the_clock(&self) -> bool {
+        let ends_word = |letter: char| !letter.is_alphanumeric() && !"_=".contains(letter);
+        let words = self.value(FILTER).unwrap_or_default().split(ends_word);
+        words.filter_map(|word| word.rsplit('=').next()).any(|word| CLOCKS.contains(&word))
     }
 
     pub fn keep_light(&self) -> bool {
         self.filters().all(|name| NEUTRAL_FILTERS.contains(&name) || MOVING_FILTERS.contains(&name))
             && self.value(FILTER).is_none_or(|all| !all.contains("out_"))
+    }
+
+    pub fn set_times(&self) -> bool {
+        self.filters().any(|name| name == "setpts")
     }
 
     pub fn move_pixels(&self) -> bool {

@@ -11,8 +11,10 @@ use fragconv::{Picture, Tensor};
 
 use super::clip::Clip;
 use super::encode::Encoder;
+use super::graft::Source;
 use super::options::Options;
 use super::progress::{Progress, part_name};
+use super::retiming::FrameLog;
 use super::y4m::Header;
 use crate::files::PIPE;
 use crate::files::ffmpeg::{Probe, file_url};
@@ -73,7 +75,10 @@ impl<'a> Writer<'a> {
                 Place::Plain(output) => file_url(output.being_written()),
             };
             match self.method {
-                Method::Parts(_, [options, _]) => (Encoder::new(self.clip, None, options, target), time),
+                // With a log there is one part, whose filters must see the result's clock.
+                Method::Parts(_, [options, _]) => {
+                    (Encoder::new(self.clip, None, options, target), if options.log.is_some() { 0 } else { time })
+                }
                 Method::Whole(options) => (Encoder::new(self.clip, self.source, options, target), 0),
                 Method::Y4m(_) => unreachable!("it has no encoder"),
             }
@@ -128,21 +133,26 @@ impl<'a> Writer<'a> {
             (Place::Resumable(progress), Method::Y4m(_)) => progress.journal_path(),
             (Place::Resumable(progress), _) => progress.being_written(),
         };
-        let graft = |options: &Options, origin| match self.source {
-            Some(source) if options.graft.changes_result() => options.graft.apply(source, self.clip, &result, origin),
+        let retiming = match self.method {
+            Method::Whole(options) | Method::Parts(_, [options, _]) => {
+                options.log.as_ref().map(FrameLog::read).transpose()?
+            }
+            Method::Y4m(_) => None,
+        };
+        let (retiming, origin) = (retiming.as_ref(), retiming.as_ref().map(|retiming| retiming.origin));
+        let source = self.source.map(|probe| Source { probe, clip: self.clip, retiming });
+        let graft = |options: &Options, origin| match source {
+            Some(source) if options.graft.changes_result() => options.graft.apply(source, &result, origin),
             _ => Ok(()),
         };
         match (&self.method, &self.place) {
-            (Method::Whole(options), _) => {
-                // At a fixed rate, ffmpeg repeats the first frame from the start.
-                let origin = self.first_time.filter(|_| options.graft.rate.is_none()).unwrap_or(0);
-                graft(options, origin)?
-            }
+            (Method::Whole(options), _) => graft(options, origin.or(self.first_time).unwrap_or(0))?,
             (Method::Parts(_, [_, options]), Place::Resumable(progress)) => {
                 last_origin
                     .iter()
                     .try_for_each(|_| std::fs::rename(&result, progress.part_path(progress.done.parts.len())))?;
-                let starts: Vec<_> = progress.done.parts.iter().map(|&(time, _)| time).chain(last_origin).collect();
+                let starts: Vec<_> =
+                    progress.done.parts.iter().map(|&(time, _)| time).chain(origin.or(last_origin)).collect();
                 let (mut list, path, mut copies) = (String::new(), progress.folder.join("list"), Vec::new());
                 for (part, start) in starts.iter().enumerate() {
                     // The part itself stays as it is, for a run that has to go on from here.
@@ -155,8 +165,8 @@ impl<'a> Writer<'a> {
                         .try_for_each(|next| writeln!(list, "duration {}us", next - start))?;
                 }
                 std::fs::write(&path, list)?;
-                if let Some(source) = self.source.filter(|_| options.graft.needs_parts()) {
-                    options.graft.apply_to_parts(source, self.clip, &copies)?;
+                if let Some(source) = source.filter(|_| options.graft.needs_parts()) {
+                    options.graft.apply_to_parts(source, &copies)?;
                 }
                 self.complaints
                     .extend(Encoder::new(self.clip, self.source, options, file_url(&result)).join(&path, starts[0])?);

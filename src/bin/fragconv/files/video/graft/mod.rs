@@ -18,6 +18,7 @@ mod subtitles;
 mod track;
 mod transport;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -35,6 +36,7 @@ use super::clip::Clip;
 use super::ebml::{element, number};
 use super::notes::Dolby;
 use super::projection::Projection;
+use super::retiming::Retiming;
 use super::wishes::Span;
 use crate::files::boxes::boxed;
 use crate::files::ffmpeg::{Probe, ffmpeg, file_url, output_of, quotient};
@@ -63,14 +65,21 @@ pub enum Codec {
     Vp9,
 }
 
+/// Where a result's frames come from.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub probe: &'a Probe,
+    pub clip: &'a Clip,
+    /// Without one, each frame has the time that it has there.
+    pub retiming: Option<&'a Retiming>,
+}
+
 #[derive(Default)]
 pub struct Graft {
     /// What the result is, unless it takes none itself.
     pub stock: Option<Stock>,
     pub codec: Option<Codec>,
     pub span: Span,
-    /// The frames a second that the result keeps to by repeating and dropping some.
-    pub rate: Option<f64>,
     pub takes_captions: bool,
     pub takes_dynamic_hdr: bool,
     /// With the result's frames.
@@ -101,7 +110,7 @@ pub fn look_into(source: &Probe, clip: &mut Clip) -> Result<()> {
 }
 
 impl Graft {
-    pub fn new(stock: Option<Stock>, encoder: &str, span: Span, rate: Option<f64>) -> Self {
+    pub fn new(stock: Option<Stock>, encoder: &str, span: Span) -> Self {
         let names = [
             ("264", Codec::H264),
             ("265", Codec::Hevc),
@@ -110,7 +119,7 @@ impl Graft {
             ("av1", Codec::Av1),
         ];
         let codec = names.into_iter().find(|(part, _)| encoder.contains(part)).map(|found| found.1);
-        Self { stock, codec, span, rate, ..Self::default() }
+        Self { stock, codec, span, ..Self::default() }
     }
 
     /// Whether the messages in this source's frames can be found.
@@ -199,11 +208,10 @@ impl Graft {
     }
 
     /// Each of `parts` is a file to read, one to write, and the time that its first frame has in the result.
-    pub fn apply_to_parts(&self, source: &Probe, clip: &Clip, parts: &[(PathBuf, PathBuf, i64)]) -> Result<()> {
+    pub fn apply_to_parts(&self, source: Source, parts: &[(PathBuf, PathBuf, i64)]) -> Result<()> {
         let boxes = Vec::from_iter(self.dolby_record());
         self.change_frames(
             source,
-            clip,
             parts.iter().map(|(from, to, origin)| {
                 (*origin, |change: Change| Movie::open(from)?.write(to, &boxes, &[], Some(change)))
             }),
@@ -211,38 +219,41 @@ impl Graft {
     }
 
     /// The first frame of the `result` has the time `origin`.
-    pub fn apply(&self, source: &Probe, clip: &Clip, result: &Path, origin: i64) -> Result<()> {
+    pub fn apply(&self, source: Source, result: &Path, origin: i64) -> Result<()> {
         if self.changes_frames() && self.takes_messages() {
             self.change_frames(
                 source,
-                clip,
-                [(origin, |change: Change| self.write(source, result, origin, Some(change)))],
+                [(origin, |change: Change| self.write(source.probe, result, origin, Some(change)))],
             )
         } else {
-            self.write(source, result, origin, None)
+            self.write(source.probe, result, origin, None)
         }
     }
 
     /// Each of `files` is the time of its first frame, and what writes it with changed frames.
     fn change_frames(
         &self,
-        source: &Probe,
-        clip: &Clip,
+        Source { probe, clip, retiming }: Source,
         files: impl IntoIterator<Item = (i64, impl FnOnce(Change) -> Result<()>)>,
     ) -> Result<()> {
-        let mut reader = self.needs_source().then(|| Reader::start(source, clip)).transpose()?;
-        let (period, mut carried, mut damaged) = (1e6 / self.rate.unwrap_or(quotient(clip.rate)), 0, 0);
+        let (name, goes_back) = (probe.path.display(), retiming.is_some_and(Retiming::goes_back));
+        let mut reader = self.needs_source().then(|| Reader::start(probe, clip, goes_back)).transpose()?;
+        let (period, mut carried, mut damaged) = ((1e6 / quotient(clip.rate)) as i64, 0, 0);
+        if self.takes_captions && goes_back {
+            warn!("{name}: captions make sense only in their own order, and so are not in the result's frames");
+        }
         for (origin, write) in files {
             let mut change = |frame: &mut Vec<u8>, time: i64, next: Option<i64>| {
-                // A container rounds the times. Of the frames that fall on one beat, ffmpeg has kept the last.
-                let exact = |time| self.rate.map_or(time, |_| ((time as f64 / period).round() * period) as i64);
-                let (time, next) = (exact(time), next.map(exact));
-                let (start, length) = (self.span.start + origin + time, next.map_or(period as i64, |next| next - time));
-                let before =
-                    start + if self.rate.is_some() { period as i64 / 2 - 2 } else { length.min(period as i64) / 2 };
-                let found = reader.as_mut().map(|reader| reader.take(start..start + length, before)).transpose()?;
+                let (time, next) = (origin + time, next.map(|next| origin + next));
+                let (shown, Range { start, end }) = match retiming {
+                    Some(retiming) => retiming.in_source(time, next, period),
+                    None => (time, time..next.unwrap_or(time + period)),
+                };
+                let [start, end, before] =
+                    [start, end, shown + (end - shown).min(period) / 2].map(|it| self.span.start + it);
+                let found = reader.as_mut().map(|reader| reader.take(start..end, before)).transpose()?;
                 let Found { captions, dynamic_hdr, rpu } = found.unwrap_or_default();
-                let wanted = [(self.takes_dynamic_hdr, dynamic_hdr), (self.takes_captions, captions)];
+                let wanted = [(self.takes_dynamic_hdr, dynamic_hdr), (self.takes_captions && !goes_back, captions)];
                 let messages: Vec<_> = wanted.into_iter().filter(|it| it.0).flat_map(|it| it.1).collect();
                 let rpu = rpu.zip(self.dolby.as_ref());
                 let rpu = rpu.map(|(rpu, (dolby, result))| {
@@ -262,11 +273,10 @@ impl Graft {
             };
             write(&mut change)?;
         }
-        let name = source.path.display();
         if damaged > 0 {
             warn!("{name}: the Dolby Vision metadata of {damaged} frames is damaged, and is left out");
         }
-        if self.needs_source() && carried == 0 {
+        if self.needs_source() && carried == 0 && !goes_back {
             warn!("{name}: its captions or dynamic HDR metadata are not in these frames, and so not in the result's");
         }
         Ok(())

@@ -34,6 +34,7 @@ pub struct Reader<'a> {
     tick: f64,
     last: [i64; 2],
     found: BTreeMap<i64, Found>,
+    keeps_all: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -52,8 +53,10 @@ impl<'a> Reader<'a> {
         Ok(reader.found.into_values().next().unwrap_or_default())
     }
 
-    pub fn start(source: &'a Probe, clip: &Clip) -> Result<Self> {
-        Self::in_order(source, Order::is_needed(source).then(|| Order::start(source, clip)).transpose()?)
+    /// One that `keeps_all` can be asked for frames in any order.
+    pub fn start(source: &'a Probe, clip: &Clip, keeps_all: bool) -> Result<Self> {
+        let order = Order::is_needed(source).then(|| Order::start(source, clip)).transpose()?;
+        Ok(Self { keeps_all, ..Self::in_order(source, order)? })
     }
 
     fn in_order(source: &'a Probe, order: Option<Order>) -> Result<Self> {
@@ -84,6 +87,7 @@ impl<'a> Reader<'a> {
             tick: 0.0,
             last: [i64::MIN; 2],
             found: BTreeMap::new(),
+            keeps_all: false,
         })
     }
 
@@ -95,7 +99,7 @@ impl<'a> Reader<'a> {
             && let Some(line) = self.list.next().transpose()?
         {
             self.read(&line)?;
-            if self.found.keys().nth(1).is_some_and(|&second| second < from - MOST_REORDERING) {
+            if !self.keeps_all && self.found.keys().nth(1).is_some_and(|&second| second < from - MOST_REORDERING) {
                 self.found.pop_first();
             }
         }

@@ -1,0 +1,92 @@
+//! Which of the source's frames each of a result's shows, after filters that drop, repeat or move frames in time.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+
+use anyhow::{Context, Result};
+
+use crate::files::ffmpeg::escaped_url;
+use crate::files::output::Output;
+
+/// A filter can give a frame only fixed metadata, so each bit of its time in milliseconds takes one.
+const BITS: u32 = 30;
+/// Added to that time, so that only a frame that a filter has made has no bit set.
+const OFFSET: i64 = 1000;
+/// Where the source runs so many microseconds ahead between two frames, a scene has been cut out.
+const CUT: i64 = 1_000_000;
+
+/// The file in which ffmpeg lists the frames that leave its filters.
+pub struct FrameLog {
+    file: Output,
+    /// At a constant rate, ffmpeg goes on to repeat the first frame from the start.
+    starts_at_zero: bool,
+}
+
+/// All times are microseconds from the start of the part that was asked for.
+pub struct Retiming {
+    /// The time of the result's first frame.
+    pub origin: i64,
+    /// For each frame: its time in the result, and in the source.
+    frames: Vec<[i64; 2]>,
+}
+
+impl FrameLog {
+    pub fn new(starts_at_zero: bool) -> Result<Self> {
+        Ok(Self { file: Output::temporary("frames")?, starts_at_zero })
+    }
+
+    pub fn around(&self, filters: &str) -> OsString {
+        let add = |bit| format!("metadata=add:key=fragconv{bit}:value={bit}");
+        let marks = (0..BITS).map(|at| format!("{}:enable='bitand(t*1000+{OFFSET}.5,{})',", add(1 << at), 1 << at));
+        let graph = format!("{}{filters},settb=AVTB,{},metadata=print:file=", marks.collect::<String>(), add(0));
+        OsString::from_iter([graph.into(), escaped_url(self.file.being_written())])
+    }
+
+    pub fn read(&self) -> Result<Retiming> {
+        let mut frames: Vec<[i64; 2]> = Vec::new();
+        for line in BufReader::new(File::open(self.file.being_written())?).lines() {
+            let line = line?;
+            if let Some((_, rest)) = line.strip_prefix("frame:").and_then(|rest| rest.split_once(" pts:")) {
+                let time = rest.split(' ').next().and_then(|time| time.parse().ok());
+                frames.push([time.context("the filters in --encoder-args give a frame no time")?, 0]);
+            } else if let Some((_, bit)) = line.strip_prefix("fragconv").and_then(|rest| rest.split_once('='))
+                && let Some([_, bits]) = frames.last_mut()
+            {
+                *bits += bit.parse::<i64>()?;
+            }
+        }
+        // A frame that a filter has made stands for the one before it.
+        let mut last = frames.iter().map(|frame| frame[1]).find(|&bits| bits > 0).unwrap_or(OFFSET);
+        for [_, bits] in &mut frames {
+            last = if *bits > 0 { *bits } else { last };
+            *bits = (last - OFFSET) * 1000;
+        }
+        let [first, _] = *frames.first().context("no frame is left after the filters in --encoder-args")?;
+        Ok(Retiming { origin: if self.starts_at_zero { 0 } else { first }, frames })
+    }
+}
+
+impl Retiming {
+    pub fn goes_back(&self) -> bool {
+        !self.frames.is_sorted_by_key(|frame| frame[1])
+    }
+
+    /// For the result's frame at `time`: the time of the source's that it shows, and those that it stands for.
+    pub fn in_source(&self, time: i64, next: Option<i64>, period: i64) -> (i64, Range<i64>) {
+        // A container rounds the times.
+        let slack = next.map_or(CUT, |next| (next - time) / 2);
+        let at = |time: i64| self.frames.partition_point(|frame| frame[0] <= time + slack).max(1) - 1;
+        let (own, after) = (self.frames[at(time)], next.map_or(0, at).max(at(time) + 1));
+        let [from, to] = match (self.frames.get(after), &self.frames[..]) {
+            (Some(&later), _) => [own, later],
+            // The last frame lasts as long as the one before it.
+            (None, &[.., earlier, last]) => [earlier, last],
+            _ => [own; 2],
+        };
+        let step = Some(to[1] - from[1]).filter(|step| (1..to[0] - from[0] + CUT).contains(step)).unwrap_or(period);
+        // A lower rate may have dropped the very first.
+        (own[1], own[1] - if at(time) == 0 { step } else { 0 }..own[1] + step)
+    }
+}
