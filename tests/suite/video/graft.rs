@@ -128,13 +128,16 @@ fn frames_that_a_filter_moves_in_time_keep_their_light() {
     let folder = with_dynamic_hdr();
     // Its pictures start late.
     ffmpeg(&folder, "-itsoffset 0.2 -i in.mp4 -f lavfi -i sine=d=0.7 -c:v copy -c:a flac late.mkv");
-    let cases: [(_, _, &[u8]); 8] = [
+    let cases: [(_, _, &[u8]); 11] = [
         ("a.mp4", "-vf trim=0.5,setpts=3*PTS", &[9, 10, 11, 12]),
         ("a.ts", "-vf trim=0.5,setpts=3*PTS", &[9, 10, 11, 12]),
         ("b.ts", "-vf trim=0.5", &[9, 10, 11, 12]),
         ("c.mkv", r#"-vf "select='eq(mod(n,5),1)',reverse""#, &[12, 7, 2]),
         ("d.mkv", r"-vf select=gt(n\\,9),tpad=stop=1", &[11, 12, 12]),
-        ("e.mp4", "-r 10 -t 0.4", &[2, 2, 2, 4]),
+        ("e.mp4", "-r 10 -t 0.4", &[1, 1, 2, 4]),
+        ("e.mkv", "-fpsmax 10 -t 0.4", &[1, 1, 2, 4]),
+        ("e.mov", "-vf setpts=PTS/4 -fps_mode passthrough -frames:v 5", &[1, 2, 3, 4, 5]),
+        ("e.ts", "-vf setpts=PTS-0.4/TB", &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]),
         ("f.mkv", "-filter_complex [1:a]volume=2[a] -map [a] -c:a flac -t 0.32", &[1, 2, 3]),
         ("g.ts", "-filter_complex [1:a]volume=2[a] -map [a] -c:a aac -t 0.32", &[1, 2, 3]),
     ];
@@ -143,8 +146,14 @@ fn frames_that_a_filter_moves_in_time_keep_their_light() {
         assert_eq!(copy(&folder, &format!("late.mkv -o {name} -q --encoder-args '{words}'")), "");
         assert_eq!(mean_lights(&folder, name), Vec::from_iter(lights.iter().map(|&it| f64::from(it))), "{words}");
     }
-    let starts = numbers(&probe(&folder, "b.ts", "-show_streams"), "start_time");
-    assert!((starts[0] - starts[1] - 0.52).abs() < 0.03, "{starts:?}");
+    for (name, delay) in [("b.ts", 0.52), ("e.ts", -0.2)] {
+        let starts = numbers(&probe(&folder, name, "-show_streams"), "start_time");
+        assert!((starts[0] - starts[1] - delay).abs() < 0.03, "{name}: {starts:?}");
+    }
+    // Every second frame comes just before the next.
+    copy(&folder, r"in.mp4 -o uneven.mkv --encoder-args '-vf setpts=PTS+mod(N\\,2)*0.03/TB'");
+    copy(&folder, "uneven.mkv -o h.mkv --encoder-args '-vf framestep=2,trim=0:0.2' --start 0.05");
+    assert_eq!(mean_lights(&folder, "h.mkv"), [2.0, 4.0, 6.0]);
 }
 
 #[test]

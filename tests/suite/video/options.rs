@@ -1,8 +1,8 @@
 //! The user's own options for ffmpeg, and tags that its versions pass on differently.
 
-use super::clips::{LOSSLESS, copy, ffmpeg, numbers, probe, psnr, shown, with_clip};
+use super::clips::{COPY, LOSSLESS, copy, ffmpeg, numbers, probe, psnr, shown, with_clip};
 use super::{SPACES, y4m};
-use crate::media::{assert_says, with_fixtures, worst};
+use crate::media::{Folder, assert_says, messages, with_fixtures, worst};
 
 #[test]
 fn a_users_filter_keeps_the_tags_and_the_colours() {
@@ -47,6 +47,34 @@ fn a_users_rate_keeps_the_length() {
         let found = probe(&folder, name, "-show_streams");
         assert_says(&found, "r_frame_rate=50/1");
         assert_eq!(["nb_frames", "duration"].map(|name| numbers(&found, name)[0]), [40.0, 0.8], "{words}");
+    }
+}
+
+#[test]
+fn options_that_want_only_some_frames_or_more_time_get_them() {
+    let folder = Folder::new();
+    ffmpeg(&folder, "-f lavfi -i testsrc=s=128x96:d=8 -f lavfi -i sine=d=8 -pix_fmt yuv420p -preset ultrafast in.mp4");
+    let lengths = |words: &str| {
+        assert_eq!(copy(&folder, &format!("in.mp4 -o out.mp4 {words}")), "");
+        let found = probe(&folder, "out.mp4", "-show_streams");
+        (numbers(&found, "nb_frames")[0], (numbers(&found, "duration").last().unwrap() * 5.0).round() / 5.0)
+    };
+    assert_eq!(lengths("--encoder-args '-vf trim=0.2:0.4'"), (5.0, 8.0));
+    assert_eq!(lengths("--encoder-args '-frames:v 3'").0, 3.0);
+    assert_eq!(lengths("--start 1 --duration 0.4 --encoder-args '-vf setpts=3*PTS'"), (10.0, 0.4));
+    let none =
+        folder.shell(&format!("fragconv {COPY} in.mp4 -o none.mp4 --duration 0.1 --encoder-args '-vf trim=9'; ls"));
+    assert_says(&messages(0, &none), "error: cannot write none.mp4: no frame is left");
+    assert_eq!(none.stdout, b"in.mp4\nout.mp4\n");
+}
+
+#[test]
+fn options_for_sound_are_heeded() {
+    let folder = Folder::new();
+    ffmpeg(&folder, "-f lavfi -i testsrc=s=16x16:d=0.2 -f lavfi -i sine=d=0.2 -pix_fmt yuv420p in.mp4");
+    for words in ["-af aresample=22050", "-ar 22050"] {
+        assert_says(&copy(&folder, &format!("in.mp4 -o out.mp4 --encoder-args '{words}'")), "encoded again");
+        assert_eq!(numbers(&probe(&folder, "out.mp4", "-show_streams"), "sample_rate"), [22050.0]);
     }
 }
 

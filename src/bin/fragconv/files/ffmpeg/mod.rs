@@ -112,6 +112,12 @@ impl Call {
         Ok(Self { child, program, messages })
     }
 
+    /// Ends it, and returns what it has said so far.
+    pub fn stop(self) -> Vec<String> {
+        drop(self.child);
+        self.messages.join().unwrap_or_default()
+    }
+
     /// Waits for the end, and returns what it said although it succeeded.
     pub fn finish(self) -> Result<Vec<String>> {
         let status = self.child.wait()?;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::Stdio;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::clip::Clip;
 use super::matroska;
@@ -23,6 +23,8 @@ pub struct Encoder<'a> {
     target: OsString,
     /// With the time of the first frame, which it must be told at its start.
     running: Option<(Call, i64)>,
+    /// Its complaints, if it has had all the frames that the user's options want.
+    ended: Option<Vec<String>>,
 }
 
 pub fn check_frame_size(clip: &Clip) -> Result<()> {
@@ -36,7 +38,7 @@ pub fn check_frame_size(clip: &Clip) -> Result<()> {
 
 impl<'a> Encoder<'a> {
     pub fn new(clip: &'a Clip, source: Option<&'a Probe>, options: &'a Options, target: OsString) -> Self {
-        Self { clip, source, options, target, running: None }
+        Self { clip, source, options, target, running: None, ended: None }
     }
 
     /// `frames` are the arguments that read them, and `time` is that of the first.
@@ -47,12 +49,13 @@ impl<'a> Encoder<'a> {
             Vec::from_iter((start > 0).then(|| ["-ss".into(), format!("{start}us")]).into_iter().flatten());
         command.arg("-y").args(&self.options.frames).args(&from_first_frame).args(frames);
         if let Some(source) = self.source {
-            command.args(&from_start).args(source.input());
+            command.args(&from_start).args(&self.options.other_inputs).args(source.input());
         }
         // Without the first, a file's clock would start at its first subtitle.
         let before_start = ["-seek_timestamp", "1", "-itsoffset", &format!("-{start}us")].map(String::from);
         for text in &self.options.tracks.texts {
-            command.args(if start > 0 { &before_start[..] } else { &from_first_frame }).args(input(text));
+            command.args(if start > 0 { &before_start[..] } else { &from_first_frame });
+            command.args(&self.options.other_inputs).args(input(text));
         }
         command.args(&self.options.words).arg(&self.target);
         self.source.iter().for_each(|source| start_all_streams_together(&mut command, source, 1));
@@ -71,6 +74,9 @@ impl<'a> Encoder<'a> {
 
     /// `bytes` are a frame as [`Raw::pack`](super::raw::Raw::pack) gives it.
     pub fn write(&mut self, bytes: &[u8], time: i64) -> Result<()> {
+        if self.has_ended() {
+            return Ok(());
+        }
         let ((mut call, first), start) = match self.running.take() {
             Some(running) => (running, Vec::new()),
             None => {
@@ -81,17 +87,24 @@ impl<'a> Encoder<'a> {
         let parts = [&start, &matroska::before_frame((time - first) as u64, bytes.len()), bytes];
         let pipe = call.child.stdin.as_mut().expect("it is piped");
         if parts.iter().try_for_each(|part| pipe.write_all(part)).is_err() {
-            finish(call)?;
-            bail!("ffmpeg stopped before it had every frame");
+            self.ended = Some(finish(call)?);
+            ensure!(self.options.may_end_early, "ffmpeg stopped before it had every frame");
+            return Ok(());
         }
         self.running = Some((call, first));
         Ok(())
     }
 
+    pub fn has_ended(&self) -> bool {
+        self.ended.is_some()
+    }
+
     /// Returns ffmpeg's complaints.
     pub fn finish(self) -> Result<Vec<String>> {
-        let Some((call, _)) = self.running else { bail!("the video has no frame that can be decoded") };
-        finish(call)
+        match self.running {
+            Some((call, _)) => finish(call),
+            None => self.ended.context("the video has no frame that can be decoded"),
+        }
     }
 }
 

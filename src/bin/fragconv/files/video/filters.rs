@@ -43,20 +43,25 @@ pub fn conversion([clip, stored]: [&Clip; 2], format: &str, wishes: &Wishes) -> 
     Ok(filters)
 }
 
-/// What `counts_frames` gets some repeated or dropped, to keep the time. Returns `-fps_mode`, and a filter, since
-/// the option alone would show a frame early after a gap, and in ffmpeg 5 end the last one early.
-pub fn timing(clip: &Clip, counts_frames: bool, wishes: &Wishes) -> (Option<String>, String) {
-    let (has_own_filter, from) = (wishes.value(FILTER).is_some(), if counts_frames { ":start_time=0" } else { "" });
-    let is_number = |rate: &&str| rate.chars().all(|letter| letter.is_ascii_digit() || "./".contains(letter));
-    let (mode, rate) = match wishes.value(RATE).or(wishes.value(MOST_RATE)) {
-        _ if wishes.value(RATE_MODE).is_some() => return (None, String::new()),
-        Some(_) => ("cfr".into(), wishes.value(RATE).filter(is_number).map(String::from)),
-        // The user's filters may change the rate, and put frames between the ticks of the source's clock.
-        None if has_own_filter => {
-            (if counts_frames { "cfr" } else { "passthrough -enc_time_base:0 1:60000" }.into(), None)
-        }
-        None if counts_frames => ("cfr".into(), Some(format!("{}/{}", clip.rate[0], clip.rate[1]))),
-        None => (format!("passthrough -enc_time_base:0 {}:{}", clip.tick[0], clip.tick[1]), None),
+/// What `counts_frames` gets some repeated or dropped, to keep the time. Returns `-fps_mode`, and a filter that leaves
+/// it nothing to do: the option would show a frame early after a gap, and a `FrameLog` would not see its choices.
+pub fn timing(clip: &Clip, counts_frames: bool, wishes: &Wishes) -> (String, String) {
+    // The user's filters may change the rate, and put frames between the ticks of the source's clock.
+    let (own, [seconds, ticks]) = (format!("{}/{}", clip.rate[0], clip.rate[1]), clip.tick);
+    let (own, tick) = match wishes.value(FILTER) {
+        Some(_) => (format!("if(between(source_fps,0.001,1000),source_fps,{own})"), "1:60000".into()),
+        None => (own, format!("{seconds}:{ticks}")),
     };
-    (Some(mode), rate.map(|rate| format!(",fps={rate}{from}")).unwrap_or_default())
+    // The filter knows `qntsc`, `spal` and `ntsc-film` by other names.
+    let spelled = |rate: &str| rate.trim_start_matches(['q', 's']).replace(':', "/").replace("-f", "_f");
+    let rate = match (wishes.value(RATE), wishes.value(MOST_RATE), wishes.value(RATE_MODE)) {
+        (Some(rate), ..) => spelled(rate),
+        (_, Some(most), _) => format!("min({own},{})", spelled(most)),
+        (.., Some("passthrough" | "vfr" | "0" | "2")) if counts_frames => return ("passthrough".into(), String::new()),
+        (.., None | Some("passthrough" | "vfr" | "0" | "2")) if !counts_frames => {
+            return (format!("passthrough -enc_time_base:0 {tick}"), String::new());
+        }
+        _ => own,
+    };
+    ("cfr".into(), format!(",fps='{rate}':start_time=0"))
 }

@@ -267,7 +267,7 @@ impl Video {
         let mut writer = Writer::new(resized, probe.as_ref(), method, place).with_context(failed)?;
 
         // The last frame that was done is read again, since the steps after it need those that it looked ahead to.
-        let (decoder, frames) = source.read(probe.as_ref(), (&clip, &name), wishes, last_time)?;
+        let (mut decoder, frames) = source.read(probe.as_ref(), (&clip, &name), wishes, last_time)?;
         let steps = steps::steps(frames, work.lookahead(), first.saturating_sub(1));
         let steps = steps.skip_while(move |step| step.as_ref().is_ok_and(|step| step.number < first));
         let (bar, mut timeline) =
@@ -284,7 +284,8 @@ impl Video {
             saved = if state.is_some() { Instant::now() } else { saved };
             Ok(move || Ok((collect().context(place)?, time, state)))
         };
-        overlap(steps, submit, |(picture, time, state)| {
+        let mut has_enough = false;
+        let written = overlap(steps, submit, |(picture, time, state)| {
             let Some(time) = time else { return Ok(()) };
             timeline.add(time);
             bar.inc(1);
@@ -294,9 +295,16 @@ impl Video {
                     [time, if wishes.span.start > 0 { (time - wishes.span.start).max(0) } else { time }],
                     state,
                 )
-                .with_context(failed)
-        })?;
-        report(&name, probe.as_ref().zip(decoder), &timeline, wishes.span, done.is_some())?;
+                .with_context(failed)?;
+            has_enough = writer.has_ended();
+            decoder.take_if(|_| has_enough).into_iter().for_each(|call| damage::report_messages(&name, &call.stop()));
+            ensure!(!has_enough, "no more frames are wanted");
+            Ok(())
+        });
+        if !has_enough {
+            written?;
+            report(&name, probe.as_ref().zip(decoder), &timeline, wishes.span, done.is_some())?;
+        }
         let complaints = writer.finish().with_context(failed)?;
         if !complaints.is_empty() {
             warn!("{shown}: ffmpeg says: {}", summary(&complaints));

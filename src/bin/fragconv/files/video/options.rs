@@ -12,7 +12,7 @@ use super::notes::{Dolby, Notes, STEREO_MODES};
 use super::raw::{Pixels, Raw};
 use super::retiming::FrameLog;
 use super::tracks::Tracks;
-use super::wishes::{PIXEL_FORMAT, RATE_MODE, Span, VIDEO_CODEC, Wishes};
+use super::wishes::{PIXEL_FORMAT, Span, VIDEO_CODEC, Wishes};
 use super::{filters, header};
 use crate::files::boxes::{Boxes, boxed};
 use crate::files::ffmpeg::{Probe, first_encoder};
@@ -34,14 +34,18 @@ pub enum Task {
 pub struct Options {
     /// Whether the frames can be encoded in parts that join without a seam.
     pub allows_parts: bool,
+    /// Whether the user's options may leave the last frames unused.
+    pub may_end_early: bool,
     pub graft: Graft,
-    /// If the graft must know what the filters have done to the frames' times.
+    /// If it matters which frames the filters have left, and when.
     pub log: Option<FrameLog>,
     pub span: Span,
     /// They describe input 0. From 7.0 on, ffmpeg takes an output's tags from its frames, and not from its options.
     pub frames: Vec<String>,
     /// For its header.
     pub notes: Notes,
+    /// For each of the others.
+    pub other_inputs: Vec<String>,
     pub words: Vec<OsString>,
     pub tracks: Tracks,
     /// A sentence for each thing that is not kept, or not heeded.
@@ -68,9 +72,11 @@ impl Options {
         }
         let (stored, format) = options.pixels(result, encoder, wishes);
         let (mode, retiming) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
-        mode.iter().for_each(|mode| options.add(&format!("-fps_mode:0 {mode}")));
+        // ffmpeg refuses its two names for this together.
+        options.add(&format!("{} {mode}", if wishes.value(&["-vsync"]).is_some() { "-vsync" } else { "-fps_mode:0" }));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
         options.allows_parts = from_file && wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
+        options.may_end_early = !wishes.allow_parts();
         if task == Task::Join {
             options.frames.clear();
             options.words.truncate(["-map", "0:0"].len());
@@ -107,12 +113,19 @@ impl Options {
                 // A seek ends at a key frame before the start, and what lies between is not wanted.
                 options.add("-copypriorss:a 0");
             }
-            wishes.span.duration.iter().for_each(|duration| options.add(&format!("-t {duration}us")));
+            let length = wishes.span.duration.iter().flat_map(|duration| ["-t".into(), format!("{duration}us")]);
+            // After these, the frames of the part may last longer than it does.
+            if wishes.has_filter(&["setpts", "tpad", "loop"]) {
+                options.other_inputs.extend(length);
+            } else {
+                options.words.extend(length.map(OsString::from));
+            }
         }
         if task != Task::Join {
             let needs_log = !options.allows_parts && (options.graft.changes_result() || options.graft.needs_parts());
-            let is_constant = matches!(mode.as_deref().or(wishes.value(RATE_MODE)), Some("cfr" | "1"));
-            options.log = needs_log.then(|| FrameLog::new(is_constant)).transpose()?;
+            // ffmpeg reports success when these leave no frame.
+            let needs_log = needs_log || wishes.has_filter(&["trim", "select"]);
+            options.log = needs_log.then(FrameLog::new).transpose()?;
             let graph = options.log.as_ref().map_or(graph.clone().into(), |log| log.around(&graph));
             options.words.extend(["-filter:0".into(), graph]);
         }
@@ -127,7 +140,7 @@ impl Options {
             }
         }
         let is_movie_part = task == Task::Part && options.graft.needs_parts();
-        if (is_movie_part || container.has_edit_lists()) && task != Task::Join && wishes.set_times() {
+        if (is_movie_part || container.has_edit_lists()) && task != Task::Join && wishes.has_filter(&["setpts"]) {
             // In ffmpeg 7.1 the frames then have no length, and the movie's edit list would hide the last.
             let [frames, seconds] = clip.rate;
             options

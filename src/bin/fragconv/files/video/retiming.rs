@@ -20,8 +20,6 @@ const CUT: i64 = 1_000_000;
 /// The file in which ffmpeg lists the frames that leave its filters.
 pub struct FrameLog {
     file: Output,
-    /// At a constant rate, ffmpeg goes on to repeat the first frame from the start.
-    starts_at_zero: bool,
 }
 
 /// All times are microseconds from the start of the part that was asked for.
@@ -33,8 +31,8 @@ pub struct Retiming {
 }
 
 impl FrameLog {
-    pub fn new(starts_at_zero: bool) -> Result<Self> {
-        Ok(Self { file: Output::temporary("frames")?, starts_at_zero })
+    pub fn new() -> Result<Self> {
+        Ok(Self { file: Output::temporary("frames")? })
     }
 
     pub fn around(&self, filters: &str) -> OsString {
@@ -63,8 +61,8 @@ impl FrameLog {
             last = if *bits > 0 { *bits } else { last };
             *bits = (last - OFFSET) * 1000;
         }
-        let [first, _] = *frames.first().context("no frame is left after the filters in --encoder-args")?;
-        Ok(Retiming { origin: if self.starts_at_zero { 0 } else { first }, frames })
+        let [origin, _] = *frames.first().context("no frame is left after the filters in --encoder-args")?;
+        Ok(Retiming { origin, frames })
     }
 }
 
@@ -74,19 +72,20 @@ impl Retiming {
     }
 
     /// For the result's frame at `time`: the time of the source's that it shows, and those that it stands for.
-    pub fn in_source(&self, time: i64, next: Option<i64>, period: i64) -> (i64, Range<i64>) {
+    /// Of a frame that is repeated, only the last copy stands for any.
+    pub fn in_source(&self, time: i64, period: i64) -> (i64, Range<i64>) {
         // A container rounds the times.
-        let slack = next.map_or(CUT, |next| (next - time) / 2);
-        let at = |time: i64| self.frames.partition_point(|frame| frame[0] <= time + slack).max(1) - 1;
-        let (own, after) = (self.frames[at(time)], next.map_or(0, at).max(at(time) + 1));
-        let [from, to] = match (self.frames.get(after), &self.frames[..]) {
-            (Some(&later), _) => [own, later],
+        let later = self.frames.partition_point(|frame| frame[0] < time).min(self.frames.len() - 1);
+        let earlier = later.saturating_sub(1);
+        let at = if time - self.frames[earlier][0] < self.frames[later][0] - time { earlier } else { later };
+        let step = |[from, to]: &[[i64; 2]; 2]| Some(to[1] - from[1]).filter(|&step| step < to[0] - from[0] + CUT);
+        let length = match self.frames[at..].first_chunk() {
+            Some(pair) => step(pair).unwrap_or(period),
             // The last frame lasts as long as the one before it.
-            (None, &[.., earlier, last]) => [earlier, last],
-            _ => [own; 2],
+            None => self.frames.last_chunk().and_then(step).unwrap_or(0).max(period),
         };
-        let step = Some(to[1] - from[1]).filter(|step| (1..to[0] - from[0] + CUT).contains(step)).unwrap_or(period);
         // A lower rate may have dropped the very first.
-        (own[1], own[1] - if at(time) == 0 { step } else { 0 }..own[1] + step)
+        let shown = self.frames[at][1];
+        (shown, if at == 0 { (shown - length.max(period)).max(shown.min(0)) } else { shown }..shown + length)
     }
 }

@@ -137,7 +137,7 @@ impl Tracks {
         let hidden = packets.hidden_after.max(if container.has_edit_lists() { 0.0 } else { packets.hidden_before });
         let needs_silence = container.lacks_times() && delay + packets.gap_time > IN_STEP;
         let can_copy = container.sound.copied.contains(&codec) && hidden < PRIMING && !needs_silence;
-        if can_copy || wishes.value(SOUND_CODEC) == Some("copy") {
+        if can_copy && !wishes.change_sound() || wishes.value(SOUND_CODEC) == Some("copy") {
             return Some(vec!["c copy".into()]);
         }
         let channels = stream["channels"].as_u64().unwrap_or(2);

@@ -160,12 +160,18 @@ impl Wishes {
             && self.value(FILTER).is_none_or(|all| !all.contains("out_"))
     }
 
-    pub fn set_times(&self) -> bool {
-        self.filters().any(|name| name == "setpts")
+    pub fn has_filter(&self, names: &[&str]) -> bool {
+        self.filters().any(|name| names.contains(&name))
+    }
+
+    /// Whether the user gives an option that copied sound cannot heed.
+    pub fn change_sound(&self) -> bool {
+        self.has(&["-af", "-ar", "-ac", "-ab", "-aq"])
+            || self.encoder_args.iter().any(|word| ["-filter:a", "-b:a", "-q:a"].iter().any(|it| word.starts_with(it)))
     }
 
     pub fn move_pixels(&self) -> bool {
-        self.filters().any(|name| MOVING_FILTERS.contains(&name))
+        self.has_filter(MOVING_FILTERS)
     }
 
     /// Whether the file may be of a kind that we do not know, or lack our frames.

@@ -118,6 +118,11 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Whether the user's options want no more frames.
+    pub fn has_ended(&self) -> bool {
+        self.encoder.as_ref().is_some_and(|(encoder, _)| encoder.has_ended())
+    }
+
     /// Returns ffmpeg's complaints.
     pub fn finish(mut self) -> Result<Vec<String>> {
         let last =
@@ -168,8 +173,10 @@ impl<'a> Writer<'a> {
                 if let Some(source) = source.filter(|_| options.graft.needs_parts()) {
                     options.graft.apply_to_parts(source, &copies)?;
                 }
-                self.complaints
-                    .extend(Encoder::new(self.clip, self.source, options, file_url(&result)).join(&path, starts[0])?);
+                // The clock of a part that is a movie starts at 0 even if a filter has moved frames before that.
+                let start = if origin.is_some() { starts[0].max(0) } else { starts[0] };
+                let joiner = Encoder::new(self.clip, self.source, options, file_url(&result));
+                self.complaints.extend(joiner.join(&path, start)?);
                 graft(options, starts[0])?;
             }
             _ => {}

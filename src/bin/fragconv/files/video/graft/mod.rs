@@ -246,12 +246,12 @@ impl Graft {
             let mut change = |frame: &mut Vec<u8>, time: i64, next: Option<i64>| {
                 let (time, next) = (origin + time, next.map(|next| origin + next));
                 let (shown, Range { start, end }) = match retiming {
-                    Some(retiming) => retiming.in_source(time, next, period),
+                    Some(retiming) => retiming.in_source(time, period),
                     None => (time, time..next.unwrap_or(time + period)),
                 };
-                let [start, end, before] =
-                    [start, end, shown + (end - shown).min(period) / 2].map(|it| self.span.start + it);
-                let found = reader.as_mut().map(|reader| reader.take(start..end, before)).transpose()?;
+                let end = end.min(self.span.duration.unwrap_or(end));
+                let [start, end, shown] = [start, end, shown].map(|time| self.span.start + time);
+                let found = reader.as_mut().map(|reader| reader.take(start..end, shown)).transpose()?;
                 let Found { captions, dynamic_hdr, rpu } = found.unwrap_or_default();
                 let wanted = [(self.takes_dynamic_hdr, dynamic_hdr), (self.takes_captions && !goes_back, captions)];
                 let messages: Vec<_> = wanted.into_iter().filter(|it| it.0).flat_map(|it| it.1).collect();

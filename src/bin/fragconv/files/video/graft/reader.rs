@@ -91,11 +91,11 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// For a result's frame that lasts these `times`, and shows the source's last one `before` that time.
+    /// For a result's frame that stands for these `times`, and shows the source's frame that is nearest to `shown`.
     /// It gets that one's light. Each caption goes to one frame only, however many are repeated or dropped.
-    pub fn take(&mut self, times: Range<i64>, before: i64) -> Result<Found> {
+    pub fn take(&mut self, times: Range<i64>, shown: i64) -> Result<Found> {
         let (from, to) = (times.start - ROUNDING, times.end.max(times.start) - ROUNDING);
-        while self.last[1] < to.max(before)
+        while self.last[1] < to.max(shown + ROUNDING)
             && let Some(line) = self.list.next().transpose()?
         {
             self.read(&line)?;
@@ -104,8 +104,9 @@ impl<'a> Reader<'a> {
             }
         }
         let captions = self.found.range_mut(from..to).flat_map(|(_, found)| found.captions.drain(..)).collect();
-        let shown = self.found.range(..before).next_back().map(|(_, found)| found.clone());
-        Ok(Found { captions, ..shown.unwrap_or_default() })
+        let around = self.found.range(..shown).next_back().into_iter().chain(self.found.range(shown..).next());
+        let nearest = around.min_by_key(|(time, _)| time.abs_diff(shown)).map(|(_, found)| found.clone());
+        Ok(Found { captions, ..nearest.unwrap_or_default() })
     }
 
     fn read(&mut self, line: &str) -> Result<()> {
