@@ -314,3 +314,18 @@ fn install_handler() {
         log::warn!("an interrupt will leave a hidden .part file: {error}");
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn other_users_cannot_read_a_temporary_file_or_a_work_folder() {
+        let file = Output::temporary("test").unwrap();
+        let folder = WorkFolder::open(file.being_written()).unwrap();
+        let modes = [file.being_written(), &folder].map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
+        assert_eq!(modes, [0o600, 0o700]);
+    }
+}
