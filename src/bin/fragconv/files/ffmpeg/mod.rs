@@ -128,6 +128,11 @@ impl Call {
     }
 }
 
+/// The time stamp in the line with which the `metadata` filter starts a frame. It is no number if the frame has none.
+pub fn printed_time(line: &str) -> Option<&str> {
+    line.split_once("frame:")?.1.split_once(" pts:")?.1.split(' ').next()
+}
+
 /// Runs a call to its end, and returns its output and its messages.
 pub fn output_of(command: &mut Command) -> Result<(Vec<u8>, Vec<String>)> {
     let (mut call, mut bytes) = (Call::start(command.stdout(Stdio::piped()))?, Vec::new());

@@ -11,7 +11,7 @@ use super::clip::{Clip, SCALER_FLAGS, has_side_alpha};
 use super::scan::Timed;
 use super::shape::Shape;
 use super::streams::{is_from_wrong_decoder, start_all_streams_together};
-use crate::files::ffmpeg::{Call, Probe, ffmpeg, quotient};
+use crate::files::ffmpeg::{Call, Probe, ffmpeg, printed_time, quotient};
 
 pub type Frames = Box<dyn Iterator<Item = Result<Timed>> + Send>;
 
@@ -69,7 +69,7 @@ fn read(mut command: Command, probe: &Probe, clip: &Clip, length: usize, skipped
     let (tell_time, times) = channel();
     let is_harmless = is_from_wrong_decoder(probe);
     let mut call = Call::start_filtered(command.stdout(Stdio::piped()), move |line| {
-        let time = line.split_once("frame:").and_then(|(_, rest)| rest.split_once(" pts:")?.1.split(' ').next());
+        let time = printed_time(line);
         time.iter().for_each(|time| {
             tell_time.send(time.parse::<i64>().ok().map(|time| time.saturating_add(skipped * 1_000_000))).unwrap_or(())
         });

@@ -247,10 +247,11 @@ impl Video {
         });
         let is_too_long = matches!(method, Method::Whole(_) | Method::Parts(u64::MAX, _))
             && count.unwrap_or(0).saturating_mul(frame_bytes) > MOST_JOURNAL_BYTES;
-        if is_too_long && path.is_some() && !is_stream {
+        let is_between_files = path.is_some() && !is_stream;
+        if is_too_long && is_between_files {
             info!("{shown}: with this kind of file and these encoder options, a job that is stopped must start again");
         }
-        let is_resumable = path.is_some() && !is_stream && !is_too_long;
+        let is_resumable = is_between_files && !is_too_long;
         let (place, done) = match path.as_ref().filter(|_| !is_stream || needs_seeks) {
             None => (Place::Plain(Output::create(target.path)?), None),
             Some(input) => {

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::files::ffmpeg::escaped_url;
+use crate::files::ffmpeg::{escaped_url, printed_time};
 use crate::files::output::Output;
 
 /// A filter can give a frame only fixed metadata, so each bit of its time in milliseconds takes one.
@@ -24,9 +24,7 @@ pub struct FrameLog {
 
 /// All times are microseconds from the start of the part that was asked for.
 pub struct Retiming {
-    /// The time of the result's first frame.
-    pub origin: i64,
-    /// For each frame: its time in the result, and in the source.
+    /// For each frame, of which there is at least one: its time in the result, and in the source.
     frames: Vec<[i64; 2]>,
 }
 
@@ -46,9 +44,8 @@ impl FrameLog {
         let mut frames: Vec<[i64; 2]> = Vec::new();
         for line in BufReader::new(File::open(self.file.being_written())?).lines() {
             let line = line?;
-            if let Some((_, rest)) = line.strip_prefix("frame:").and_then(|rest| rest.split_once(" pts:")) {
-                let time = rest.split(' ').next().and_then(|time| time.parse().ok());
-                frames.push([time.context("the filters in --encoder-args give a frame no time")?, 0]);
+            if let Some(time) = printed_time(&line) {
+                frames.push([time.parse().ok().context("the filters in --encoder-args give a frame no time")?, 0]);
             } else if let Some((_, bit)) = line.strip_prefix("fragconv").and_then(|rest| rest.split_once('='))
                 && let Some([_, bits]) = frames.last_mut()
             {
@@ -61,12 +58,17 @@ impl FrameLog {
             last = if *bits > 0 { *bits } else { last };
             *bits = (last - OFFSET) * 1000;
         }
-        let [origin, _] = *frames.first().context("no frame is left after the filters in --encoder-args")?;
-        Ok(Retiming { origin, frames })
+        ensure!(!frames.is_empty(), "no frame is left after the filters in --encoder-args");
+        Ok(Retiming { frames })
     }
 }
 
 impl Retiming {
+    /// The time of the result's first frame.
+    pub fn origin(&self) -> i64 {
+        self.frames[0][0]
+    }
+
     pub fn goes_back(&self) -> bool {
         !self.frames.is_sorted_by_key(|frame| frame[1])
     }

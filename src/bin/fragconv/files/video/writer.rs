@@ -14,7 +14,7 @@ use super::encode::Encoder;
 use super::graft::Source;
 use super::options::Options;
 use super::progress::{Progress, part_name};
-use super::retiming::FrameLog;
+use super::retiming::{FrameLog, Retiming};
 use super::y4m::Header;
 use crate::files::PIPE;
 use crate::files::ffmpeg::{Probe, file_url};
@@ -144,7 +144,7 @@ impl<'a> Writer<'a> {
             }
             Method::Y4m(_) => None,
         };
-        let (retiming, origin) = (retiming.as_ref(), retiming.as_ref().map(|retiming| retiming.origin));
+        let (retiming, origin) = (retiming.as_ref(), retiming.as_ref().map(Retiming::origin));
         let source = self.source.map(|probe| Source { probe, clip: self.clip, retiming });
         let graft = |options: &Options, origin| match source {
             Some(source) if options.graft.changes_result() => options.graft.apply(source, &result, origin),

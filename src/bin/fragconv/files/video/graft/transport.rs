@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::CRC;
+use crate::files::video::ebml::value;
 
 const BYTES: usize = 188;
 const SYNC: u8 = b'G';
@@ -68,7 +69,7 @@ impl Packet {
 
 /// In 90,000ths of a second. A stamp has it in three parts, each with a marker after it.
 pub fn time(stamp: &[u8; 5]) -> i64 {
-    let all = stamp.iter().fold(0, |sum, &byte| sum << 8 | i64::from(byte));
+    let all = value(stamp) as i64;
     (all >> 33 & 7) << 30 | (all >> 17 & 0x7fff) << 15 | all >> 1 & 0x7fff
 }
 

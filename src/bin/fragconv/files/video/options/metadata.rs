@@ -55,11 +55,11 @@ impl Options {
         self.lose(loses_stereo, "the tag that says that it is 3D");
     }
 
-    /// The messages in the source's frames, if the result's have a place for them and each `follows` one of those.
-    pub(super) fn carry(&mut self, [clip, stored]: [&Clip; 2], format: &str, follows: bool, wishes: &Wishes) {
+    /// The messages in the source's frames. One `can_carry` them if they can be read and the result's have a place for them.
+    pub(super) fn carry(&mut self, [clip, stored]: [&Clip; 2], format: &str, can_carry: bool, wishes: &Wishes) {
         let (notes, is_yuv) = (&clip.notes, matches!(clip.raw.pixels, Pixels::Yuv(_)) && format.starts_with("yuv4"));
-        let keeps_light = follows && is_yuv && wishes.keep_light();
-        self.graft.takes_captions = notes.has_captions && follows && self.graft.codec != Some(Codec::Vp9);
+        let keeps_light = can_carry && is_yuv && wishes.keep_light();
+        self.graft.takes_captions = notes.has_captions && can_carry && self.graft.codec != Some(Codec::Vp9);
         self.graft.takes_dynamic_hdr = notes.has_dynamic_hdr && keeps_light;
         let holds =
             |dolby: &Dolby| keeps_light && self.graft.codec.is_some_and(|codec| dolby.can_be_kept(codec, format));

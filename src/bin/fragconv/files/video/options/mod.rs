@@ -72,12 +72,13 @@ impl Options {
             options.losses.push(format!("--quality does nothing for {encoder}"));
         }
         let (stored, format) = options.pixels(result, encoder, wishes);
-        let (mode, retiming) = filters::timing(clip, container.lacks_times() || encoder == "mpeg4", wishes);
+        let counts_frames = container.lacks_times() || encoder == "mpeg4";
+        let (mode, retiming) = filters::timing(clip, counts_frames, wishes);
         // ffmpeg refuses its two names for this together.
         options.add(&format!("{} {mode}", if wishes.value(&["-vsync"]).is_some() { "-vsync" } else { "-fps_mode:0" }));
         let graph = filters::conversion([clip, &stored], &format, wishes)? + &retiming;
-        options.allows_parts = from_file && wishes.allow_parts() && !container.lacks_times() && encoder != "mpeg4";
         options.may_end_early = !wishes.allow_parts();
+        options.allows_parts = from_file && wishes.allow_parts() && !counts_frames;
         if task == Task::Join {
             options.frames.clear();
             options.words.truncate(["-map", "0:0"].len());
@@ -100,8 +101,8 @@ impl Options {
         };
         let mut notes = result.notes.clone();
         if let Some(source) = source {
-            let follows = takes_messages && Graft::can_read(source);
-            options.carry([clip, &stored], wishes.value(PIXEL_FORMAT).unwrap_or(&format), follows, wishes);
+            let can_carry = takes_messages && Graft::can_read(source);
+            options.carry([clip, &stored], wishes.value(PIXEL_FORMAT).unwrap_or(&format), can_carry, wishes);
             options.describe_view(source, &mut notes, container);
         }
         options.pass_on(&notes, named, container, takes_messages);
@@ -127,7 +128,7 @@ impl Options {
             // ffmpeg reports success when these leave no frame.
             let needs_log = needs_log || wishes.has_filter(&["trim", "select"]);
             options.log = needs_log.then(FrameLog::new).transpose()?;
-            let graph = options.log.as_ref().map_or(graph.clone().into(), |log| log.around(&graph));
+            let graph = if let Some(log) = &options.log { log.around(&graph) } else { graph.into() };
             options.words.extend(["-filter:0".into(), graph]);
         }
         if options.graft.needs_parts() && options.graft.dolby.is_some() && task == Task::Join {
